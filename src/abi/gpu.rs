@@ -1,0 +1,147 @@
+//! The table of GPUs. A patch needs none of it; `verify` and `inspect` do.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// A ROCm release: major, minor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Release(pub u16, pub u16);
+
+impl FromStr for Release {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers: Result<Vec<u16>, _> = text.split('.').map(str::parse).collect();
+        match numbers.as_deref() {
+            Ok(&[major, minor] | &[major, minor, _]) => Ok(Self(major, minor)),
+            _ => Err("a ROCm release is written X.Y, such as 6.3".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+/// A family of GPUs that encode their instructions alike, named for its first member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Isa {
+    Gfx6,
+    Gfx8,
+    Gfx10,
+    Gfx11,
+    Gfx12,
+    Gfx12_5,
+    Gfx13,
+}
+
+pub(crate) struct Gpu {
+    pub name: &'static str,
+    /// `EF_AMDGPU_MACH`.
+    pub mach: u8,
+    pub isa: Isa,
+    pub has_xnack: bool,
+    pub has_sramecc: bool,
+    /// The LDS that one work-group can have, in KiB.
+    pub lds_kib: Option<u32>,
+    /// The `mach` of the generic target whose code this GPU also runs.
+    pub generic: Option<u8>,
+    /// No older ROCr knows the GPU. Exact from 4.2 to 6.2, and a lower bound outside that range.
+    pub not_before: Release,
+}
+
+impl Gpu {
+    pub fn by_mach(mach: u8) -> Option<&'static Self> {
+        GPUS.iter().find(|gpu| gpu.mach == mach)
+    }
+
+    pub fn by_name(name: &str) -> Option<&'static Self> {
+        GPUS.iter().find(|gpu| gpu.name == name)
+    }
+
+    pub fn is_generic(&self) -> bool {
+        self.name.ends_with("-generic")
+    }
+}
+
+const NEITHER: (bool, bool) = (false, false);
+const XNACK: (bool, bool) = (true, false);
+const BOTH: (bool, bool) = (true, true);
+
+const fn gpu(
+    name: &'static str,
+    mach: u8,
+    isa: Isa,
+    (has_xnack, has_sramecc): (bool, bool),
+    lds_kib: Option<u32>,
+    generic: Option<u8>,
+    not_before: Release,
+) -> Gpu {
+    Gpu { name, mach, isa, has_xnack, has_sramecc, lds_kib, generic, not_before }
+}
+
+#[rustfmt::skip]
+static GPUS: &[Gpu] = &[
+    gpu("gfx600", 0x20, Isa::Gfx6, NEITHER, Some(32), None, Release(0, 0)),
+    gpu("gfx601", 0x21, Isa::Gfx6, NEITHER, Some(32), None, Release(0, 0)),
+    gpu("gfx602", 0x3a, Isa::Gfx6, NEITHER, Some(32), None, Release(0, 0)),
+    gpu("gfx700", 0x22, Isa::Gfx6, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx701", 0x23, Isa::Gfx6, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx702", 0x24, Isa::Gfx6, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx703", 0x25, Isa::Gfx6, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx704", 0x26, Isa::Gfx6, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx705", 0x3b, Isa::Gfx6, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx801", 0x28, Isa::Gfx8, XNACK, Some(64), None, Release(0, 0)),
+    gpu("gfx802", 0x29, Isa::Gfx8, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx803", 0x2a, Isa::Gfx8, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx805", 0x3c, Isa::Gfx8, NEITHER, Some(64), None, Release(0, 0)),
+    gpu("gfx810", 0x2b, Isa::Gfx8, XNACK, Some(64), None, Release(0, 0)),
+    gpu("gfx900", 0x2c, Isa::Gfx8, XNACK, Some(64), Some(0x51), Release(0, 0)),
+    gpu("gfx902", 0x2d, Isa::Gfx8, XNACK, Some(64), Some(0x51), Release(0, 0)),
+    gpu("gfx904", 0x2e, Isa::Gfx8, XNACK, Some(64), Some(0x51), Release(0, 0)),
+    gpu("gfx906", 0x2f, Isa::Gfx8, BOTH, Some(64), Some(0x51), Release(0, 0)),
+    gpu("gfx908", 0x30, Isa::Gfx8, BOTH, Some(64), None, Release(0, 0)),
+    gpu("gfx909", 0x31, Isa::Gfx8, XNACK, Some(64), Some(0x51), Release(4, 3)),
+    gpu("gfx90a", 0x3f, Isa::Gfx8, BOTH, Some(64), None, Release(4, 3)),
+    gpu("gfx90c", 0x32, Isa::Gfx8, XNACK, Some(64), Some(0x51), Release(4, 3)),
+    gpu("gfx940", 0x40, Isa::Gfx8, BOTH, Some(64), None, Release(5, 7)),
+    gpu("gfx941", 0x4b, Isa::Gfx8, BOTH, Some(64), None, Release(5, 7)),
+    gpu("gfx942", 0x4c, Isa::Gfx8, BOTH, Some(64), Some(0x5f), Release(5, 7)),
+    gpu("gfx950", 0x4f, Isa::Gfx8, BOTH, Some(160), Some(0x5f), Release(6, 3)),
+    gpu("gfx1010", 0x33, Isa::Gfx10, XNACK, Some(64), Some(0x52), Release(0, 0)),
+    gpu("gfx1011", 0x34, Isa::Gfx10, XNACK, Some(64), Some(0x52), Release(0, 0)),
+    gpu("gfx1012", 0x35, Isa::Gfx10, XNACK, Some(64), Some(0x52), Release(0, 0)),
+    gpu("gfx1013", 0x42, Isa::Gfx10, XNACK, Some(64), Some(0x52), Release(5, 0)),
+    gpu("gfx1030", 0x36, Isa::Gfx10, NEITHER, Some(64), Some(0x53), Release(0, 0)),
+    gpu("gfx1031", 0x37, Isa::Gfx10, NEITHER, Some(64), Some(0x53), Release(0, 0)),
+    gpu("gfx1032", 0x38, Isa::Gfx10, NEITHER, Some(64), Some(0x53), Release(0, 0)),
+    gpu("gfx1033", 0x39, Isa::Gfx10, NEITHER, Some(64), Some(0x53), Release(4, 2)),
+    gpu("gfx1034", 0x3e, Isa::Gfx10, NEITHER, Some(64), Some(0x53), Release(4, 5)),
+    gpu("gfx1035", 0x3d, Isa::Gfx10, NEITHER, Some(64), Some(0x53), Release(4, 5)),
+    gpu("gfx1036", 0x45, Isa::Gfx10, NEITHER, Some(64), Some(0x53), Release(5, 3)),
+    gpu("gfx1100", 0x41, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(5, 3)),
+    gpu("gfx1101", 0x46, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(5, 5)),
+    gpu("gfx1102", 0x47, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(5, 3)),
+    gpu("gfx1103", 0x44, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(5, 3)),
+    gpu("gfx1150", 0x43, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(6, 1)),
+    gpu("gfx1151", 0x4a, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(6, 1)),
+    gpu("gfx1152", 0x55, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(6, 3)),
+    gpu("gfx1153", 0x58, Isa::Gfx11, NEITHER, Some(64), Some(0x54), Release(6, 3)),
+    gpu("gfx1170", 0x5d, Isa::Gfx11, NEITHER, Some(64), None, Release(6, 3)),
+    gpu("gfx1171", 0x5e, Isa::Gfx11, NEITHER, Some(64), None, Release(6, 3)),
+    gpu("gfx1172", 0x5c, Isa::Gfx11, NEITHER, Some(64), None, Release(6, 3)),
+    gpu("gfx1200", 0x48, Isa::Gfx12, NEITHER, Some(64), Some(0x59), Release(6, 2)),
+    gpu("gfx1201", 0x4e, Isa::Gfx12, NEITHER, Some(64), Some(0x59), Release(6, 2)),
+    gpu("gfx1250", 0x49, Isa::Gfx12_5, BOTH, Some(320), Some(0x5b), Release(6, 3)),
+    gpu("gfx1251", 0x5a, Isa::Gfx12_5, BOTH, Some(320), Some(0x5b), Release(6, 3)),
+    gpu("gfx1310", 0x50, Isa::Gfx13, NEITHER, None, None, Release(6, 3)),
+    gpu("gfx9-generic", 0x51, Isa::Gfx8, XNACK, Some(64), None, Release(6, 3)),
+    gpu("gfx9-4-generic", 0x5f, Isa::Gfx8, BOTH, Some(64), None, Release(6, 3)),
+    gpu("gfx10-1-generic", 0x52, Isa::Gfx10, XNACK, Some(64), None, Release(6, 3)),
+    gpu("gfx10-3-generic", 0x53, Isa::Gfx10, NEITHER, Some(64), None, Release(6, 3)),
+    gpu("gfx11-generic", 0x54, Isa::Gfx11, NEITHER, Some(64), None, Release(6, 3)),
+    gpu("gfx12-generic", 0x59, Isa::Gfx12, NEITHER, Some(64), None, Release(6, 3)),
+    gpu("gfx12-5-generic", 0x5b, Isa::Gfx12_5, BOTH, Some(320), None, Release(6, 3)),
+];

@@ -1,0 +1,104 @@
+//! Target ids, such as `gfx90a:sramecc+:xnack-`.
+
+use std::fmt;
+
+use super::Gpu;
+
+/// What code needs of a feature that a GPU can have on or off.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Setting {
+    Any,
+    Off,
+    On,
+}
+
+impl Setting {
+    fn contradicts(self, other: Self) -> bool {
+        self != Self::Any && other != Self::Any && self != other
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Target {
+    pub mach: u8,
+    pub sramecc: Setting,
+    pub xnack: Setting,
+}
+
+impl Target {
+    /// Reads the ELF header's `e_flags`.
+    pub fn from_flags(flags: u32, code_object_version: u8) -> Self {
+        let mach: u8 = flags as u8;
+        if code_object_version >= 4 {
+            let setting = |shift: u32| match flags >> shift & 3 {
+                2 => Setting::Off,
+                3 => Setting::On,
+                _ => Setting::Any,
+            };
+            return Self { mach, sramecc: setting(10), xnack: setting(8) };
+        }
+        // Older versions have one bit for each feature, and so cannot say "any".
+        let gpu: Option<&Gpu> = Gpu::by_mach(mach);
+        let setting = |bit: u32, has: fn(&Gpu) -> bool| match flags >> bit & 1 {
+            1 => Setting::On,
+            _ if gpu.is_some_and(has) => Setting::Off,
+            _ => Setting::Any,
+        };
+        let sramecc: Setting = setting(9, |gpu| gpu.has_sramecc);
+        Self { mach, sramecc, xnack: setting(8, |gpu| gpu.has_xnack) }
+    }
+
+    /// Reads a target id of a known GPU.
+    pub fn parse(id: &str) -> Option<Self> {
+        let mut parts = id.split(':');
+        let mach: u8 = Gpu::by_name(parts.next()?)?.mach;
+        let mut target: Self = Self { mach, sramecc: Setting::Any, xnack: Setting::Any };
+        for part in parts {
+            match part {
+                "sramecc+" => target.sramecc = Setting::On,
+                "sramecc-" => target.sramecc = Setting::Off,
+                "xnack+" => target.xnack = Setting::On,
+                "xnack-" => target.xnack = Setting::Off,
+                _ => return None,
+            }
+        }
+        Some(target)
+    }
+
+    pub fn gpu(self) -> Option<&'static Gpu> {
+        Gpu::by_mach(self.mach)
+    }
+
+    /// Whether code for this target runs on `device`, in at least one mode that `device` leaves open.
+    pub fn runs_on(self, device: Self) -> bool {
+        let generic: Option<u8> = device.gpu().and_then(|gpu| gpu.generic);
+        (self.mach == device.mach || Some(self.mach) == generic)
+            && !self.sramecc.contradicts(device.sramecc)
+            && !self.xnack.contradicts(device.xnack)
+    }
+
+    /// The first feature that this target sets although its GPU lacks it.
+    pub fn impossible_feature(self) -> Option<&'static str> {
+        let gpu: &Gpu = self.gpu()?;
+        [("sramecc", self.sramecc, gpu.has_sramecc), ("xnack", self.xnack, gpu.has_xnack)]
+            .into_iter()
+            .find_map(|(name, setting, has)| (setting != Setting::Any && !has).then_some(name))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.gpu() {
+            Some(gpu) => f.write_str(gpu.name)?,
+            None => write!(f, "unknown-{:#04x}", self.mach)?,
+        }
+        for (name, setting) in [("sramecc", self.sramecc), ("xnack", self.xnack)] {
+            match setting {
+                Setting::Any => {}
+                Setting::Off => write!(f, ":{name}-")?,
+                Setting::On => write!(f, ":{name}+")?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! The command line. The help, the man page and the completions all come from here.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::flags::{BindingFlags, LimitFlags, RuleFlags};
+
+const PATHS: &str =
+    "Code objects, bundles, fat binaries, archives or directories; - is standard input";
+
+/// Binds and verifies the runtime handles of AMDGPU HSA code objects
+#[derive(Parser)]
+#[command(
+    name = "kdbind",
+    version,
+    after_help = "\
+Example:
+  kdbind patch k.hsaco && kdbind verify k.hsaco
+
+Exit status:
+  0  done, perhaps with warnings
+  1  a file is at fault: an error finding, a refusal, or damage
+  2  the job could not be done: usage, I/O, or no code object found"
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Bind each handle to its kernel, so that the loader alone makes it right
+    #[command(
+        after_help = "Examples:\n  kdbind patch k.hsaco\n  kdbind patch libfoo.so -o libfoo.bound.so --hide handles"
+    )]
+    Patch(Patch),
+
+    /// Find what would keep a code object from loading, or launch the wrong kernel
+    #[command(
+        after_help = "Examples:\n  kdbind verify build/ --deny warnings --expect-target gfx90a,gfx1100\n  kdbind verify bound.hsaco --against k.hsaco"
+    )]
+    Verify(Verify),
+
+    /// Show the target, the kernels, the handles, and who enqueues whom
+    #[command(
+        after_help = "Examples:\n  kdbind inspect k.hsaco\n  kdbind inspect k.hsaco --format dot | dot -Tsvg -o k.svg"
+    )]
+    Inspect(Inspect),
+
+    /// Write each code object of a container to a file of its own
+    #[command(after_help = "Example:\n  kdbind extract libfoo.so -o objects/")]
+    Extract(Extract),
+
+    /// Run lld, and bind its output if that is a code object
+    #[command(
+        after_help = "Example:\n  kdbind link --linker ld.lld -- -shared k.o -o k.hsaco\n\nWith KDBIND_LOG=FILE, each link appends one line to FILE."
+    )]
+    Link(Link),
+
+    /// Make a directory for COMPILER_PATH, whose ld.lld and lld bind what they link
+    #[command(
+        after_help = "Example:\n  eval \"$(kdbind shim build/shim --linker ld.lld)\" && make"
+    )]
+    Shim(Shim),
+
+    /// Say what a rule means, how it comes about and how to mend it, or list the rules
+    #[command(after_help = "Example:\n  kdbind explain handle-unbound")]
+    Explain {
+        /// The rule's name, as `verify` prints it
+        rule: Option<String>,
+    },
+
+    /// Print completions for a shell
+    #[command(
+        after_help = "Example:\n  kdbind completions bash > ~/.local/share/bash-completion/completions/kdbind"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+
+    /// Print the man page
+    #[command(after_help = "Example:\n  kdbind man | man -l -")]
+    Man,
+}
+
+#[derive(Args)]
+pub(super) struct Patch {
+    #[arg(value_name = "PATH", required = true, help = PATHS)]
+    pub paths: Vec<PathBuf>,
+
+    /// Write here, even if there is nothing to bind, and leave the one input as it is; - is standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+
+    /// Do everything but write
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// The form of the report
+    #[arg(long, default_value = "text")]
+    pub format: PatchFormat,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+
+    #[command(flatten)]
+    pub binding: BindingFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Verify {
+    #[arg(value_name = "PATH", required = true, help = PATHS)]
+    pub paths: Vec<PathBuf>,
+
+    /// Also prove that PATH is a faithful patch of this file, or of its twin in this directory
+    #[arg(long, value_name = "ORIGINAL")]
+    pub against: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub rules: RuleFlags,
+
+    /// The form of the report
+    #[arg(long, default_value = "text")]
+    pub format: VerifyFormat,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Inspect {
+    #[arg(value_name = "PATH", required = true, help = PATHS)]
+    pub paths: Vec<PathBuf>,
+
+    /// The form of the report
+    #[arg(long, default_value = "text")]
+    pub format: InspectFormat,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Extract {
+    #[arg(help = PATHS)]
+    pub path: PathBuf,
+
+    /// The directory to write into; no file in it is overwritten
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Link {
+    /// The real linker
+    #[arg(long, value_name = "LLD")]
+    pub linker: PathBuf,
+
+    /// The linker's arguments, which reach it untouched
+    #[arg(value_name = "ARGS", last = true)]
+    pub arguments: Vec<OsString>,
+
+    #[command(flatten)]
+    pub binding: BindingFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Shim {
+    /// The directory to make
+    #[arg(value_name = "DIR")]
+    pub directory: PathBuf,
+
+    /// The real linker, which is looked up now and pinned
+    #[arg(long, value_name = "LLD")]
+    pub linker: PathBuf,
+
+    #[command(flatten)]
+    pub binding: BindingFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum PatchFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum VerifyFormat {
+    Text,
+    Json,
+    Sarif,
+    Junit,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum InspectFormat {
+    Text,
+    Json,
+    Dot,
+}

@@ -1,0 +1,134 @@
+//! Works out from lld's arguments where its output goes.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::response_file::{self, Quoting, Word};
+use super::script::Scripts;
+use crate::cli::problem::{FAULT, Problem};
+
+/// Long options whose value may be the next word, with one dash or two.
+const TAKE_A_VALUE: &str = "\
+    Map Tbss Tdata Ttext Ttext-segment android-memtag-mode auxiliary bp-compression-sort-section \
+    call-graph-ordering-file compress-debug-sections compress-sections dT default-script defsym \
+    dependency-file dynamic-linker dynamic-list entry error-handling-script error-limit \
+    exclude-libs export-dynamic-symbol export-dynamic-symbol-list filter fini flavor format \
+    hash-style image-base in-implib init irpgo-profile just-symbols keep-unique library \
+    library-path load-pass-plugin lto-basic-block-sections lto-known-safe-vtables mips-got-size \
+    mllvm oformat opt-remarks-filename opt-remarks-format opt-remarks-hotness-threshold \
+    opt-remarks-passes orphan-handling out-implib pack-dyn-relocs package-metadata plugin \
+    plugin-opt print-symbol-order randomize-section-padding remap-inputs remap-inputs-file \
+    reproduce retain-symbols-file rpath rpath-link rsp-quoting script section-start \
+    shuffle-sections soname sort-section split-stack-adjust-size symbol-ordering-file sysroot \
+    target2 thinlto-cache-policy thinlto-distributor-arg thinlto-remote-compiler-arg \
+    thinlto-remote-compiler-prepend-arg threads time-trace-granularity trace-symbol undefined \
+    undefined-glob unresolved-symbols version-script warn-backrefs-exclude why-live wrap";
+
+/// One-letter options whose value may be the next word.
+const LETTERS_WITH_A_VALUE: &[u8] = b"FGLORTbefhlmouyz";
+
+pub(super) enum Destination {
+    File(PathBuf),
+    /// lld only prints something.
+    Nothing,
+    /// This response file is a pipe or a device, and what kdbind read of it, lld would miss.
+    Unknown(PathBuf),
+}
+
+impl Destination {
+    pub fn file(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+}
+
+pub(super) fn path(word: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(word))
+}
+
+/// An option's name without dashes and its value, or an input file.
+enum Argument<'w> {
+    Option(&'w [u8], &'w [u8]),
+    Input(&'w [u8]),
+}
+
+fn parse(words: &[Word]) -> Vec<Argument<'_>> {
+    let mut words = words.iter().map(Vec::as_slice);
+    let mut arguments: Vec<Argument> = Vec::new();
+    while let Some(word) = words.next() {
+        let Some(body @ [letter, joined @ ..]) =
+            word.strip_prefix(b"--").or(word.strip_prefix(b"-"))
+        else {
+            arguments.push(Argument::Input(word));
+            continue;
+        };
+        let has_one_dash: bool = !word.starts_with(b"--");
+        let (name, value): (&[u8], Option<&[u8]>) = match memchr::memchr(b'=', body) {
+            Some(at) => (&body[..at], Some(&body[at + 1..])),
+            None => (body, None),
+        };
+        // With one dash, whatever starts with `o` is an output, but for this one option.
+        let is_long: bool = match name {
+            b"orphan-handling" => true,
+            [b'o', ..] if has_one_dash => false,
+            b"output" => true,
+            _ => TAKE_A_VALUE.split(' ').any(|known| known.as_bytes() == name),
+        };
+        let mut next = || words.next().unwrap_or_default();
+        arguments.push(match joined {
+            _ if is_long => Argument::Option(name, value.unwrap_or_else(next)),
+            [] if has_one_dash && LETTERS_WITH_A_VALUE.contains(letter) => {
+                Argument::Option(body, next())
+            }
+            _ if has_one_dash && b"oLT".contains(letter) => Argument::Option(&body[..1], joined),
+            _ => Argument::Option(name, value.unwrap_or_default()),
+        });
+    }
+    arguments
+}
+
+pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem> {
+    let words: Vec<Word> = arguments.iter().map(|word| word.as_bytes().to_vec()).collect();
+    let quoting: Option<&[u8]> =
+        parse(&words).into_iter().rev().find_map(|argument| match argument {
+            Argument::Option(b"rsp-quoting", style) => Some(style),
+            _ => None,
+        });
+    let quoting: Quoting =
+        if quoting == Some(b"windows") { Quoting::Windows } else { Quoting::Posix };
+    let mut unreadable: Option<PathBuf> = None;
+    let words: Vec<Word> = response_file::expand(words, quoting, &mut |name| {
+        let file: fs::Metadata = fs::metadata(path(name)).ok()?;
+        if !file.is_file() && !file.is_dir() && path(name) != Path::new("/dev/null") {
+            unreadable = Some(path(name).to_owned());
+        }
+        file.is_file().then(|| fs::read(path(name)).ok())?
+    })
+    .map_err(|(name, why)| Problem {
+        status: FAULT,
+        ..Problem::about(path(&name), format!("{why}. Correct the build's link command."))
+    })?;
+
+    let mut output: Option<&[u8]> = None;
+    let mut scripts: Scripts = Scripts::default();
+    for argument in parse(&words) {
+        match argument {
+            Argument::Option(b"version" | b"help", _) => return Ok(Destination::Nothing),
+            Argument::Option(b"o" | b"output", file) => output = Some(file),
+            Argument::Option(b"T" | b"script", file) => scripts.named.push((path(file), true)),
+            Argument::Option(b"dT" | b"default-script", file) => scripts.default = Some(path(file)),
+            Argument::Option(b"L" | b"library-path", directory) => {
+                scripts.search.push(path(directory))
+            }
+            // An input that is neither an object nor an archive is read as a script.
+            Argument::Input(file) => scripts.named.push((path(file), false)),
+            Argument::Option(..) => {}
+        }
+    }
+    Ok(match (output.filter(|file| !file.is_empty()), unreadable) {
+        (Some(file), _) => Destination::File(path(file).to_owned()),
+        (None, Some(file)) => Destination::Unknown(file),
+        (None, None) => Destination::File(scripts.output().unwrap_or_else(|| "a.out".into())),
+    })
+}

@@ -1,0 +1,72 @@
+//! Finds `OUTPUT(FILE)` in linker scripts, which names the output when no `-o` does.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::lld_arguments::path;
+use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
+
+#[derive(Default)]
+pub(super) struct Scripts<'w> {
+    /// In order, each with whether `-T` names it. The others are inputs that may be scripts.
+    pub named: Vec<(&'w Path, bool)>,
+    /// Read only if there is no `-T`.
+    pub default: Option<&'w Path>,
+    pub search: Vec<&'w Path>,
+}
+
+impl Scripts<'_> {
+    /// The first `OUTPUT` counts.
+    pub fn output(&self) -> Option<PathBuf> {
+        let default = self.default.filter(|_| !self.named.iter().any(|&(_, is_script)| is_script));
+        let mut budget: usize = MAX_INCLUDES;
+        (self.named.iter().map(|&(file, _)| file).chain(default))
+            .find_map(|file| self.output_of(file, 0, &mut budget))
+    }
+
+    fn output_of(&self, name: &Path, depth: usize, budget: &mut usize) -> Option<PathBuf> {
+        let mut places = [name.to_owned()]
+            .into_iter()
+            .chain(self.search.iter().map(|directory| directory.join(name)));
+        let text: Vec<u8> = read_text(&places.find(|place| place.is_file())?)?;
+        *budget = budget.checked_sub(1).filter(|_| depth <= MAX_INCLUDE_DEPTH)?;
+        let tokens: Vec<&[u8]> = tokens(&text);
+        (0..tokens.len()).find_map(|at| match tokens[at..] {
+            [b"OUTPUT", b"(", file, ..] => Some(path(unquoted(file)).to_owned()),
+            [b"INCLUDE", file, ..] => self.output_of(path(unquoted(file)), depth + 1, budget),
+            _ => None,
+        })
+    }
+}
+
+/// `None` for an object file, an archive or bitcode.
+fn read_text(file: &Path) -> Option<Vec<u8>> {
+    let mut start: Vec<u8> = Vec::new();
+    File::open(file).ok()?.take(64).read_to_end(&mut start).ok()?;
+    (!start.contains(&0) && !start.starts_with(b"!<")).then(|| fs::read(file).ok())?
+}
+
+fn unquoted(token: &[u8]) -> &[u8] {
+    token.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(token)
+}
+
+fn tokens(mut text: &[u8]) -> Vec<&[u8]> {
+    let mut tokens: Vec<&[u8]> = Vec::new();
+    while let rest @ [first, ..] = text.trim_ascii_start() {
+        let through = |skip: usize, end: &[u8]| {
+            memchr::memmem::find(&rest[skip..], end).map_or(rest.len(), |at| skip + at + end.len())
+        };
+        let is_word =
+            |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.$/\\~=+[]*?-!^:".contains(byte);
+        let (len, is_comment): (usize, bool) = match first {
+            b'/' if rest.starts_with(b"/*") => (through(2, b"*/"), true),
+            b'#' => (through(1, b"\n"), true),
+            b'"' => (through(1, b"\""), false),
+            _ => (rest.iter().take_while(is_word).count().max(1), false),
+        };
+        tokens.extend((!is_comment).then_some(&rest[..len]));
+        text = &rest[len..];
+    }
+    tokens
+}

@@ -1,0 +1,80 @@
+//! `kdbind explain`, `kdbind completions` and `kdbind man`.
+
+use std::io::{self, Write};
+
+use clap::CommandFactory;
+use clap_complete::{Generator, Shell};
+use clap_mangen::Man;
+
+use super::arguments::Cli;
+use super::console::Stream;
+use super::{Problem, Status};
+use crate::rules::Rule;
+
+pub(super) fn explain(name: Option<&str>) -> Result<Status, Problem> {
+    let rule: Option<Rule> = name.map(Rule::by_name).transpose()?;
+    Stream::Output.print(|out, _| match rule {
+        Some(rule) => out.write_all(rule.explanation().as_bytes()),
+        None => Rule::ALL.iter().try_for_each(|rule| {
+            let first_sentence: &str =
+                rule.text().meaning.split_inclusive(". ").next().unwrap_or_default();
+            writeln!(
+                out,
+                "{:24} {:8} {}",
+                rule.name(),
+                rule.default_level(),
+                first_sentence.trim_end()
+            )
+        }),
+    })?;
+    Ok(0)
+}
+
+fn built_command() -> clap::Command {
+    let mut command: clap::Command = Cli::command().bin_name("kdbind");
+    command.build();
+    command
+}
+
+pub(super) fn completions(shell: Shell) -> Result<Status, Problem> {
+    // The generators panic if a write fails.
+    let mut script: Vec<u8> = Vec::new();
+    shell.generate(&built_command(), &mut script);
+    Stream::Output.print(|out, _| out.write_all(&script))?;
+    Ok(0)
+}
+
+/// One page, with a section for each command.
+pub(super) fn man() -> Result<Status, Problem> {
+    Stream::Output.print(|out, _| {
+        let command: clap::Command = built_command();
+        let page: Man = Man::new(command.clone());
+        page.render_title(out)?;
+        page.render_name_section(out)?;
+        page.render_synopsis_section(out)?;
+        page.render_description_section(out)?;
+        verbatim(out, &command)?;
+        for subcommand in
+            command.get_subcommands().filter(|subcommand| subcommand.get_name() != "help")
+        {
+            writeln!(out, ".SH \"KDBIND {}\"", subcommand.get_name().to_uppercase())?;
+            let page: Man = Man::new(subcommand.clone());
+            let mut sections: Vec<u8> = Vec::new();
+            page.render_synopsis_section(&mut sections)?;
+            page.render_description_section(&mut sections)?;
+            page.render_options_section(&mut sections)?;
+            out.write_all(
+                String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ").as_bytes(),
+            )?;
+            verbatim(out, subcommand)?;
+        }
+        page.render_version_section(out)
+    })?;
+    Ok(0)
+}
+
+/// The examples after a command's help, whose lines must stay as they are.
+fn verbatim(out: &mut dyn Write, command: &clap::Command) -> io::Result<()> {
+    let text: String = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    writeln!(out, ".PP\n.nf\n{}\n.fi", text.replace('-', "\\-"))
+}

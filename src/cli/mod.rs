@@ -1,0 +1,60 @@
+//! The program. Only this module touches files and processes.
+
+mod arguments;
+mod batch;
+mod console;
+mod contents;
+mod extract;
+mod inputs;
+mod link;
+mod manual;
+mod output;
+mod patch;
+mod problem;
+mod progress;
+mod read_only;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+
+use arguments::{Cli, Command};
+#[cfg(fuzzing)]
+pub(crate) use link::response_file;
+use problem::{Problem, Status};
+
+/// Runs the program with the process's arguments.
+pub fn main() -> ExitCode {
+    // Past `ulimit -f`, a write should fail as on a full disk, and not kill the process. A handler
+    // does that and, unlike ignoring the signal, does not pass to the linker.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+    let status: Status = run().unwrap_or_else(|problem| {
+        console::complain(&problem);
+        problem.status
+    });
+    ExitCode::from(status)
+}
+
+fn run() -> Result<Status, Problem> {
+    let words: Vec<OsString> = link::shim::expand(std::env::args_os().collect())?;
+    let cli: Cli = match Cli::try_parse_from(words) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return Ok(if error.use_stderr() { problem::CANNOT } else { 0 });
+        }
+    };
+    match cli.command {
+        Command::Patch(arguments) => patch::run(&arguments),
+        Command::Verify(arguments) => read_only::verify(arguments),
+        Command::Inspect(arguments) => read_only::inspect(&arguments),
+        Command::Extract(arguments) => extract::run(&arguments),
+        Command::Link(arguments) => link::run(&arguments),
+        Command::Shim(arguments) => link::shim::make(&arguments),
+        Command::Explain { rule } => manual::explain(rule.as_deref()),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
+    }
+}

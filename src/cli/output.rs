@@ -1,0 +1,219 @@
+//! Every write of a file. A reader sees the old file or the whole new one, whenever kdbind dies.
+//!
+//! The new bytes go into a file without a name, which the kernel removes if the process ends. It
+//! gets a name only when it is complete. Where the file system has no such files, it is a hidden
+//! one, which only a kill can leave behind.
+
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags};
+use tempfile::{Builder, NamedTempFile, TempPath};
+use xattr::FileExt;
+
+use super::console::Stream;
+use super::contents::{Contents, is_standard_stream};
+use crate::container::Watcher;
+use crate::pieces::Pieces;
+
+const SET_USER_ID: u32 = 0o4000;
+const SET_GROUP_ID: u32 = 0o2000;
+
+/// `-`, or a name such as `/dev/stdout` for it.
+pub(super) fn is_standard_output(path: &Path) -> bool {
+    let is_same = || -> io::Result<bool> {
+        let (named, output) = (fs::metadata(path)?, Stream::Output.file()?.metadata()?);
+        Ok((named.dev(), named.ino()) == (output.dev(), output.ino()))
+    };
+    let is_device_name: bool =
+        ["/dev/stdout", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start));
+    is_standard_stream(path) || (is_device_name && is_same().unwrap_or(false))
+}
+
+/// Writes the OUT of `-o`. A device or a pipe is written to, and anything else is replaced.
+pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result<()> {
+    if is_standard_output(path) {
+        let output: File = Stream::Output.file()?;
+        if output.is_terminal() {
+            return Err(io::Error::other(
+                "standard output is a terminal; redirect it, or name a file with -o",
+            ));
+        }
+        return copy(bytes, &output, input);
+    }
+    match fs::metadata(path) {
+        Ok(old) if old.is_file() => {
+            let draft: Draft = Draft::replacing(path, &old, bytes, input)?;
+            let is_input: bool =
+                (old.dev(), old.ino()) == (input.metadata.dev(), input.metadata.ino());
+            if is_input { draft.replace() } else { draft.replace_rebuildable() }
+        }
+        Ok(_) => copy(bytes, &OpenOptions::new().write(true).open(path)?, input),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let mode: u32 =
+                if input.metadata.is_file() { input.metadata.mode() & 0o777 } else { 0o666 };
+            Draft::new(follow_links(path)?, mode, bytes, input)?.replace()
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn copy(bytes: &Pieces, file: &File, watcher: &dyn Watcher) -> io::Result<()> {
+    let mut out: BufWriter<&File> = BufWriter::with_capacity(1 << 16, file);
+    for chunk in bytes.slices().flat_map(|slice| slice.chunks(16 << 20)) {
+        out.write_all(chunk)?;
+        watcher.passed(chunk.len());
+    }
+    out.flush()
+}
+
+/// The entry that a path leads to, which need not exist.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path: PathBuf = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path = directory_of(&path).join(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(rustix::io::Errno::LOOP.into())
+}
+
+fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A complete file that is not yet in its place. Dropping it leaves no trace.
+pub(super) struct Draft {
+    file: File,
+    /// `None` while it has no name.
+    hidden: Option<TempPath>,
+    target: PathBuf,
+}
+
+impl Draft {
+    /// `mode` is subject to the umask. A symbolic link at `target` is not followed.
+    pub fn new(
+        target: PathBuf,
+        mode: u32,
+        bytes: &Pieces,
+        watcher: &dyn Watcher,
+    ) -> io::Result<Self> {
+        let directory: &Path = directory_of(&target);
+        let flags: OFlags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        // Such a file gets its name through /proc.
+        let nameless: Option<File> =
+            rustix::fs::open(directory, flags, Mode::from_raw_mode(mode)).ok().map(File::from);
+        let (file, hidden): (File, Option<TempPath>) =
+            match nameless.filter(|file| name_in_proc(file).is_symlink()) {
+                Some(file) => (file, None),
+                None => {
+                    let named: NamedTempFile = hidden_name()
+                        .permissions(Permissions::from_mode(mode))
+                        .tempfile_in(directory)?;
+                    let (file, path) = named.into_parts();
+                    (file, Some(path))
+                }
+            };
+        copy(bytes, &file, watcher)?;
+        Ok(Self { file, hidden, target })
+    }
+
+    /// With the owner, extended attributes and mode of the `old` file at `path`.
+    pub fn replacing(
+        path: &Path,
+        old: &Metadata,
+        bytes: &Pieces,
+        watcher: &dyn Watcher,
+    ) -> io::Result<Self> {
+        let draft: Self = Self::new(follow_links(path)?, 0o600, bytes, watcher)?;
+        let mut mode: u32 = old.mode() & 0o7777;
+        let new: Metadata = draft.file.metadata()?;
+        // Only root may give a file away. A set-id bit never passes to another owner.
+        if new.uid() != old.uid() && fchown(&draft.file, Some(old.uid()), None).is_err() {
+            mode &= !SET_USER_ID;
+        }
+        if new.gid() != old.gid() && fchown(&draft.file, None, Some(old.gid())).is_err() {
+            mode &= !SET_GROUP_ID;
+        }
+        draft.copy_attributes()?;
+        draft.file.set_permissions(Permissions::from_mode(mode))?;
+        Ok(draft)
+    }
+
+    fn copy_attributes(&self) -> io::Result<()> {
+        // The directory may have given the new file an access list that the old one lacks.
+        let _ = self.file.remove_xattr("system.posix_acl_access");
+        for name in xattr::list(&self.target).into_iter().flatten() {
+            if let Ok(Some(value)) = xattr::get(&self.target, &name) {
+                match self.file.set_xattr(&name, &value) {
+                    // As with the owner, some are root's alone to set.
+                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => {
+                        return Err(error);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn link(&self, name: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, name_in_proc(&self.file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn into_hidden(mut self) -> io::Result<(TempPath, PathBuf)> {
+        let hidden: TempPath = match self.hidden.take() {
+            Some(hidden) => hidden,
+            None => hidden_name()
+                .make_in(directory_of(&self.target), |name| self.link(name))?
+                .into_temp_path(),
+        };
+        Ok((hidden, self.target))
+    }
+
+    /// Takes `name`, in the target's directory, or fails with `AlreadyExists`.
+    pub fn create_as(&mut self, name: &Path) -> io::Result<()> {
+        match self.hidden.take().map(|hidden| hidden.persist_noclobber(name)) {
+            None => self.link(name),
+            Some(Ok(())) => Ok(()),
+            Some(Err(failed)) => {
+                self.hidden = Some(failed.path);
+                Err(failed.error)
+            }
+        }
+    }
+
+    pub fn replace(self) -> io::Result<()> {
+        if self.hidden.is_none() && self.link(&self.target).is_ok() {
+            return Ok(());
+        }
+        let (hidden, target) = self.into_hidden()?;
+        Ok(hidden.persist(target)?)
+    }
+
+    /// For a file that a build can make again. ext4 takes a rename over a file as a cue to write the
+    /// new one to the disk at once, which would take longer than the whole patch; an exchange is as
+    /// atomic without that.
+    pub fn replace_rebuildable(self) -> io::Result<()> {
+        let (hidden, target) = self.into_hidden()?;
+        match rustix::fs::renameat_with(CWD, &*hidden, CWD, &target, RenameFlags::EXCHANGE) {
+            Ok(()) => Ok(()),
+            Err(_) => Ok(hidden.persist(target)?),
+        }
+    }
+}
+
+fn hidden_name() -> Builder<'static, 'static> {
+    let mut builder: Builder = Builder::new();
+    builder.prefix(".kdbind-");
+    builder
+}
+
+fn name_in_proc(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}

@@ -1,0 +1,99 @@
+//! `kdbind patch`.
+
+use std::fs::{self, Metadata};
+use std::path::Path;
+
+use super::arguments::{Patch, PatchFormat};
+use super::batch::{self, Stop, Task};
+use super::console::{self, Stream};
+use super::contents::{Contents, is_standard_stream, version};
+use super::inputs::Sameness;
+use super::output::{self, Draft};
+use super::{Problem, Status};
+use crate::pieces::Pieces;
+use crate::report::json::{self, Command};
+use crate::report::text;
+use crate::{PatchOptions, Report, patch};
+
+/// How often a file may be replaced by someone else while it is being patched.
+const ATTEMPTS: usize = 8;
+
+pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
+    let options: PatchOptions = arguments.binding.options(&arguments.limits);
+    options.validate()?;
+    let out: Option<&Path> = arguments.output.as_deref();
+    if out.is_some() && (arguments.paths.len() > 1 || arguments.paths[0].is_dir()) {
+        return Err(Problem::usage(
+            "-o takes one input file. Without -o, each input is patched in place.",
+        ));
+    }
+    let has_standard_input: bool = arguments.paths.iter().any(|path| is_standard_stream(path));
+    let bytes_go_out: bool =
+        !arguments.dry_run && out.map_or(has_standard_input, output::is_standard_output);
+    let (summary, status) = batch::run(&arguments.paths, Sameness::Entry, |task| match out {
+        _ if arguments.dry_run => Ok(patched(task, &task.open()?, &options)?.0),
+        Some(out) => to_file(task, out, &options),
+        None if is_standard_stream(task.path()) => to_file(task, task.path(), &options),
+        None => in_place(task, &options),
+    });
+    console::warn_of(summary.objects());
+    let stream: Stream = if bytes_go_out { Stream::Error } else { Stream::Output };
+    stream.print(|out, _| match arguments.format {
+        PatchFormat::Text => text::patch(out, &summary, arguments.dry_run),
+        PatchFormat::Json => json::write(out, &summary, Command::Patch),
+    })?;
+    Ok(status)
+}
+
+fn patched<'a>(
+    task: &Task,
+    contents: &'a Contents,
+    options: &PatchOptions,
+) -> Result<(Report, Option<Pieces<'a>>), Stop> {
+    patch::file(contents.input(), options, task.file.is_named()).map_err(|error| task.stop(error))
+}
+
+fn to_file(task: &Task, out: &Path, options: &PatchOptions) -> Result<Report, Stop> {
+    let contents: Contents = task.open()?;
+    let (report, pieces) = patched(task, &contents, options)?;
+    if pieces.is_some() || is_standard_stream(out) || !is_current(out, &contents.metadata) {
+        let pieces: Pieces = pieces.unwrap_or_else(|| contents.bytes().into());
+        output::write(out, &pieces, &contents)
+            .map_err(|error| Problem::io(out, "write it", &error))?;
+    }
+    Ok(report)
+}
+
+/// Whether `path` still leads to the file as it was read.
+fn is_current(path: &Path, read: &Metadata) -> bool {
+    fs::metadata(path).is_ok_and(|now| version(&now) == version(read))
+}
+
+fn in_place(task: &Task, options: &PatchOptions) -> Result<Report, Stop> {
+    let path: &Path = task.path();
+    if task.file.is_named() && fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(Problem::about(
+            path,
+            "only a regular file can be patched in place. Name an output with -o.",
+        )
+        .into());
+    }
+    let cannot = |error: std::io::Error| Problem::io(path, "replace it", &error);
+    for _ in 0..ATTEMPTS {
+        let contents: Contents = task.open()?;
+        let (report, pieces) = patched(task, &contents, options)?;
+        let Some(pieces) = pieces else { return Ok(report) };
+        let draft: Draft =
+            Draft::replacing(path, &contents.metadata, &pieces, &contents).map_err(cannot)?;
+        // Otherwise a file that a linker has just written would give way to a patch of its forerunner.
+        if is_current(path, &contents.metadata) {
+            draft.replace().map_err(cannot)?;
+            return Ok(report);
+        }
+    }
+    Err(Problem::about(
+        path,
+        "it keeps changing while it is patched. Patch it when the build has finished.",
+    )
+    .into())
+}

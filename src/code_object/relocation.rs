@@ -1,0 +1,48 @@
+//! One `SHT_RELA` entry, decoded.
+
+use object::{I64, U64};
+
+use super::Address;
+use super::elf::{LE, Rela, Section, records};
+use crate::abi::{R_AMDGPU_ABS32, R_AMDGPU_ABS32_HI, R_AMDGPU_ABS32_LO, R_AMDGPU_RELATIVE64};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Relocation {
+    pub address: Address,
+    pub kind: u32,
+    pub symbol: u32,
+    /// Modulo 2^64.
+    pub addend: u64,
+}
+
+impl Relocation {
+    pub fn all<'a>(section: &Section<'a>) -> impl ExactSizeIterator<Item = Self> + use<'a> {
+        records::<Rela>(section.bytes).iter().map(|raw| Self {
+            address: Address(raw.r_offset.get(LE)),
+            kind: raw.r_info.get(LE) as u32,
+            symbol: (raw.r_info.get(LE) >> 32) as u32,
+            addend: raw.r_addend.get(LE) as u64,
+        })
+    }
+
+    /// Makes the 8 bytes at `address` point at `target`.
+    pub fn relative(address: Address, target: Address) -> Self {
+        Self { address, kind: R_AMDGPU_RELATIVE64, symbol: 0, addend: target.0 }
+    }
+
+    /// How many bytes it writes.
+    pub fn len(self) -> u64 {
+        match self.kind {
+            R_AMDGPU_ABS32_LO | R_AMDGPU_ABS32_HI | R_AMDGPU_ABS32 => 4,
+            _ => 8,
+        }
+    }
+
+    pub fn encode(self) -> Rela {
+        Rela {
+            r_offset: U64::new(LE, self.address.0),
+            r_info: U64::new(LE, u64::from(self.symbol) << 32 | u64::from(self.kind)),
+            r_addend: I64::new(LE, self.addend as i64),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Symbol tables, and an index by name of the symbols that can be variables or descriptors.
+
+use std::hash::BuildHasher;
+
+use hashbrown::hash_table::Entry;
+use hashbrown::{DefaultHashBuilder, HashTable};
+use object::elf::{self, SymbolType};
+
+use super::Address;
+use super::elf::{Elf, LE, Section, Sym, c_string, records, short_c_string};
+use crate::abi::STT_AMDGPU_HSA_KERNEL;
+use crate::limits::MAX_NAME_REUSE;
+use crate::name::Quoted;
+use crate::rules::{Fault, fault};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Symbol<'a> {
+    /// Empty if it is out of bounds.
+    pub name: &'a [u8],
+    pub raw: &'a Sym,
+}
+
+impl<'a> Symbol<'a> {
+    pub fn quoted(&self) -> Quoted<'a> {
+        Quoted(self.name)
+    }
+
+    pub fn address(&self) -> Address {
+        Address(self.raw.st_value.get(LE))
+    }
+
+    pub fn size(&self) -> u64 {
+        self.raw.st_size.get(LE)
+    }
+
+    pub fn kind(&self) -> SymbolType {
+        self.raw.st_type()
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.raw.st_bind() == elf::STB_LOCAL
+    }
+
+    pub fn is_defined(&self) -> bool {
+        is_defined(self.raw)
+    }
+
+    /// Whether ROCr enters it into the executable, where the runtime can look it up.
+    pub fn is_registered(&self) -> bool {
+        is_registered(self.raw)
+    }
+
+    pub fn section<'e>(&self, elf: &'e Elf<'a>) -> Option<&'e Section<'a>> {
+        elf.sections.get(usize::from(self.raw.st_shndx.get(LE).index()?))
+    }
+
+    /// Which of several symbols of one name is meant by it.
+    fn rank(&self) -> u8 {
+        u8::from(self.is_defined()) * 2 + u8::from(self.is_registered())
+    }
+}
+
+pub(crate) fn is_defined(raw: &Sym) -> bool {
+    raw.st_shndx.get(LE) != elf::SHN_UNDEF
+}
+
+pub(crate) fn is_registered(raw: &Sym) -> bool {
+    match raw.st_type() {
+        STT_AMDGPU_HSA_KERNEL => true,
+        elf::STT_OBJECT | elf::STT_COMMON => raw.st_bind() != elf::STB_LOCAL,
+        _ => false,
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SymbolTable<'a> {
+    pub entries: &'a [Sym],
+    pub strings: &'a [u8],
+}
+
+impl<'a> SymbolTable<'a> {
+    pub fn new(elf: &Elf<'a>, section: &Section<'a>) -> Self {
+        let strings: &[u8] = elf.sections.get(section.link).map_or(&[], |strings| strings.bytes);
+        Self { entries: records(section.bytes), strings }
+    }
+
+    /// The table that a relocation section links to.
+    pub fn linked_from(elf: &Elf<'a>, section: &Section<'a>) -> Option<Self> {
+        let table: &Section = elf.sections.get(section.link).filter(|s| s.is_symbol_table())?;
+        Some(Self::new(elf, table))
+    }
+
+    /// The wanted symbols with their names, in table order.
+    pub fn select(self, wanted: impl Fn(&Sym) -> bool) -> Result<Vec<Symbol<'a>>, Fault> {
+        let mut budget: usize = self.strings.len().saturating_mul(MAX_NAME_REUSE);
+        budget = budget.saturating_add(size_of_val(self.entries) * MAX_NAME_REUSE);
+        let mut symbols: Vec<Symbol> = Vec::with_capacity(self.entries.len());
+        for raw in self.entries.iter().filter(|raw| wanted(raw)) {
+            let offset: usize = raw.st_name.get(LE) as usize;
+            let name: Option<&[u8]> = c_string(self.strings, offset);
+            let scanned: usize =
+                name.map_or(self.strings.len().saturating_sub(offset), <[u8]>::len);
+            budget = budget.checked_sub(scanned).ok_or_else(|| {
+                fault!(
+                    LimitExceeded,
+                    "the symbols' names add up to more than the limit of {MAX_NAME_REUSE} times \
+                     the size of their tables"
+                )
+            })?;
+            symbols.push(Symbol { name: name.unwrap_or_default(), raw });
+        }
+        Ok(symbols)
+    }
+
+    /// The start of a symbol's name, for a message.
+    pub fn short_name(self, raw: &Sym) -> &'a [u8] {
+        short_c_string(self.strings, raw.st_name.get(LE) as usize).unwrap_or_default()
+    }
+}
+
+/// An index into `Symbols::all`.
+pub(crate) type SymbolId = u32;
+
+pub(crate) struct Symbols<'a> {
+    /// `.symtab`, or `.dynsym` in a stripped file.
+    pub table: SymbolTable<'a>,
+    /// The symbols of `table` that can be variables or descriptors.
+    pub all: Vec<Symbol<'a>>,
+    /// In ascending order, the symbols that a lookup finds although another has as good a claim.
+    pub ambiguous: Vec<SymbolId>,
+    by_name: HashTable<SymbolId>,
+    hasher: DefaultHashBuilder,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn index(elf: &Elf<'a>, code_object_version: u8) -> Result<Self, Fault> {
+        let table: SymbolTable = (elf.last_section_of(elf::SHT_SYMTAB))
+            .or_else(|| elf.last_section_of(elf::SHT_DYNSYM))
+            .map(|section| SymbolTable::new(elf, section))
+            .unwrap_or_default();
+        let all: Vec<Symbol> = table.select(|raw| match raw.st_type() {
+            elf::STT_OBJECT | elf::STT_COMMON | STT_AMDGPU_HSA_KERNEL => true,
+            // A variable in assembly that has `.size` but no `.type`.
+            elf::STT_NOTYPE => raw.st_size.get(LE) != 0,
+            // A hidden kernel of version 2.
+            elf::STT_FUNC => code_object_version == 2,
+            _ => false,
+        })?;
+
+        let hasher: DefaultHashBuilder = DefaultHashBuilder::default();
+        let mut by_name: HashTable<SymbolId> = HashTable::with_capacity(all.len());
+        let mut ambiguous: Vec<SymbolId> = Vec::new();
+        for (id, symbol) in (0..).zip(&all) {
+            let is_same = |&other: &SymbolId| all[other as usize].name == symbol.name;
+            let rehash = |&other: &SymbolId| hasher.hash_one(all[other as usize].name);
+            match by_name.entry(hasher.hash_one(symbol.name), is_same, rehash) {
+                Entry::Vacant(slot) => drop(slot.insert(id)),
+                Entry::Occupied(mut slot) => {
+                    let known: &mut SymbolId = slot.get_mut();
+                    match symbol.rank().cmp(&all[*known as usize].rank()) {
+                        std::cmp::Ordering::Greater => *known = id,
+                        std::cmp::Ordering::Equal => ambiguous.push(*known),
+                        std::cmp::Ordering::Less => {}
+                    }
+                }
+            }
+        }
+        ambiguous.sort_unstable();
+        ambiguous.dedup();
+        Ok(Self { table, all, ambiguous, by_name, hasher })
+    }
+
+    /// The defined symbol of that name. A global one comes before a local one.
+    pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
+        let id: &SymbolId =
+            self.by_name.find(self.hasher.hash_one(name), |&id| self[id].name == name)?;
+        (self[*id].is_defined() && !name.is_empty()).then_some(*id)
+    }
+
+    pub fn is_ambiguous(&self, id: SymbolId) -> bool {
+        self.ambiguous.binary_search(&id).is_ok()
+    }
+
+    pub fn with_ids(&self) -> impl Iterator<Item = (SymbolId, &Symbol<'a>)> {
+        (0..).zip(&self.all)
+    }
+}
+
+impl<'a> std::ops::Index<SymbolId> for Symbols<'a> {
+    type Output = Symbol<'a>;
+
+    fn index(&self, id: SymbolId) -> &Symbol<'a> {
+        &self.all[id as usize]
+    }
+}

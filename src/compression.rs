@@ -1,0 +1,127 @@
+//! zlib and zstd, as compressed bundles and debug sections use them.
+
+use std::io::{self, Read, Write};
+
+use flate2::{Decompress, FlushDecompress, Status};
+
+use crate::pieces::Pieces;
+use crate::rules::{Fault, fault};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Method {
+    Zlib,
+    Zstd,
+}
+
+/// Refuses a size from a file before anything is allocated for it.
+pub(crate) fn check_size(size: u64, limit: u64) -> Result<usize, Fault> {
+    usize::try_from(size).ok().filter(|_| size <= limit).ok_or_else(|| {
+        fault!(
+            LimitExceeded,
+            "it inflates to {size} bytes, past the --max-inflated limit of {limit}"
+        )
+    })
+}
+
+impl Method {
+    /// Inflates all of `data`, which must give exactly `size` bytes.
+    pub fn inflate(self, data: &[u8], size: u64, limit: u64) -> Result<Vec<u8>, Fault> {
+        let size: usize = check_size(size, limit)?;
+        let wrong_size = || {
+            fault!(
+                BundleSize,
+                "the data does not inflate to the {size} bytes that the header gives"
+            )
+        };
+        let is_possible: bool = match self {
+            Self::Zlib => size / 1032 <= data.len(),
+            Self::Zstd => match zstd::zstd_safe::get_frame_content_size(data) {
+                Ok(Some(first_frame)) if self.stream_len(data, 0) == Some(data.len()) => {
+                    first_frame == size as u64
+                }
+                _ => size >> 16 <= data.len(),
+            },
+        };
+        if !is_possible {
+            return Err(wrong_size());
+        }
+        let mut plain: Vec<u8> = Vec::new();
+        plain.try_reserve_exact(size + 1).map_err(|_| {
+            fault!(LimitExceeded, "it inflates to {size} bytes, which is within --max-inflated but past the limit of this process's memory")
+        })?;
+        let is_whole: bool = match self {
+            Self::Zlib => {
+                let mut stream: Decompress = Decompress::new(true);
+                let mut status = Ok(Status::Ok);
+                // One call handles at most 4 GiB.
+                let mut progress: Option<(u64, u64)> = None;
+                while matches!(status, Ok(Status::Ok))
+                    && progress != Some((stream.total_in(), stream.total_out()))
+                {
+                    progress = Some((stream.total_in(), stream.total_out()));
+                    status = stream.decompress_vec(
+                        &data[stream.total_in() as usize..],
+                        &mut plain,
+                        FlushDecompress::None,
+                    );
+                }
+                matches!(status, Ok(Status::StreamEnd)) && stream.total_in() == data.len() as u64
+            }
+            Self::Zstd => zstd::bulk::Decompressor::new()
+                .and_then(|mut d| d.decompress_to_buffer(data, &mut plain))
+                .is_ok(),
+        };
+        match (is_whole, plain.len().cmp(&size)) {
+            (true, std::cmp::Ordering::Equal) => Ok(plain),
+            (true, _) | (false, std::cmp::Ordering::Greater) => Err(wrong_size()),
+            (false, _) => Err(fault!(
+                BundleSize,
+                "the compressed data is corrupt, or has other sizes than the header gives"
+            )),
+        }
+    }
+
+    /// How many bytes of `data` one stream takes up, if it ends within `size` inflated bytes.
+    pub fn stream_len(self, data: &[u8], size: u64) -> Option<usize> {
+        match self {
+            Self::Zstd => zstd::zstd_safe::find_frame_compressed_size(data).ok(),
+            Self::Zlib => {
+                let mut decoder = flate2::bufread::ZlibDecoder::new(data);
+                let inflated: u64 =
+                    io::copy(&mut (&mut decoder).take(size.saturating_add(1)), &mut io::sink())
+                        .ok()?;
+                (inflated <= size).then(|| decoder.total_in() as usize)
+            }
+        }
+    }
+
+    /// The levels worth trying, from clang's default to the hardest.
+    pub fn levels(self) -> &'static [u8] {
+        match self {
+            Self::Zlib => &[6, 9],
+            Self::Zstd => &[3, 9, 19, 22],
+        }
+    }
+
+    /// Appends the compressed `plain` to `out`.
+    pub fn deflate(self, plain: &Pieces, level: u8, out: Vec<u8>) -> io::Result<Vec<u8>> {
+        let feed =
+            |encoder: &mut dyn Write| plain.slices().try_for_each(|slice| encoder.write_all(slice));
+        match self {
+            Self::Zlib => {
+                let mut encoder =
+                    flate2::write::ZlibEncoder::new(out, flate2::Compression::new(level.into()));
+                feed(&mut encoder)?;
+                encoder.finish()
+            }
+            Self::Zstd => {
+                let mut encoder = zstd::Encoder::new(out, level.into())?;
+                encoder.set_pledged_src_size(Some(plain.len() as u64))?;
+                // The objects of a bundle are much alike, and lie far apart.
+                encoder.long_distance_matching(true)?;
+                feed(&mut encoder)?;
+                encoder.finish()
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The library's one error type.
+
+use std::fmt;
+
+use crate::rules::{Fault, Rule};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call could not do its job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The bytes neither are nor contain an AMDGPU HSA code object.
+    NoCodeObject,
+    /// An option has a value that means nothing, or two options exclude each other.
+    InvalidOption,
+    /// The input is truncated or contradicts itself.
+    Damaged,
+    /// The input is readable, but a patch would be a guess or would not load.
+    Refused,
+    /// The input is past one of the limits on size, count and nesting.
+    LimitExceeded,
+}
+
+/// A failure. Its text gives the cause, and then what to do about it.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    /// The place within the file of the object that it is about, as in `Object::path`.
+    pub(crate) place: String,
+    pub(crate) text: String,
+}
+
+impl Error {
+    /// The class of the failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
+        Self { kind, place: String::new(), text: text.into() }
+    }
+
+    pub(crate) fn refused(cause: impl fmt::Display, cure: &str) -> Self {
+        Self::new(ErrorKind::Refused, format!("{cause}. {cure}"))
+    }
+
+    pub(crate) fn no_code_object() -> Self {
+        let text: &str = "no AMDGPU HSA code object found. Name a linked code object, or a bundle, \
+                          fat binary or archive that holds one.";
+        Self::new(ErrorKind::NoCodeObject, text)
+    }
+
+    pub(crate) fn at(self, place: String) -> Self {
+        Self { place, ..self }
+    }
+
+    /// The exit code of the command line, which is also the status in the C interface.
+    pub(crate) fn status(&self) -> u8 {
+        match self.kind {
+            ErrorKind::NoCodeObject | ErrorKind::InvalidOption => 2,
+            ErrorKind::Damaged | ErrorKind::Refused | ErrorKind::LimitExceeded => 1,
+        }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let kind: ErrorKind = match fault.rule {
+            Rule::LimitExceeded => ErrorKind::LimitExceeded,
+            rule if rule.is_damage() => ErrorKind::Damaged,
+            _ => ErrorKind::Refused,
+        };
+        Self::new(kind, format!("{}. {}", fault.message, fault.rule.text().cure))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.place.is_empty() {
+            write!(f, "{}: ", self.place.trim_start_matches(':'))?;
+        }
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Error {}

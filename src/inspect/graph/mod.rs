@@ -1,0 +1,210 @@
+//! The enqueue graph: which handles each kernel reaches in the finished code.
+//!
+//! A kernel reaches a handle if it, or a function that it calls, computes the handle's address or
+//! the address of data that points there, such as a GOT entry. A parent also computes the address
+//! of the block's function, but does not call it, so a child's own children are not its parent's.
+
+mod decode;
+mod length;
+mod trace;
+
+use std::fmt;
+
+use hashbrown::{HashMap, HashSet};
+use object::elf;
+
+use crate::code_object::symbols::SymbolId;
+use crate::code_object::{Address, CodeObject};
+use crate::loader::Loaded;
+use crate::rules::Fault;
+
+/// Why a kernel may reach more than was found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unknown {
+    IndirectCall(Address),
+    NoSymbol(Address),
+    Undecodable(Address),
+    NoCode,
+    Gpu,
+    TooMuchWork,
+}
+
+impl fmt::Display for Unknown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::IndirectCall(at) => write!(f, "an indirect call at {at}"),
+            Self::NoSymbol(at) => write!(f, "a call to {at}, which has no symbol"),
+            Self::Undecodable(at) => write!(f, "code at {at} that kdbind cannot follow"),
+            Self::NoCode => f.write_str("its code was not found"),
+            Self::Gpu => f.write_str("kdbind cannot read this GPU's code"),
+            Self::TooMuchWork => f.write_str("the code is past the limit of work for its size"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Reach {
+    /// Ascending indices into `Loaded::handles`.
+    pub handles: Vec<usize>,
+    pub unknown: Option<Unknown>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Node {
+    Function(Address),
+    Data(Address, u64),
+    Handle(usize),
+}
+
+#[derive(Default)]
+struct Edges {
+    to: Vec<Node>,
+    unknown: Option<Unknown>,
+}
+
+pub(crate) struct Graph<'g, 'a> {
+    loaded: &'g Loaded<'a>,
+    /// Where functions and kernels start, ascending.
+    starts: Vec<Address>,
+    /// Variables with their sizes, ascending.
+    variables: Vec<(Address, u64)>,
+    edges: HashMap<Node, Edges>,
+    /// Steps left. It keeps the time linear in the object's size, whatever the code is.
+    fuel: usize,
+}
+
+impl<'g, 'a> Graph<'g, 'a> {
+    pub fn new(loaded: &'g Loaded<'a>) -> Result<Self, Fault> {
+        let object: &CodeObject = &loaded.object;
+        let fuel: usize = (1 << 20) + object.elf.bytes.len() * 4;
+        let mut graph: Self =
+            Self { loaded, starts: Vec::new(), variables: Vec::new(), edges: HashMap::new(), fuel };
+        if loaded.handles.is_empty() {
+            return Ok(graph);
+        }
+        // In version 2, a kernel's symbols are at its descriptor, and not at its code.
+        let functions = object.functions()?.into_iter().map(|function| function.address());
+        let kernels = object
+            .descriptors
+            .iter()
+            .filter_map(|&(_, id)| object.entry_point(&object.symbols[id]));
+        graph.starts = functions
+            .filter(|&start| object.descriptor_at(start).is_none())
+            .chain(kernels)
+            .collect();
+        graph.starts.sort_unstable();
+        graph.starts.dedup();
+        let variables = object.symbols.all.iter().filter(|symbol| symbol.kind() == elf::STT_OBJECT);
+        graph.variables = variables.map(|symbol| (symbol.address(), symbol.size())).collect();
+        graph.variables.sort_unstable();
+        Ok(graph)
+    }
+
+    pub fn reach(&mut self, descriptor: Option<SymbolId>) -> Reach {
+        let object: &CodeObject = &self.loaded.object;
+        if self.loaded.handles.is_empty() {
+            // A stripped file may have local handles, of which nothing shows but the pointers.
+            let mut pointers = self.loaded.image.pointers(Address(0), self.loaded.image.size);
+            let is_stripped: bool = object.elf.last_section_of(elf::SHT_SYMTAB).is_none();
+            let hidden: Option<Address> = is_stripped.then(|| pointers.next()).flatten();
+            return Reach { handles: Vec::new(), unknown: hidden.map(|_| Unknown::NoCode) };
+        }
+        match descriptor.and_then(|id| object.entry_point(&object.symbols[id])) {
+            Some(entry) => self.search(vec![Node::Function(entry)], |_| true),
+            None => Reach { handles: Vec::new(), unknown: Some(Unknown::NoCode) },
+        }
+    }
+
+    /// The handles that no function and no pointer refers to. None, if some code cannot be read.
+    pub fn unused(&mut self) -> Vec<usize> {
+        let loaded: &Loaded = self.loaded;
+        let pointed_at =
+            loaded.image.pointers(Address(0), loaded.image.size).flat_map(|to| self.handles_at(to));
+        let roots: Vec<Node> =
+            self.starts.iter().copied().map(Node::Function).chain(pointed_at).collect();
+        // Whatever an indirect call leads to is a root already, as long as it has a symbol.
+        let has_locals: bool = loaded.object.elf.last_section_of(elf::SHT_SYMTAB).is_some();
+        let reach: Reach =
+            self.search(roots, |why| !(has_locals && matches!(why, Unknown::IndirectCall(_))));
+        (0..loaded.handles.len())
+            .filter(|index| reach.unknown.is_none() && reach.handles.binary_search(index).is_err())
+            .collect()
+    }
+
+    fn search(&mut self, mut pending: Vec<Node>, matters: impl Fn(&Unknown) -> bool) -> Reach {
+        let mut reach: Reach = Reach::default();
+        let mut seen: HashSet<Node> = HashSet::new();
+        while let Some(node) = pending.pop() {
+            if !seen.insert(node) {
+                continue;
+            } else if let Node::Handle(index) = node {
+                reach.handles.push(index);
+                continue;
+            } else if self.fuel == 0 {
+                reach.unknown = Some(Unknown::TooMuchWork);
+                break;
+            } else if !self.edges.contains_key(&node) {
+                let edges: Edges = self.edges_of(node);
+                self.edges.insert(node, edges);
+            }
+            let edges: &Edges = &self.edges[&node];
+            self.fuel = self.fuel.saturating_sub(1 + edges.to.len());
+            pending.extend(&edges.to);
+            reach.unknown = reach.unknown.or(edges.unknown.filter(&matters));
+        }
+        reach.handles.sort_unstable();
+        reach
+    }
+
+    fn edges_of(&mut self, node: Node) -> Edges {
+        let mut edges: Edges = Edges::default();
+        let references: Vec<Address> = match node {
+            Node::Handle(_) => Vec::new(),
+            Node::Data(start, size) => self.loaded.image.pointers(start, size).collect(),
+            Node::Function(start) => {
+                let next: Option<&Address> =
+                    self.starts.get(self.starts.partition_point(|&other| other <= start));
+                let traced: trace::Traced =
+                    trace::function(self.loaded, start, next.copied(), &mut self.fuel);
+                edges.unknown = traced.unknown;
+                for callee in traced.calls {
+                    match self.starts.binary_search(&callee) {
+                        Ok(_) => edges.to.push(Node::Function(callee)),
+                        Err(_) => edges.unknown = Some(Unknown::NoSymbol(callee)),
+                    }
+                }
+                traced.references
+            }
+        };
+        for address in references {
+            let before: usize = edges.to.len();
+            edges.to.extend(self.handles_at(address));
+            if edges.to.len() == before {
+                edges.to.push(self.data_at(address));
+            }
+        }
+        edges
+    }
+
+    /// The handle that holds an address. Folding can give it several names, of which a few will do.
+    fn handles_at(&self, address: Address) -> impl Iterator<Item = Node> + use<'g, 'a> {
+        const MOST_NAMES: usize = 64;
+        let handles = &self.loaded.handles;
+        let after: usize = handles.partition_point(|handle| handle.address() <= address);
+        let holds = move |&index: &usize| {
+            address.within(1, handles[index].address(), handles[index].len()).is_some()
+        };
+        (0..after).rev().take_while(holds).take(MOST_NAMES).map(Node::Handle)
+    }
+
+    /// The variable that holds an address, or else the one pointer there.
+    fn data_at(&self, address: Address) -> Node {
+        let after: usize = self.variables.partition_point(|&(start, _)| start <= address);
+        match self.variables[..after].last() {
+            Some(&(start, size)) if address.within(1, start, size).is_some() => {
+                Node::Data(start, size)
+            }
+            _ => Node::Data(address, 1),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! A model of what AMD's runtime makes of a code object. It runs nothing.
+//!
+//! Three programs take part in a load. comgr reads the metadata from the notes of the `PT_NOTE`
+//! segments. ROCr copies the `PT_LOAD` segments into one block of GPU memory, registers the global
+//! symbols of `.symtab`, and applies the `SHT_RELA` sections; it reads neither the dynamic tags nor
+//! the metadata. Last, the OpenCL runtime (CLR) looks up each kernel that the metadata lists, and
+//! fills the handles that it names. A patch makes that last step unnecessary.
+//!
+//! The tests in `tests/toolchain` hold this model to the real comgr and ROCr.
+
+mod clr;
+mod comgr;
+mod compare;
+mod handles;
+mod image;
+mod layout;
+mod relocations;
+mod symbols;
+
+pub(crate) use clr::{Fill, kernel_not_found, size_disagreement};
+pub(crate) use compare::{Side, first_difference};
+pub(crate) use handles::{Handle, handle_faults, handle_stem, without_number};
+pub(crate) use image::Image;
+
+use crate::code_object::CodeObject;
+use crate::rules::Fault;
+
+/// A code object after comgr and ROCr, and before CLR.
+pub(crate) struct Loaded<'a> {
+    pub object: CodeObject<'a>,
+    /// Goes on past faults where it can, as if the faulty part were not there.
+    pub image: Image<'a>,
+    /// By address.
+    pub handles: Vec<Handle<'a>>,
+    /// What comgr and ROCr reject or get wrong.
+    pub faults: Vec<Fault>,
+}
+
+pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
+    let object: CodeObject = CodeObject::parse(bytes)?;
+    let mut faults: Vec<Fault> = Vec::new();
+    layout::check(&object, &mut faults);
+    comgr::check(&object, &mut faults);
+    let mut image: Image = Image::map(&object.elf, &mut faults);
+    symbols::check(&object, &image, &mut faults)?;
+    relocations::apply(&object, &mut image, &mut faults);
+    let handles: Vec<Handle> = handles::find(&object, &image);
+    Ok(Loaded { object, image, handles, faults })
+}

@@ -1,0 +1,82 @@
+//! ROCr's registration of variables and kernels.
+
+use object::elf;
+
+use super::Image;
+use crate::abi::STT_AMDGPU_HSA_KERNEL;
+use crate::code_object::CodeObject;
+use crate::code_object::elf::{LE, Sym};
+use crate::code_object::symbols::{Symbol, SymbolTable, is_defined, is_registered};
+use crate::rules::{Fault, fault};
+
+pub(super) fn check(
+    object: &CodeObject,
+    image: &Image,
+    faults: &mut Vec<Fault>,
+) -> Result<(), Fault> {
+    let registered = object.symbols.all.iter().filter(|symbol| symbol.is_registered());
+    faults.extend(registered.filter_map(|symbol| registration_fault(object, image, symbol)));
+    for symbol in object.symbols.ambiguous.iter().map(|&id| &object.symbols[id]) {
+        if symbol.is_registered() && symbol.is_defined() {
+            faults.push(fault!(SymbolDuplicate, "symbol {} is defined twice", symbol.quoted()));
+        }
+    }
+    compare_tables(object, faults)
+}
+
+fn registration_fault(object: &CodeObject, image: &Image, symbol: &Symbol) -> Option<Fault> {
+    let name = symbol.quoted();
+    if !symbol.is_defined() || symbol.kind() == elf::STT_COMMON {
+        return Some(fault!(SymbolUndefined, "symbol {name} is undefined"));
+    }
+    let problem: &str = match symbol.section(&object.elf) {
+        _ if symbol.name.is_empty() => "has no name within the string table",
+        None => "is in no section",
+        Some(_) if !image.contains(symbol.address(), symbol.size().min(1)) => {
+            "lies outside the image"
+        }
+        Some(section)
+            if section.is_loaded() && section.offset_of(symbol.address(), 0).is_none() =>
+        {
+            "lies outside its section"
+        }
+        Some(section)
+            if symbol.kind() == STT_AMDGPU_HSA_KERNEL
+                && (object.version > 2 || !section.is_code()) =>
+        {
+            "is marked as a version 2 kernel, but is none"
+        }
+        Some(_) => return None,
+    };
+    Some(fault!(SymbolInvalid, "symbol {name} at {} {problem}", symbol.address()))
+}
+
+/// The runtime finds a variable or descriptor in `.symtab`, and device code finds it in `.dynsym`.
+fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fault> {
+    let Some(dynsym) = object.elf.last_section_of(elf::SHT_DYNSYM) else { return Ok(()) };
+    let dynsym: SymbolTable = SymbolTable::new(&object.elf, dynsym);
+    let is_exported = |raw: &Sym| is_registered(raw) && is_defined(raw);
+    // The tables nearly always hold the same addresses, which shows without reading a name.
+    let digest = |table: SymbolTable| -> u64 {
+        (table.entries.iter().filter(|raw| is_exported(raw)))
+            .map(|raw| (raw.st_value.get(LE) ^ 1 << 63).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+            .fold(0, |sum, mixed| sum.wrapping_add(mixed ^ mixed >> 29))
+    };
+    if digest(dynsym) == digest(object.symbols.table) {
+        return Ok(());
+    }
+    for dynamic in dynsym.select(is_exported)? {
+        if let Some(id) = object.symbols.find(dynamic.name)
+            && object.symbols[id].address() != dynamic.address()
+        {
+            faults.push(fault!(
+                SymbolTablesDisagree,
+                "symbol {} is at {} in .symtab and at {} in .dynsym",
+                dynamic.quoted(),
+                object.symbols[id].address(),
+                dynamic.address()
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! The `kdbind` program.
+
+fn main() -> std::process::ExitCode {
+    kdbind::__main()
+}

@@ -1,0 +1,35 @@
+//! Threads, started only when there is enough work to pay for them.
+
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// Below this many bytes, the work takes about as long as starting threads.
+const WORTHWHILE: u64 = 1 << 20;
+
+/// Each thread holds an object or an inflated bundle, so this also bounds memory.
+const MAX_THREADS: usize = 8;
+
+/// A pool of its own leaves the global one to the program that uses the library. `None` where
+/// threads cannot be had.
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    POOL.get_or_init(|| {
+        let threads: usize = std::thread::available_parallelism().ok()?.get().min(MAX_THREADS);
+        (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())?
+    })
+    .as_ref()
+}
+
+/// Maps items, which have `bytes` in all, and keeps their order.
+pub(crate) fn map<'i, T: Sync, R: Send>(
+    items: &'i [T],
+    bytes: u64,
+    work: impl Fn(&'i T) -> R + Sync + Send,
+) -> Vec<R> {
+    match (items.len() > 1 && bytes >= WORTHWHILE).then(pool).flatten() {
+        Some(pool) => pool.install(|| items.par_iter().with_max_len(1).map(work).collect()),
+        None => items.iter().map(work).collect(),
+    }
+}

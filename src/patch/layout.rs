@@ -1,0 +1,255 @@
+//! Finds room for the new relocations without moving any code or data.
+//!
+//! lld lays out the notes and the dynamic tables in one run, and no code refers to them. Cutting a
+//! key out of a note frees 60 bytes or more, and a relocation takes 24. So the tables slide down
+//! into the freed bytes, `.rela.dyn` grows, and the file keeps its size:
+//!
+//! ```text
+//! before  | .note ........ | .dynsym | .hash | .dynstr | .rela.dyn | .rodata
+//! after   | .note .. | .dynsym | .hash | .dynstr | .rela.dyn ..|   | .rodata
+//! ```
+//!
+//! Where a run has too little room, or there is no `.rela.dyn` yet, the tables that grow go into
+//! one more `PT_LOAD` at the end of the image. The program headers, which gain an entry, go there too.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use object::{U32, elf, pod};
+
+use super::plan::Contents;
+use crate::code_object::Address;
+use crate::code_object::elf::{Elf, LE, ProgramHeader, Section};
+use crate::code_object::notes::NoteHeader;
+use crate::error::{Error, Result};
+use crate::loader::Loaded;
+use crate::pieces::Pieces;
+
+const PAGE: u64 = 4096;
+
+/// The alignment of the program headers, of `.rela.dyn` and of `.dynamic`.
+pub(super) const TABLE_ALIGN: usize = 8;
+
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    pub offset: usize,
+    pub address: Address,
+    pub size: usize,
+}
+
+impl Placement {
+    pub fn file(&self) -> Range<usize> {
+        self.offset..self.offset + self.size
+    }
+}
+
+/// Bytes of the file that are written anew: these sections in order, and zeros around them.
+pub(super) struct Region {
+    pub file: Range<usize>,
+    pub sections: Vec<usize>,
+}
+
+/// The new segment. It starts with the program headers.
+pub(super) struct Appendix {
+    pub place: Placement,
+    pub align: u64,
+    pub sections: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Layout {
+    /// Each section that moves or has new contents.
+    pub places: BTreeMap<usize, Placement>,
+    pub regions: Vec<Region>,
+    pub appendix: Option<Appendix>,
+}
+
+/// Tables that lie side by side in one segment, and the file offset up to which they may extend.
+struct Run<'e, 'a> {
+    tables: Vec<&'e Section<'a>>,
+    limit: usize,
+}
+
+impl Layout {
+    pub fn new(loaded: &Loaded, contents: &mut Contents) -> Result<Self> {
+        let elf: &Elf = &loaded.object.elf;
+        let mut layout: Self = Self::default();
+        let mut evicted: Vec<usize> =
+            contents.range(elf.sections.len()..).map(|(&new, _)| new).collect();
+        for run in runs(loaded) {
+            let Some(first) =
+                run.tables.iter().position(|table| contents.contains_key(&table.index))
+            else {
+                continue;
+            };
+            let mut tables: Vec<&Section> = run.tables[first..].to_vec();
+            let (start, last): (&Section, &Section) = (tables[0], tables[tables.len() - 1]);
+            let size =
+                |table: &Section| contents.get(&table.index).map_or(table.bytes.len(), Pieces::len);
+            let places: Vec<Placement> = match slide(start, &tables, size, run.limit) {
+                Some(places) => places,
+                None => {
+                    let growing = tables.extract_if(.., |table| size(table) > table.bytes.len());
+                    evicted.extend(growing.map(|table| table.index));
+                    slide(start, &tables, size, run.limit).ok_or_else(|| no_room(start))?
+                }
+            };
+            let end: usize = places.last().map_or(0, |place| place.file().end).max(last.file.end);
+            let sections: Vec<usize> = tables.iter().map(|table| table.index).collect();
+            layout.places.extend(sections.iter().copied().zip(places));
+            layout.regions.push(Region { file: start.file.start..end, sections });
+        }
+        for (&index, new) in contents.iter() {
+            if !layout.places.contains_key(&index) && !evicted.contains(&index) {
+                layout.keep_in_place(&elf.sections[index], new.len())?;
+            }
+        }
+        layout.fill_note_gaps(elf, contents);
+        if !evicted.is_empty() {
+            layout.append(elf, evicted, contents)?;
+        }
+        Ok(layout)
+    }
+
+    fn keep_in_place(&mut self, section: &Section, size: usize) -> Result<()> {
+        if size > section.bytes.len() {
+            return Err(no_room(section));
+        }
+        self.places.insert(
+            section.index,
+            Placement { offset: section.file.start, address: section.address, size },
+        );
+        self.regions.push(Region { file: section.file.clone(), sections: vec![section.index] });
+        Ok(())
+    }
+
+    /// Where a shorter note section is followed by one that cannot move, `PT_NOTE` spans the gap.
+    /// comgr cannot read bare zeros there, so the gap becomes a note without an owner.
+    fn fill_note_gaps(&mut self, elf: &Elf, contents: &mut Contents) {
+        let notes: Vec<&Section> =
+            elf.loaded_sections().filter(|s| s.kind == elf::SHT_NOTE).collect();
+        for pair in notes.windows(2).filter(|pair| pair[0].file.end == pair[1].file.start) {
+            let next: usize =
+                self.places.get(&pair[1].index).map_or(pair[1].file.start, |place| place.offset);
+            if let Some(place) = self.places.get_mut(&pair[0].index)
+                && let Some(padding) = next.checked_sub(place.file().end + size_of::<NoteHeader>())
+            {
+                let chain: &mut Pieces =
+                    contents.entry(pair[0].index).or_insert_with(|| pair[0].bytes.to_vec().into());
+                let (n_namesz, n_descsz) = (U32::new(LE, 0), U32::new(LE, padding as u32));
+                chain.put(pod::bytes_of(&NoteHeader {
+                    n_namesz,
+                    n_descsz,
+                    n_type: U32::new(LE, elf::NoteType(0)),
+                }));
+                place.size = next - place.offset;
+                chain.pad_to(place.size);
+            }
+        }
+    }
+
+    fn append(&mut self, elf: &Elf, sections: Vec<usize>, contents: &Contents) -> Result<()> {
+        if elf.segments.len() + 1 >= usize::from(elf::PN_XNUM)
+            || elf.sections.len() + 1 >= usize::from(elf::SHN_LORESERVE)
+        {
+            return Err(Error::refused(
+                "the file has no room for one more header",
+                "Link it with fewer sections.",
+            ));
+        }
+        let loads = || elf.segments_of(elf::PT_LOAD);
+        let page_sizes = loads()
+            .map(|load| load.align)
+            .filter(|align| align.is_power_of_two() && *align <= 1 << 30);
+        let align: u64 = page_sizes.fold(PAGE, u64::max);
+        let image_end: u64 = loads().map(|load| load.address.plus(load.size).0).fold(0, u64::max);
+        let offset: usize = appendix_start(elf).next_multiple_of(TABLE_ALIGN);
+        // Offset and address must be equal modulo the page size, which costs no bytes in the file.
+        let page: u64 = image_end.checked_next_multiple_of(align).unwrap_or(u64::MAX);
+        let address: Address = Address(page).plus(offset as u64 % align);
+        let mut size: usize = (elf.segments.len() + 1) * size_of::<ProgramHeader>();
+        for &index in &sections {
+            size = size.next_multiple_of(TABLE_ALIGN);
+            let place: Placement = Placement {
+                offset: offset + size,
+                address: address.plus(size as u64),
+                size: contents[&index].len(),
+            };
+            self.places.insert(index, place);
+            size += place.size;
+        }
+        self.appendix =
+            Some(Appendix { place: Placement { offset, address, size }, align, sections });
+        Ok(())
+    }
+}
+
+/// The section header table must stay last, so the appendix takes its place if it is last now.
+pub(super) fn appendix_start(elf: &Elf) -> usize {
+    let is_mapped: bool =
+        elf.segments.iter().any(|segment| segment.file.end > elf.section_table.start);
+    if elf.section_table.end == elf.bytes.len() && !is_mapped {
+        elf.section_table.start
+    } else {
+        elf.bytes.len()
+    }
+}
+
+fn no_room(section: &Section) -> Error {
+    let cause: String = format!("there is no room to rewrite section {}", section.quoted());
+    Error::refused(cause, "Patch the linker's output before other tools change it.")
+}
+
+/// Packs tables from where `start` is. `None` if they pass `limit`.
+fn slide(
+    start: &Section,
+    tables: &[&Section],
+    size: impl Fn(&Section) -> usize,
+    limit: usize,
+) -> Option<Vec<Placement>> {
+    let mut next: Address = start.address;
+    let place = |table: &&Section| -> Option<Placement> {
+        let address: Address = Address(next.0.checked_next_multiple_of(table.align.max(1))?);
+        let offset: usize =
+            start.file.start.checked_add(usize::try_from(address.0 - start.address.0).ok()?)?;
+        let size: usize = size(table);
+        next = address.plus(size as u64);
+        (offset.checked_add(size)? <= limit).then_some(Placement { offset, address, size })
+    };
+    tables.iter().map(place).collect()
+}
+
+fn runs<'e, 'a>(loaded: &'e Loaded<'a>) -> Vec<Run<'e, 'a>> {
+    let elf: &Elf = &loaded.object.elf;
+    let extents: Vec<(Range<usize>, Option<&Section>)> = elf.extents();
+    let sections: Vec<&Section> = elf.loaded_sections().collect();
+    let mut runs: Vec<Run> = Vec::new();
+    for (position, &table) in sections.iter().enumerate().filter(|(_, s)| loaded.object.is_table(s))
+    {
+        let Some(mapping) = loaded.image.mapping_at(table.address, 1) else { continue };
+        // A table may extend up to whatever comes next, in memory or in the file.
+        let next_in_file: usize =
+            extents.partition_point(|(file, _)| file.start <= table.file.start);
+        let next_in_memory: Option<usize> = (sections.get(position + 1)).and_then(|next| {
+            table.file.start.checked_add(usize::try_from(next.address.0 - table.address.0).ok()?)
+        });
+        let limits = [extents.get(next_in_file).map(|(file, _)| file.start), next_in_memory];
+        let limit: usize =
+            limits.into_iter().flatten().fold(mapping.offset + mapping.bytes.len(), usize::min);
+        // `.dynamic` starts a run where it is writable, because `PT_GNU_RELRO` starts with it.
+        let is_anchored: bool =
+            table.kind == elf::SHT_DYNAMIC && table.flags.contains(elf::SHF_WRITE);
+        match runs.last_mut() {
+            Some(run)
+                if run.limit == table.file.start
+                    && run.tables[0].address >= mapping.address
+                    && !is_anchored =>
+            {
+                run.tables.push(table);
+                run.limit = limit;
+            }
+            _ => runs.push(Run { tables: vec![table], limit }),
+        }
+    }
+    runs
+}

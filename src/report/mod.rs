@@ -1,0 +1,68 @@
+//! What `patch`, `verify` and `inspect` find, and the formats that show it.
+
+pub(crate) mod dot;
+pub(crate) mod json;
+pub(crate) mod junit;
+mod model;
+pub(crate) mod sarif;
+pub(crate) mod table;
+pub(crate) mod text;
+
+pub use model::{Finding, Handle, HandleState, Kernel, Object, Report, Severity, Source};
+
+/// A file that could not be handled at all, and why.
+pub(crate) struct Failure {
+    pub path: String,
+    pub message: String,
+}
+
+/// The reports of all files of one command.
+#[derive(Default)]
+pub(crate) struct Summary {
+    pub files: Vec<FileReport>,
+    pub failures: Vec<Failure>,
+    /// Files that a directory walk passed over.
+    pub skipped_files: usize,
+}
+
+pub(crate) struct FileReport {
+    pub path: std::path::PathBuf,
+    /// Its objects' paths start with the file's.
+    pub report: Report,
+}
+
+impl FileReport {
+    pub fn new(path: std::path::PathBuf, mut report: Report) -> Self {
+        let name: String = crate::name::printable_path(&path);
+        report.objects.iter_mut().for_each(|object| object.path.insert_str(0, &name));
+        Self { path, report }
+    }
+}
+
+impl Summary {
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.files.iter().flat_map(|file| &file.report.objects)
+    }
+
+    /// A report also has an entry for each faulty container, which is no code object.
+    pub fn code_objects(&self) -> usize {
+        self.objects().filter(|object| object.target.is_some()).count()
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.objects()
+            .flat_map(|object| &object.findings)
+            .filter(|finding| finding.severity == severity)
+            .count()
+    }
+
+    pub fn skipped_entries(&self) -> usize {
+        self.files.iter().map(|file| file.report.skipped).sum()
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.path, self.message)
+    }
+}

@@ -1,0 +1,98 @@
+//! What a caller can ask of `verify`.
+
+use crate::abi::{Release, Target};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::DEFAULT_MAX_INFLATED;
+use crate::name::Quoted;
+use crate::report::{Finding, Severity};
+use crate::rules::{Fault, Rule};
+
+/// The options of [`verify`](crate::verify).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VerifyOptions<'a> {
+    /// The file of which this one must be a faithful patch.
+    pub against: Option<&'a [u8]>,
+    /// Rules to turn off, by name. `warnings` stands for all that are warnings by default.
+    pub allow: Vec<String>,
+    /// Rules to make errors, named in the same way. A rule's own name outweighs `warnings`.
+    pub deny: Vec<String>,
+    /// The oldest ROCm release that must load the file: major and minor.
+    pub rocm: Option<(u16, u16)>,
+    /// Target ids, such as `gfx90a:xnack-`, for each of which the file must have code.
+    pub expect_targets: Vec<String>,
+    /// The most bytes that one compressed bundle or debug section may inflate to.
+    pub max_inflated: u64,
+}
+
+impl Default for VerifyOptions<'_> {
+    fn default() -> Self {
+        let (allow, deny, expect_targets) = Default::default();
+        Self {
+            against: None,
+            allow,
+            deny,
+            rocm: None,
+            expect_targets,
+            max_inflated: DEFAULT_MAX_INFLATED,
+        }
+    }
+}
+
+pub(super) struct Policy {
+    /// By rule. `None` is off.
+    severities: Vec<Option<Severity>>,
+    pub rocm: Option<Release>,
+    pub expected: Vec<Target>,
+    pub max_inflated: u64,
+}
+
+impl Policy {
+    pub fn new(options: &VerifyOptions) -> Result<Self> {
+        const WARNINGS: &str = "warnings";
+        let invalid = |text: String| Error::new(ErrorKind::InvalidOption, text);
+        if let Some(both) = options.allow.iter().find(|name| options.deny.contains(name)) {
+            return Err(invalid(format!(
+                "{} is both allowed and denied.",
+                Quoted(both.as_bytes())
+            )));
+        }
+        let mut severities: Vec<Option<Severity>> =
+            Rule::ALL.iter().map(|rule| rule.text().severity).collect();
+        let choices: [(&Vec<String>, Option<Severity>); 2] =
+            [(&options.allow, None), (&options.deny, Some(Severity::Error))];
+        for (_, severity) in
+            choices.iter().filter(|(names, _)| names.iter().any(|name| name == WARNINGS))
+        {
+            severities
+                .iter_mut()
+                .filter(|old| **old == Some(Severity::Warning))
+                .for_each(|old| *old = *severity);
+        }
+        for (names, severity) in choices {
+            for name in names.iter().filter(|&name| name != WARNINGS) {
+                severities[Rule::by_name(name)? as usize] = severity;
+            }
+        }
+        let target = |id: &String| {
+            Target::parse(id).filter(|target| target.impossible_feature().is_none()).ok_or_else(|| {
+                let id: Quoted = Quoted(id.as_bytes());
+                invalid(format!("{id} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic."))
+            })
+        };
+        Ok(Self {
+            severities,
+            rocm: options.rocm.map(|(major, minor)| Release(major, minor)),
+            expected: options.expect_targets.iter().map(target).collect::<Result<_>>()?,
+            max_inflated: options.max_inflated,
+        })
+    }
+
+    pub fn is_on(&self, rule: Rule) -> bool {
+        self.severities[rule as usize].is_some()
+    }
+
+    pub fn finding(&self, fault: Fault) -> Option<Finding> {
+        self.severities[fault.rule as usize].map(|severity| Finding::new(fault, severity))
+    }
+}
