@@ -1,0 +1,18 @@
+//! Tests that need only Rust and a C compiler.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod c_interface;
+mod containers;
+mod elf;
+mod files;
+mod inspect;
+mod limits;
+mod link;
+mod machine_faults;
+mod options;
+mod patch;
+mod properties;
+mod reports;
+mod rules;
