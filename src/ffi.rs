@@ -81,11 +81,11 @@ unsafe fn options<T: Args>(list: *const *const c_char) -> Result<Options<T>> {
         }
     }
     Options::try_parse_from(words).map_err(|error| {
+        // The first paragraph has the cause and the possible values. The rest is for a terminal.
         let text: String = error.to_string();
-        Error::new(
-            ErrorKind::InvalidOption,
-            text.lines().next().unwrap_or_default().trim_start_matches("error: "),
-        )
+        let cause: Vec<&str> =
+            text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+        Error::new(ErrorKind::InvalidOption, cause.join(" ").trim_start_matches("error: "))
     })
 }
 

@@ -1,1 +1,95 @@
+//! Runs each case of `c_interface.c` against the static and the shared library.
 
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use crate::support::{Ran, Scratch, project};
+
+/// Built once, in cargo's directory for such files.
+static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
+    // cargo puts the libraries beside the test program.
+    let libraries = std::env::current_exe().unwrap().parent().unwrap().to_owned();
+    ["a", "so"].map(|suffix| {
+        let program =
+            PathBuf::from(format!("{}/c_interface-{suffix}", env!("CARGO_TARGET_TMPDIR")));
+        let mut cc = std::process::Command::new("cc");
+        cc.args(["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-s", "-I"])
+            .args([project("include"), project("tests/product/c_interface.c")])
+            .arg(libraries.join(format!("libkdbind.{suffix}")))
+            .args(["-Wl,--gc-sections", "-lpthread", "-ldl", "-lm", "-o"]);
+        Ran::of(cc.arg(&program)).exits(0);
+        program
+    })
+});
+
+/// With the samples, and what the command line makes of them.
+fn samples() -> Scratch {
+    let scratch = Scratch::with(&[
+        "enqueue.hsaco",
+        "none.hsaco",
+        "declared.hsaco",
+        "rel.hsaco",
+        "version3.ccob",
+    ]);
+    let script = "kdbind patch enqueue.hsaco -o bound
+                  kdbind patch enqueue.hsaco -o hidden --hide handles
+                  kdbind patch declared.hsaco -o declared --bind child_handle=child
+                  kdbind patch version3.ccob -o bound.ccob";
+    scratch.shell(script).exits(0);
+    scratch
+}
+
+#[track_caller]
+fn passes(case: &str) -> [Ran; 2] {
+    let scratch = samples();
+    PROGRAMS.each_ref().map(|program| Ran::of(scratch.command(program).arg(case)).exits(0))
+}
+
+#[test]
+fn patch_gives_the_bytes_of_the_command_line() {
+    passes("patches");
+}
+
+#[test]
+fn verify_judges_alone_and_against_an_original() {
+    passes("verifies");
+}
+
+#[test]
+fn options_are_spelled_as_on_the_command_line() {
+    passes("options");
+}
+
+#[test]
+fn an_error_has_a_status_and_a_text_and_no_data() {
+    passes("errors");
+}
+
+#[test]
+fn null_pointers_are_failures() {
+    passes("nulls");
+}
+
+#[test]
+fn threads_get_their_own_results() {
+    passes("threads");
+}
+
+#[test]
+fn reports_are_the_json_of_the_command_line() {
+    let scratch = samples();
+    let patch = scratch.shell("kdbind patch - --format json < enqueue.hsaco 2>&1 >/dev/null");
+    let verify = scratch.shell("kdbind verify - --format json < enqueue.hsaco");
+    for ran in passes("reports") {
+        assert_eq!(ran.json()[0]["objects"], patch.json()["objects"]);
+        assert_eq!(ran.json()[1]["objects"], verify.json()["objects"]);
+        assert_eq!(ran.json()[0]["objects"][0]["handles"][2]["state"], "bound");
+    }
+}
+
+#[test]
+fn the_version_is_the_packages() {
+    for ran in passes("version") {
+        assert_eq!(ran.stdout, env!("CARGO_PKG_VERSION"));
+    }
+}
