@@ -48,33 +48,48 @@ pub(super) fn completions(shell: Shell) -> Result<Status, Problem> {
 pub(super) fn man() -> Result<Status, Problem> {
     Stream::Output.print(|out, _| {
         let command: clap::Command = built_command();
+        let commands = || command.get_subcommands().filter(|each| each.get_name() != "help");
         let page: Man = Man::new(command.clone());
         page.render_title(out)?;
         page.render_name_section(out)?;
-        page.render_synopsis_section(out)?;
+        writeln!(out, ".SH SYNOPSIS")?;
+        verbatim(out, &commands().map(usage).collect::<Vec<String>>().join("\n"))?;
         page.render_description_section(out)?;
-        verbatim(out, &command)?;
-        for subcommand in
-            command.get_subcommands().filter(|subcommand| subcommand.get_name() != "help")
-        {
+        after_help(out, &command, ".SH")?;
+        for subcommand in commands() {
             writeln!(out, ".SH \"KDBIND {}\"", subcommand.get_name().to_uppercase())?;
+            verbatim(out, &usage(subcommand))?;
             let page: Man = Man::new(subcommand.clone());
             let mut sections: Vec<u8> = Vec::new();
-            page.render_synopsis_section(&mut sections)?;
             page.render_description_section(&mut sections)?;
             page.render_options_section(&mut sections)?;
             out.write_all(
                 String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ").as_bytes(),
             )?;
-            verbatim(out, subcommand)?;
+            after_help(out, subcommand, ".SS")?;
         }
         page.render_version_section(out)
     })?;
     Ok(0)
 }
 
-/// The examples after a command's help, whose lines must stay as they are.
-fn verbatim(out: &mut dyn Write, command: &clap::Command) -> io::Result<()> {
+/// As `--help` has it. The synopsis of `clap_mangen` lacks the options' values and the `--` of `link`.
+fn usage(command: &clap::Command) -> String {
+    command.clone().render_usage().to_string().trim_start_matches("Usage: ").to_owned()
+}
+
+/// The paragraphs after a command's help. One with a title, such as `Examples:`, becomes a section.
+fn after_help(out: &mut dyn Write, command: &clap::Command, heading: &str) -> io::Result<()> {
     let text: String = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    writeln!(out, ".PP\n.nf\n{}\n.fi", text.replace('-', "\\-"))
+    text.split("\n\n").try_for_each(|paragraph| match paragraph.split_once(":\n  ") {
+        Some((title, lines)) => {
+            writeln!(out, "{heading} \"{}\"", title.to_uppercase())?;
+            verbatim(out, &lines.replace("\n  ", "\n"))
+        }
+        None => verbatim(out, paragraph),
+    })
+}
+
+fn verbatim(out: &mut dyn Write, lines: &str) -> io::Result<()> {
+    writeln!(out, ".PP\n.nf\n{}\n.fi", lines.replace('\\', "\\e").replace('-', "\\-"))
 }
