@@ -29,18 +29,13 @@ const TAKE_A_VALUE: &str = "\
 /// One-letter options whose value may be the next word.
 const LETTERS_WITH_A_VALUE: &[u8] = b"FGLORTbefhlmouyz";
 
-pub(super) enum Destination {
-    File(PathBuf),
-    /// lld only prints something.
-    Nothing,
-    /// This response file is a pipe or a device, and what kdbind read of it, lld would miss.
-    Unknown(PathBuf),
-}
-
-impl Destination {
-    pub fn file(&self) -> Option<&Path> {
-        if let Self::File(path) = self { Some(path) } else { None }
-    }
+#[derive(Default)]
+pub(super) struct Destination {
+    /// `None` if lld only prints something.
+    pub output: Option<PathBuf>,
+    /// A response file that may name another output. It is a pipe or a device, and what kdbind read
+    /// of it, lld would miss.
+    pub unread: Option<PathBuf>,
 }
 
 pub(super) fn path(word: &[u8]) -> &Path {
@@ -97,11 +92,11 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
         });
     let quoting: Quoting =
         if quoting == Some(b"windows") { Quoting::Windows } else { Quoting::Posix };
-    let mut unreadable: Option<PathBuf> = None;
+    let mut unread: Option<PathBuf> = None;
     let words: Vec<Word> = response_file::expand(words, quoting, &mut |name| {
         let file: fs::Metadata = fs::metadata(path(name)).ok()?;
         if !file.is_file() && !file.is_dir() && path(name) != Path::new("/dev/null") {
-            unreadable = Some(path(name).to_owned());
+            unread = Some(path(name).to_owned());
         }
         file.is_file().then(|| fs::read(path(name)).ok())?
     })
@@ -114,7 +109,7 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
     let mut scripts: Scripts = Scripts::default();
     for argument in parse(&words) {
         match argument {
-            Argument::Option(b"version" | b"help", _) => return Ok(Destination::Nothing),
+            Argument::Option(b"version" | b"help", _) => return Ok(Destination::default()),
             Argument::Option(b"o" | b"output", file) => output = Some(file),
             Argument::Option(b"T" | b"script", file) => scripts.named.push((path(file), true)),
             Argument::Option(b"dT" | b"default-script", file) => scripts.default = Some(path(file)),
@@ -126,9 +121,9 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
             Argument::Option(..) => {}
         }
     }
-    Ok(match (output.filter(|file| !file.is_empty()), unreadable) {
-        (Some(file), _) => Destination::File(path(file).to_owned()),
-        (None, Some(file)) => Destination::Unknown(file),
-        (None, None) => Destination::File(scripts.output().unwrap_or_else(|| "a.out".into())),
-    })
+    let output: PathBuf = match output.filter(|file| !file.is_empty()) {
+        Some(file) => path(file).to_owned(),
+        None => scripts.output().unwrap_or_else(|| "a.out".into()),
+    };
+    Ok(Destination { output: Some(output), unread })
 }

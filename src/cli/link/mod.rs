@@ -11,7 +11,7 @@ use std::fs::{self, Metadata};
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Output, Stdio};
 
 use lld_arguments::Destination;
 use log::Outcome;
@@ -28,58 +28,21 @@ use crate::pieces::Pieces;
 use crate::report::FileReport;
 use crate::{HandleState, PatchOptions, patch};
 
+const UNREAD: &str = "only the linker can read this response file, so the output is unknown and \
+    was not bound. Make it a regular file.";
+
 pub(super) fn run(arguments: &Link) -> Result<Status, Problem> {
     let options: PatchOptions = arguments.binding.options(&LimitFlags::default());
     options.validate()?;
-    let linker: PathBuf = linker::find(&arguments.linker)?;
-    let mut command: Command = linker::command(&linker)?;
-    command.args(&arguments.arguments);
-    let cannot_run = |error: std::io::Error| Problem::io(&linker, "run it", &error);
-
-    let destination: Destination =
-        lld_arguments::destination(&arguments.arguments).inspect_err(|_| {
-            log::append(Outcome::Failed, None, &linker);
-        })?;
-    let (exit, bound): (ExitStatus, Result<Outcome, Problem>) = match &destination {
-        Destination::File(path)
-            if output::is_standard_output(path) && !path.is_file() || path == Path::new("-") =>
-        {
-            let output = command
-                .stdin(Stdio::inherit())
-                .stderr(Stdio::inherit())
-                .output()
-                .map_err(cannot_run)?;
-            (output.status, bind_stream(&output.stdout, output.status.success(), &options))
-        }
-        Destination::File(path) => {
-            let before: Option<Metadata> = fs::metadata(path).ok();
-            let exit: ExitStatus = command.status().map_err(cannot_run)?;
-            (
-                exit,
-                if exit.success() {
-                    bind_file(path, before.as_ref(), &options)
-                } else {
-                    Ok(Outcome::Passed)
-                },
-            )
-        }
-        Destination::Nothing | Destination::Unknown(_) => {
-            (command.status().map_err(cannot_run)?, Ok(Outcome::Passed))
-        }
-    };
-    if let (Destination::Unknown(file), true) = (&destination, exit.success()) {
-        console::warn(&Problem::about(
-            file,
-            "only the linker can read this response file, so the output is unknown and was not bound.",
-        ));
-    }
-
+    let linked: Linked = link(arguments, &options)
+        .inspect_err(|_| log::append(Outcome::Failed, None, &arguments.linker))?;
+    let Linked { linker, output, exit, bound } = linked;
     let outcome: Outcome = if exit.success() {
         *bound.as_ref().unwrap_or(&Outcome::Failed)
     } else {
         Outcome::LinkerFailed
     };
-    log::append(outcome, destination.file(), &linker);
+    log::append(outcome, output.as_deref(), &linker);
     if let Some(signal) = exit.signal() {
         let _ = signal_hook::low_level::emulate_default_handler(signal);
         return Ok(128_u8.wrapping_add(signal as u8));
@@ -88,6 +51,48 @@ pub(super) fn run(arguments: &Link) -> Result<Status, Problem> {
         Some(0) => bound.map(|_| 0).map_err(|problem| Problem { status: FAULT, ..problem }),
         code => Ok(code.map_or(FAULT, |code| code as Status)),
     }
+}
+
+/// What came of a linker that ran.
+struct Linked {
+    linker: PathBuf,
+    output: Option<PathBuf>,
+    exit: ExitStatus,
+    bound: Result<Outcome, Problem>,
+}
+
+fn link(arguments: &Link, options: &PatchOptions) -> Result<Linked, Problem> {
+    let linker: PathBuf = linker::find(&arguments.linker)?;
+    let mut command: Command = linker::command(&linker)?;
+    command.args(&arguments.arguments);
+    let cannot_run = |error: std::io::Error| Problem::io(&linker, "run it", &error);
+    let is_stream = |path: &Path| {
+        path == Path::new("-") || (output::is_standard_output(path) && !path.is_file())
+    };
+
+    let Destination { output, unread } = lld_arguments::destination(&arguments.arguments)?;
+    let (exit, bound): (ExitStatus, Result<Outcome, Problem>) = match output.as_deref() {
+        Some(path) if is_stream(path) => {
+            command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
+            let Output { status, stdout, .. } = command.output().map_err(cannot_run)?;
+            (status, bind_stream(&stdout, status.success(), options))
+        }
+        path => {
+            let before: Option<Metadata> = path.and_then(|path| fs::metadata(path).ok());
+            let exit: ExitStatus = command.status().map_err(cannot_run)?;
+            // Many options make lld succeed without linking, and an earlier output is then still there.
+            let is_fresh = |now: Metadata| {
+                now.is_file() && before.as_ref().map(version) != Some(version(&now))
+            };
+            let fresh: Option<&Path> =
+                path.filter(|path| exit.success() && fs::metadata(path).is_ok_and(is_fresh));
+            if let Some(file) = unread.filter(|_| exit.success() && fresh.is_none()) {
+                console::warn(&Problem::about(&file, UNREAD));
+            }
+            (exit, fresh.map_or(Ok(Outcome::Passed), |path| bind_file(path, options)))
+        }
+    };
+    Ok(Linked { linker, output, exit, bound })
 }
 
 /// The output's new bytes, if it is a code object with something to bind.
@@ -111,16 +116,7 @@ fn bind<'a>(
     Ok((if pieces.is_some() { Outcome::Bound(bound) } else { Outcome::Unchanged }, pieces))
 }
 
-fn bind_file(
-    path: &Path,
-    before: Option<&Metadata>,
-    options: &PatchOptions,
-) -> Result<Outcome, Problem> {
-    // Many options make lld succeed without linking, and an earlier output is then still there.
-    let is_fresh = |now: Metadata| now.is_file() && before.map(version) != Some(version(&now));
-    if !fs::metadata(path).is_ok_and(is_fresh) {
-        return Ok(Outcome::Passed);
-    }
+fn bind_file(path: &Path, options: &PatchOptions) -> Result<Outcome, Problem> {
     let progress: Progress = Progress::new(1);
     let attempt = || -> Result<Outcome, Problem> {
         let contents: Contents = Contents::open(path, &progress)?;
