@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use object::read::elf::{ElfFile64, SectionHeader};
-use object::{LittleEndian as LE, elf};
+use object::{LittleEndian as LE, Object, ObjectSymbol, elf};
 
 use crate::support::{Ran, Scratch, project};
 
@@ -43,6 +43,14 @@ pub struct Kernel {
     pub group_size: u32,
 }
 
+impl Kernel {
+    /// What a handle of this kernel must hold.
+    pub fn handle(&self) -> Vec<u8> {
+        let sizes = [self.private_size, self.group_size].map(u32::to_le_bytes);
+        [&self.address.to_le_bytes(), sizes.as_flattened()].concat()
+    }
+}
+
 #[derive(Default)]
 pub struct Loaded {
     pub base: u64,
@@ -50,6 +58,15 @@ pub struct Loaded {
     /// The handles that the metadata names.
     pub fills: Vec<String>,
     pub memory: Vec<u8>,
+}
+
+impl Loaded {
+    /// The memory of a symbol of `file`.
+    pub fn contents(&self, file: &[u8], symbol: &str) -> Option<&[u8]> {
+        let file = ElfFile64::<LE>::parse(file).unwrap();
+        let symbol = file.symbol_by_name(symbol).unwrap();
+        self.memory.get(symbol.address() as usize..)?.get(..symbol.size() as usize)
+    }
 }
 
 /// Loads the objects into one executable, and describes the last.
