@@ -76,7 +76,7 @@ fn parse(words: &[Word]) -> Vec<Argument<'_>> {
             [] if has_one_dash && LETTERS_WITH_A_VALUE.contains(letter) => {
                 Argument::Option(body, next())
             }
-            _ if has_one_dash && b"oLT".contains(letter) => Argument::Option(&body[..1], joined),
+            _ if has_one_dash && b"oLTl".contains(letter) => Argument::Option(&body[..1], joined),
             _ => Argument::Option(name, value.unwrap_or_default()),
         });
     }
@@ -111,13 +111,16 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
         match argument {
             Argument::Option(b"version" | b"help", _) => return Ok(Destination::default()),
             Argument::Option(b"o" | b"output", file) => output = Some(file),
-            Argument::Option(b"T" | b"script", file) => scripts.named.push((path(file), true)),
+            Argument::Option(b"T" | b"script", file) => {
+                scripts.named.push((path(file).into(), true))
+            }
             Argument::Option(b"dT" | b"default-script", file) => scripts.default = Some(path(file)),
             Argument::Option(b"L" | b"library-path", directory) => {
                 scripts.search.push(path(directory))
             }
             // An input that is neither an object nor an archive is read as a script.
-            Argument::Input(file) => scripts.named.push((path(file), false)),
+            Argument::Input(file) => scripts.named.push((path(file).into(), false)),
+            Argument::Option(b"l" | b"library", name) => scripts.add_library(name),
             Argument::Option(..) => {}
         }
     }

@@ -9,7 +9,7 @@ pub(super) mod shim;
 
 use std::fs::{self, Metadata};
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
@@ -64,7 +64,8 @@ struct Linked {
 fn link(arguments: &Link, options: &PatchOptions) -> Result<Linked, Problem> {
     let linker: PathBuf = linker::find(&arguments.linker)?;
     let mut command: Command = linker::command(&linker)?;
-    command.args(&arguments.arguments);
+    // lld prints the name that it is called by, so that is the name as given.
+    command.arg0(&arguments.linker).args(&arguments.arguments);
     let cannot_run = |error: std::io::Error| Problem::io(&linker, "run it", &error);
     let is_stream = |path: &Path| {
         path == Path::new("-") || (output::is_standard_output(path) && !path.is_file())

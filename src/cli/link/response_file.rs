@@ -51,7 +51,12 @@ pub(crate) fn expand(
                 format!("there are more response files than the limit of {MAX_INCLUDES}"),
             ));
         }
-        open.push((name, split(&text, quoting).into_iter()));
+        let mut words: Vec<Word> = split(&text, quoting);
+        // LLVM passes each word on as a C string.
+        for word in &mut words {
+            word.truncate(memchr::memchr(0, word).unwrap_or(word.len()));
+        }
+        open.push((name, words.into_iter()));
     }
     Ok(expanded)
 }

@@ -10,18 +10,25 @@ use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 #[derive(Default)]
 pub(super) struct Scripts<'w> {
     /// In order, each with whether `-T` names it. The others are inputs that may be scripts.
-    pub named: Vec<(&'w Path, bool)>,
+    pub named: Vec<(PathBuf, bool)>,
     /// Read only if there is no `-T`.
     pub default: Option<&'w Path>,
     pub search: Vec<&'w Path>,
 }
 
 impl Scripts<'_> {
+    /// The value of `-l`.
+    pub fn add_library(&mut self, name: &[u8]) {
+        let file: Vec<u8> =
+            name.strip_prefix(b":").map_or_else(|| [b"lib", name, b".so"].concat(), Vec::from);
+        self.named.push((path(&file).to_owned(), false));
+    }
+
     /// The first `OUTPUT` counts.
     pub fn output(&self) -> Option<PathBuf> {
         let default = self.default.filter(|_| !self.named.iter().any(|&(_, is_script)| is_script));
         let mut budget: usize = MAX_INCLUDES;
-        (self.named.iter().map(|&(file, _)| file).chain(default))
+        (self.named.iter().map(|(file, _)| file.as_path()).chain(default))
             .find_map(|file| self.output_of(file, 0, &mut budget))
     }
 
@@ -35,6 +42,10 @@ impl Scripts<'_> {
         (0..tokens.len()).find_map(|at| match tokens[at..] {
             [b"OUTPUT", b"(", file, ..] => Some(path(unquoted(file)).to_owned()),
             [b"INCLUDE", file, ..] => self.output_of(path(unquoted(file)), depth + 1, budget),
+            [b"INPUT" | b"GROUP", b"(", ref files @ ..] => files
+                .iter()
+                .take_while(|&&file| file != b")" && file != b"(")
+                .find_map(|file| self.output_of(path(unquoted(file)), depth + 1, budget)),
             _ => None,
         })
     }
