@@ -25,6 +25,8 @@ mod container;
 mod error;
 mod ffi;
 mod flags;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod inspect;
 mod limits;
 mod loader;

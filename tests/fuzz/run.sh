@@ -1,0 +1,38 @@
+#!/bin/bash
+# Fuzzes one target, starting from testdata: run.sh TARGET [SECONDS [LIBFUZZER OPTION...]]
+# The targets are metadata, elf, containers and response_files. Needs cargo-fuzz; stable Rust will do.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+target=$1
+corpus=tests/fuzz/corpus/$target
+mkdir -p "$corpus"
+
+# note SAMPLE TEXT SIZE_BEFORE START_AFTER: the contents of the note, found from the first TEXT in it.
+note() {
+  local at size
+  at=$(grep -abo -m1 -e "$2" "testdata/$1.hsaco" | sed -n '1s/:.*//p')
+  size=$(od -An -tu4 -j $((at - $3)) -N4 "testdata/$1.hsaco")
+  dd if="testdata/$1.hsaco" of="$corpus/$1" bs=1 skip=$((at + $4)) count=$((size)) status=none
+}
+case $target in
+  metadata)
+    for sample in stripped version3 query none; do note $sample AMDGPU 8 8; done
+    note version2 --- 12 0
+    ;;
+  elf) cp testdata/*.hsaco "$corpus" ;;
+  containers)
+    cp testdata/{two.*,*.ccob,libhost.*} "$corpus"
+    # Small ones, whose object must grow.
+    (cd testdata && ar rcD "../$corpus/query.a" query.hsaco none.hsaco)
+    {
+      printf '__CLANG_OFFLOAD_BUNDLE__\1\0\0\0\0\0\0\0\130\0\0\0\0\0\0\0'
+      size=$(stat -c %s testdata/query.hsaco)
+      printf '%b' "$(printf '\\x%02x\\x%02x' $((size % 256)) $((size / 256)))"
+      printf '\0\0\0\0\0\0\37\0\0\0\0\0\0\0hipv4-amdgcn-amd-amdhsa--gfx900\0'
+      cat testdata/query.hsaco
+    } > "$corpus/query.bundle"
+    ;;
+  response_files) printf -- '-o "a b" c\\ d @1\f'"'e'"' @2\f\377\376x\0' > "$corpus/seed" ;;
+esac
+exec cargo fuzz run --fuzz-dir tests/fuzz -s none -a --codegen-units 16 "$target" -- \
+  -max_total_time="${2:-300}" -timeout=10 -print_final_stats=1 "${@:3}"

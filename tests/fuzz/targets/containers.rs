@@ -1,0 +1,11 @@
+//! The input is a bundle, offload binary, host file or archive.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut options = kdbind::VerifyOptions::default();
+    options.max_inflated = kdbind_fuzz::MAX_INFLATED;
+    options.expect_targets = vec!["gfx900".into()];
+    let _ = kdbind::verify(bytes, &options);
+    kdbind_fuzz::patch(bytes, |_| {});
+});
