@@ -4,6 +4,7 @@
 mod support;
 
 mod c_interface;
+mod container_builder;
 mod containers;
 mod elf;
 mod files;
