@@ -148,6 +148,16 @@ fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
             set_size(header, end.saturating_sub(header.p_offset.get(LE)));
         }
     }
+    // ROCr takes the file to end with its last section, so a segment must not reach past that.
+    let last: Option<&Section> = elf.sections.iter().max_by_key(|section| section.file.end);
+    if let Some(last) = last.filter(|last| last.file.end > elf.section_table.end && layout.appendix.is_none())
+        && let Some(end) = layout.places.get(&last.index).map(|place| place.file().end as u64)
+    {
+        for header in headers.iter_mut().filter(|header| header.p_type.get(LE) == elf::PT_LOAD) {
+            let within: u64 = end.saturating_sub(header.p_offset.get(LE));
+            header.p_filesz.set(LE, header.p_filesz.get(LE).min(within));
+        }
+    }
     headers
 }
 
