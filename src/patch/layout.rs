@@ -13,6 +13,7 @@
 //! one more `PT_LOAD` at the end of the image. The program headers, which gain an entry, go there too.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 
 use object::{U32, elf, pod};
@@ -99,11 +100,6 @@ impl Layout {
             layout.places.extend(sections.iter().copied().zip(places));
             layout.regions.push(Region { file: start.file.start..end, sections });
         }
-        for (&index, new) in contents.iter() {
-            if !layout.places.contains_key(&index) && !evicted.contains(&index) {
-                layout.keep_in_place(&elf.sections[index], new.len())?;
-            }
-        }
         layout.fill_note_gaps(elf, contents);
         if !evicted.is_empty() {
             layout.append(elf, evicted, contents)?;
@@ -111,15 +107,17 @@ impl Layout {
         Ok(layout)
     }
 
-    fn keep_in_place(&mut self, section: &Section, size: usize) -> Result<()> {
-        if size > section.bytes.len() {
-            return Err(no_room(section));
+    /// Places the sections that have new contents and are in no run, such as data and `.symtab`.
+    pub fn keep_the_rest_in_place(&mut self, elf: &Elf, contents: &Contents) -> Result<()> {
+        for (&index, new) in contents {
+            let Entry::Vacant(place) = self.places.entry(index) else { continue };
+            let (section, size): (&Section, usize) = (&elf.sections[index], new.len());
+            if size > section.bytes.len() {
+                return Err(no_room(section));
+            }
+            place.insert(Placement { offset: section.file.start, address: section.address, size });
+            self.regions.push(Region { file: section.file.clone(), sections: vec![index] });
         }
-        self.places.insert(
-            section.index,
-            Placement { offset: section.file.start, address: section.address, size },
-        );
-        self.regions.push(Region { file: section.file.clone(), sections: vec![section.index] });
         Ok(())
     }
 

@@ -46,9 +46,10 @@ impl<'a> Plan<'a> {
             return Ok(None);
         }
         let dynamic: Dynamic = Dynamic::new(object, bindings, relocations, &mut contents)?;
-        let layout: Layout = Layout::new(loaded, &mut contents)?;
+        let mut layout: Layout = Layout::new(loaded, &mut contents)?;
         dynamic.write(&object.elf, &layout, &mut contents);
         follow_moves(&object.elf, &layout, &mut contents);
+        layout.keep_the_rest_in_place(&object.elf, &contents)?;
         let first_globals = renumbered.iter().map(|table| (table.section, table.first_global));
         Ok(Some(Self { contents, first_globals: first_globals.collect(), layout }))
     }
