@@ -33,3 +33,20 @@ pub(crate) fn map<'i, T: Sync, R: Send>(
         None => items.iter().map(work).collect(),
     }
 }
+
+/// Does two things, side by side if they are about that many `bytes`. A thread of the pool has
+/// other objects to share out, and does both itself.
+pub(crate) fn join<A, B: Send>(
+    bytes: usize,
+    first: impl FnOnce() -> A,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let is_worthwhile: bool = bytes as u64 >= WORTHWHILE && rayon::current_thread_index().is_none();
+    let Some(pool) = is_worthwhile.then(pool).flatten() else { return (first(), second()) };
+    let mut other: Option<B> = None;
+    let own: A = pool.in_place_scope(|scope| {
+        scope.spawn(|_| other = Some(second()));
+        first()
+    });
+    (own, other.expect("a scope ends only when its work has"))
+}

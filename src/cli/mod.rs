@@ -5,6 +5,7 @@ mod batch;
 mod console;
 mod contents;
 mod extract;
+mod heap;
 mod inputs;
 mod link;
 mod manual;

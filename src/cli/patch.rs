@@ -50,6 +50,10 @@ fn patched<'a>(
     contents: &'a Contents,
     options: &PatchOptions,
 ) -> Result<(Report, Option<Pieces<'a>>), Stop> {
+    // The threads of a batch have heaps of their own.
+    if rayon::current_thread_index().is_none() {
+        super::heap::prepare_for_patch(contents.bytes());
+    }
     patch::file(contents.input(), options, task.file.is_named()).map_err(|error| task.stop(error))
 }
 

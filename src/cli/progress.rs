@@ -1,27 +1,32 @@
 //! A line on the terminal that shows a long run advancing.
+//!
+//! It is drawn by whichever thread does the work, so it needs none of its own. A progress-bar crate
+//! would bring in libm, and loading that costs every small run a tenth of its time.
 
-use std::io::{self, IsTerminal};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use crate::name::counted;
 
 const QUIET: Duration = Duration::from_secs(1);
+const REDRAW: Duration = Duration::from_millis(100);
+const CLEAR_LINE: &str = "\r\x1b[K";
 
-/// It is drawn by whichever thread does the work, so it needs none of its own.
 pub(super) struct Progress {
     start: Instant,
-    files: u64,
-    files_done: AtomicU64,
-    objects_done: AtomicU64,
-    bar: OnceLock<Option<ProgressBar>>,
+    files: usize,
+    files_done: AtomicUsize,
+    objects_done: AtomicUsize,
+    /// When it was last due to be drawn, and whether it was.
+    last: Mutex<(Duration, bool)>,
 }
 
 impl Progress {
     pub fn new(files: usize) -> Self {
-        let (files_done, objects_done, bar) = Default::default();
-        Self { start: Instant::now(), files: files as u64, files_done, objects_done, bar }
+        let (files_done, objects_done, last) = Default::default();
+        Self { start: Instant::now(), files, files_done, objects_done, last }
     }
 
     pub fn finished_file(&self) {
@@ -35,24 +40,28 @@ impl Progress {
     }
 
     pub fn draw(&self) {
-        if self.start.elapsed() < QUIET {
+        let now: Duration = self.start.elapsed();
+        if now < QUIET {
             return;
         }
-        let make = || {
-            let style: ProgressStyle =
-                ProgressStyle::with_template("{spinner} {pos}/{len} files, {msg} code objects")
-                    .ok()?;
-            io::stderr().is_terminal().then(|| ProgressBar::new(self.files).with_style(style))
-        };
-        if let Some(bar) = self.bar.get_or_init(make) {
-            bar.set_message(self.objects_done.load(Ordering::Relaxed).to_string());
-            bar.set_position(self.files_done.load(Ordering::Relaxed));
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if now < last.0 + REDRAW {
+            return;
+        }
+        *last = (now, io::stderr().is_terminal());
+        if last.1 {
+            let done: usize = self.files_done.load(Ordering::Relaxed);
+            let objects: String = counted(self.objects_done.load(Ordering::Relaxed), "code object");
+            let line: String = format!("{CLEAR_LINE}{done}/{} files, {objects}", self.files);
+            let _ = io::stderr().write_all(line.as_bytes());
         }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.get().into_iter().flatten().for_each(ProgressBar::finish_and_clear);
+        if self.last.get_mut().is_ok_and(|last| last.1) {
+            let _ = io::stderr().write_all(CLEAR_LINE.as_bytes());
+        }
     }
 }

@@ -17,6 +17,7 @@ use notes::{Note, NoteChain};
 use symbols::{Symbol, SymbolId, Symbols};
 
 use crate::abi::{self, Descriptor, DescriptorFormat, Gpu, Target};
+use crate::parallel;
 use crate::rules::{Fault, fault};
 
 /// The symbols that one metadata entry names, where they are defined.
@@ -55,8 +56,12 @@ impl<'a> CodeObject<'a> {
             }
         };
         let notes: Vec<NoteChain> = NoteChain::all(&elf)?;
-        let metadata: Metadata = Metadata::read(&notes);
-        let symbols: Symbols = Symbols::index(&elf, version)?;
+        let (metadata, symbols) = parallel::join(
+            bytes.len(),
+            || Metadata::read(&notes),
+            || Symbols::index(&elf, version),
+        );
+        let symbols: Symbols = symbols?;
         let named: Vec<Named> = (metadata.entries.iter())
             .map(|entry| Named {
                 descriptor: symbols.find(&entry.symbol),
@@ -109,10 +114,13 @@ impl<'a> CodeObject<'a> {
 
     /// A descriptor that shares any of the `len` bytes at `address`.
     pub fn descriptor_touching(&self, address: Address, len: u64) -> Option<SymbolId> {
+        let size: u64 = self.descriptor_format().size();
+        // Nearly every address that is asked about lies after all of them.
+        self.descriptors.last().filter(|(last, _)| address < last.plus(size))?;
         let before: usize =
             self.descriptors.partition_point(|&(start, _)| start < address.plus(len));
         let &(start, id) = self.descriptors[..before].last()?;
-        (address < start.plus(self.descriptor_format().size())).then_some(id)
+        (address < start.plus(size)).then_some(id)
     }
 
     pub fn entry_point(&self, descriptor: &Symbol<'a>) -> Option<Address> {

@@ -1,6 +1,6 @@
 //! Whether two code objects come to the same once loaded: the invariant of a patch.
 
-use std::cell::LazyCell;
+use std::sync::LazyLock;
 
 use hashbrown::HashSet;
 
@@ -11,6 +11,7 @@ use crate::code_object::metadata::{Document, Entry};
 use crate::code_object::symbols::Symbol;
 use crate::code_object::{Address, CodeObject};
 use crate::name::Quoted;
+use crate::parallel;
 
 /// How much memory is compared at a time.
 const WINDOW: usize = 4096;
@@ -30,7 +31,7 @@ pub(crate) fn first_difference(original: &Side, patched: &Side) -> Option<String
     {
         return Some("the target or the code object version differs".to_owned());
     }
-    let may_be_hidden = LazyCell::new(|| -> HashSet<Address> {
+    let may_be_hidden = LazyLock::new(|| -> HashSet<Address> {
         let filled = original.fills.iter().map(|fill| [fill.handle, fill.descriptor]);
         let bound = (original.loaded.handles.iter()).filter_map(|handle| {
             Some([handle.address(), before.symbols[handle.target?].address()])
@@ -38,10 +39,15 @@ pub(crate) fn first_difference(original: &Side, patched: &Side) -> Option<String
         filled.chain(bound).flatten().collect()
     });
     let may_be_hidden = |symbol: &Symbol| may_be_hidden.contains(&symbol.address());
-    sections(before, after)
-        .or_else(|| memory(original, patched))
-        .or_else(|| symbols(before, after, &may_be_hidden))
-        .or_else(|| metadata(before, after, &may_be_hidden))
+    let (in_memory, in_tables) = parallel::join(
+        before.elf.bytes.len(),
+        || sections(before, after).or_else(|| memory(original, patched)),
+        || {
+            symbols(before, after, &may_be_hidden)
+                .or_else(|| metadata(before, after, &may_be_hidden))
+        },
+    );
+    in_memory.or(in_tables)
 }
 
 fn sections(before: &CodeObject, after: &CodeObject) -> Option<String> {

@@ -28,17 +28,24 @@ pub(super) struct Store {
 
 /// Stores, by address.
 #[derive(Default)]
-pub(super) struct Stores(Vec<Store>);
+pub(super) struct Stores {
+    all: Vec<Store>,
+    overlap: bool,
+}
 
 impl Stores {
     pub fn new(mut stores: Vec<Store>) -> Self {
-        stores.sort_by_key(|store| store.address);
-        Self(stores)
+        stores.sort_unstable_by_key(|store| store.address);
+        let overlaps = |pair: &[Store]| pair[1].address < pair[0].address.plus(pair[0].len.into());
+        Self { overlap: stores.windows(2).any(overlaps), all: stores }
     }
 
     /// Those that can touch `address` or anything after it.
     fn from(&self, address: Address) -> &[Store] {
-        &self.0[self.0.partition_point(|store| store.address.plus(8) <= address)..]
+        match &self.all[..] {
+            [first, ..] if address <= first.address => &self.all,
+            all => &all[all.partition_point(|store| store.address.plus(8) <= address)..],
+        }
     }
 
     fn touching(&self, address: Address, len: u64) -> impl Iterator<Item = &Store> {
@@ -53,24 +60,21 @@ impl Stores {
     }
 
     pub fn apply(&self, address: Address, memory: &mut [u8]) {
-        let stores = || self.touching(address, memory.len() as u64);
-        let overlap: bool = (stores().zip(stores().skip(1)))
-            .any(|(store, next)| next.address < store.address.plus(store.len.into()));
         let stores = self.touching(address, memory.len() as u64);
-        let copy = |store: &Store| {
-            copy_overlap(
-                &store.value.to_le_bytes()[..store.len.into()],
-                store.address,
-                memory,
-                address,
-            );
+        let mut copy = |store: &Store| {
+            let bytes: [u8; 8] = store.value.to_le_bytes();
+            let offset: Option<u64> = store.address.0.checked_sub(address.0);
+            match offset.and_then(|offset| memory.get_mut(offset as usize..)?.first_chunk_mut()) {
+                Some(whole) if store.len == 8 => *whole = bytes,
+                _ => copy_overlap(&bytes[..store.len.into()], store.address, memory, address),
+            }
         };
-        if overlap {
+        if self.overlap {
             let mut in_order: Vec<&Store> = stores.collect();
             in_order.sort_by_key(|store| store.order);
             in_order.into_iter().for_each(copy);
         } else {
-            stores.for_each(copy);
+            stores.for_each(&mut copy);
         }
     }
 }

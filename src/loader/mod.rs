@@ -37,6 +37,13 @@ pub(crate) struct Loaded<'a> {
 }
 
 pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
+    let mut loaded: Loaded = load_without_handles(bytes)?;
+    loaded.handles = handles::find(&loaded.object, &loaded.image);
+    Ok(loaded)
+}
+
+/// Enough for the patched side of a comparison.
+pub(crate) fn load_without_handles(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
     let object: CodeObject = CodeObject::parse(bytes)?;
     let mut faults: Vec<Fault> = Vec::new();
     layout::check(&object, &mut faults);
@@ -44,6 +51,5 @@ pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
     let mut image: Image = Image::map(&object.elf, &mut faults);
     symbols::check(&object, &image, &mut faults)?;
     relocations::apply(&object, &mut image, &mut faults);
-    let handles: Vec<Handle> = handles::find(&object, &image);
-    Ok(Loaded { object, image, handles, faults })
+    Ok(Loaded { object, image, handles: Vec::new(), faults })
 }

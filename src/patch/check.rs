@@ -28,7 +28,7 @@ fn problem(
     options: &PatchOptions,
     result: &[u8],
 ) -> Option<String> {
-    let patched: Loaded = match loader::load(result) {
+    let patched: Loaded = match loader::load_without_handles(result) {
         Ok(patched) => patched,
         Err(fault) => return Some(fault.message),
     };

@@ -21,6 +21,7 @@ use plan::Plan;
 use crate::container::{self, Input, Place, Walked};
 use crate::error::Result;
 use crate::loader::{self, Loaded};
+use crate::parallel;
 use crate::pieces::Pieces;
 use crate::report::{Finding, Handle, HandleState, Object, Report, Severity};
 use crate::rules::{Fault, Rule, fault};
@@ -62,11 +63,14 @@ fn object<'a>(
     };
     refuse_layout(&original)?;
     let pieces: Pieces = writer::write(&original.object.elf, plan);
-    let result: Vec<u8> = pieces.to_vec();
+    let (result, report): (Vec<u8>, Object) = parallel::join(
+        bytes.len(),
+        || pieces.to_vec(),
+        || report(&original, &bindings, place, options, true),
+    );
     check::check(&original, &bindings, options, &result)?;
     // A container keeps only the changes, so that its memory does not grow with its size.
-    let pieces: Pieces = if place.is_whole_file() { result.into() } else { pieces };
-    Ok((report(&original, &bindings, place, options, true), Some(pieces)))
+    Ok((report, Some(if place.is_whole_file() { result.into() } else { pieces })))
 }
 
 /// Refuses a file in which a key could have been missed, and then one whose keys cannot be trusted.

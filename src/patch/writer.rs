@@ -150,7 +150,8 @@ fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
     }
     // ROCr takes the file to end with its last section, so a segment must not reach past that.
     let last: Option<&Section> = elf.sections.iter().max_by_key(|section| section.file.end);
-    if let Some(last) = last.filter(|last| last.file.end > elf.section_table.end && layout.appendix.is_none())
+    if let Some(last) =
+        last.filter(|last| last.file.end > elf.section_table.end && layout.appendix.is_none())
         && let Some(end) = layout.places.get(&last.index).map(|place| place.file().end as u64)
     {
         for header in headers.iter_mut().filter(|header| header.p_type.get(LE) == elf::PT_LOAD) {

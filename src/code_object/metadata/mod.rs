@@ -158,6 +158,7 @@ impl Entry<'_> {
     }
 
     /// Notes that the entry has `key`. LLVM cannot read a map that has a key twice.
+    #[inline(always)]
     fn meet(&mut self, key: Key, is_well_typed: bool) -> Result<(), Unreadable> {
         if self.has(key) {
             return Err(Unreadable::Malformed("a kernel has the same key twice"));
@@ -167,6 +168,7 @@ impl Entry<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn set_number(&mut self, key: Key, number: Option<u32>) -> Result<(), Unreadable> {
         self.numbers[key as usize] = number.unwrap_or(0);
         self.meet(key, number.is_some())
