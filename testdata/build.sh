@@ -1,6 +1,7 @@
 #!/bin/bash
 # Rebuilds the objects in this directory from src/.
 # Needs Debian's clang-N and lld-N (15, 16, 19 and 22), llvm-22 and clang-tools-19 and -22.
+# released/ has objects as each release patched them. They are never rebuilt.
 # Everything is built with -nogpulib and src/stubs.h, so it is for loading and not for running.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -10,7 +11,7 @@ trap 'rm -r "$T"' EXIT
 
 # compile CLANG SOURCE OUTPUT FLAGS...
 compile() {
-  "clang-$1" -c -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx900 -O2 -nogpulib -include src/stubs.h \
+  "clang-$1" -c -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx900 -O2 -w -nogpulib -include src/stubs.h \
     -fdebug-compilation-dir=. "src/$2.cl" -o "$3" "${@:4}"
 }
 # object NAME CLANG SOURCE FLAGS...; LINK has the linker's options.
