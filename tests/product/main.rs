@@ -8,6 +8,7 @@ mod container_builder;
 mod containers;
 mod elf;
 mod files;
+mod generated;
 mod inspect;
 mod limits;
 mod link;

@@ -1,1 +1,121 @@
+//! The formats of the reports.
 
+use quick_xml::events::Event;
+
+use crate::elf::Elf;
+use crate::support::{Scratch, project};
+
+/// With an object whose names would break out of a terminal, JSON, XML and DOT.
+fn hostile() -> Scratch {
+    let mut elf = Elf::sample("rodata.hsaco");
+    elf.replace(b"__parent_block_", b"\x1b[2J\n\"<]]>&\\\xc2\x9b\xff");
+    let scratch = Scratch::new();
+    scratch.write("tree/a \x1b<&\".hsaco", &elf.0);
+    scratch
+}
+
+#[test]
+fn a_finding_is_one_line_and_then_the_cure() {
+    let ran =
+        Scratch::with(&["query.hsaco"]).kdbind("verify query.hsaco --allow handle-unused").exits(1);
+    let lines: Vec<&str> = ran.stdout.lines().collect();
+    assert_eq!(lines.len(), 3);
+    assert!(lines[0].starts_with(
+        "query.hsaco: error[handle-unbound]: handle '__k_block_invoke_kernel.runtime.handle'"
+    ));
+    assert!(lines[1].starts_with("  cure: Run `kdbind patch`"));
+    assert_eq!(lines[2], "1 code object in 1 file: 1 error, 0 warnings");
+}
+
+#[test]
+fn no_format_passes_on_a_control_character() {
+    let scratch = hostile();
+    for (command, formats) in [
+        ("verify", "text json sarif junit"),
+        ("inspect", "text json dot"),
+        ("patch --dry-run", "text json"),
+    ] {
+        for format in formats.split(' ') {
+            let ran = scratch.kdbind(&format!("{command} tree --format {format}")).prints("x1b");
+            let text = String::from_utf8(ran.bytes).unwrap() + &ran.stderr;
+            assert!(text.chars().all(|c| c == '\n' || !c.is_control()), "{command} {format}");
+        }
+    }
+}
+
+#[test]
+fn json_follows_the_schema() {
+    let schema = std::fs::read(project("docs/report.schema.json")).unwrap();
+    let mut schema: serde_json::Value = serde_json::from_slice(&schema).unwrap();
+    // Readers must accept new fields, but the schema must describe all of today's.
+    schema["additionalProperties"] = false.into();
+    schema["$defs"]
+        .as_object_mut()
+        .unwrap()
+        .values_mut()
+        .for_each(|part| part["additionalProperties"] = false.into());
+    let validator = jsonschema::validator_for(&schema).unwrap();
+    let scratch = hostile();
+    scratch
+        .shell(&format!(
+            "cp -R '{}' tree/; head -c 99 tree/testdata/two.bundle > tree/cut",
+            project("testdata").display()
+        ))
+        .exits(0);
+    for command in ["verify", "inspect", "patch"] {
+        let mut json =
+            scratch.kdbind(&format!("{command} tree missing --format json")).exits(2).json();
+        validator.validate(&json).unwrap_or_else(|error| panic!("{command}: {error}"));
+        json["objects"][0]["path"] = 1.into();
+        assert!(!validator.is_valid(&json));
+    }
+}
+
+#[test]
+fn sarif_has_the_rule_the_line_and_the_file() {
+    let log = hostile().kdbind("verify tree --format sarif").exits(1).json();
+    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][1]);
+    assert_eq!((log["version"].as_str(), result["level"].as_str()), (Some("2.1.0"), Some("error")));
+    assert!(
+        run["tool"]["driver"]["rules"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|rule| rule["id"] == result["ruleId"])
+    );
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(
+        (place["artifactLocation"]["uri"].as_str(), place["region"]["startLine"].as_u64()),
+        (Some("src/plain.cl"), Some(5))
+    );
+    assert_eq!(
+        result["relatedLocations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "tree/a%20%1B%3C%26%22.hsaco"
+    );
+}
+
+#[test]
+fn junit_has_a_case_for_each_object() {
+    let scratch = hostile();
+    scratch.write("tree/good", crate::support::sample("none.hsaco"));
+    let ran = scratch
+        .kdbind("verify tree missing --format junit")
+        .exits(2)
+        .prints(r#"tests="3" failures="1" errors="1""#);
+    let mut reader = quick_xml::Reader::from_str(&ran.stdout);
+    let mut elements = Vec::new();
+    loop {
+        match reader.read_event().unwrap() {
+            Event::Start(element) | Event::Empty(element) => {
+                assert!(element.attributes().all(|attribute| attribute.is_ok()));
+                elements.push(String::from_utf8(element.name().0.to_vec()).unwrap());
+            }
+            Event::Eof => break,
+            _ => {}
+        }
+    }
+    assert_eq!(
+        elements,
+        ["testsuites", "testsuite", "testcase", "failure", "testcase", "testcase", "error"]
+    );
+}
