@@ -90,6 +90,18 @@ fn the_graph_is_right_for_each_gpu_of_clang_22() {
 }
 
 #[test]
+fn calls_are_followed_through_spills_in_a_large_stack_frame() {
+    let scratch = Scratch::new();
+    for (llvm, gpus) in [(16, &GPUS[..2]), (19, &GPUS[..7]), (22, &GPUS[6..])] {
+        for gpu in gpus {
+            build(&scratch, llvm, Library::Stubs, "large-frame", &format!("-mcpu={gpu} -O0"), "k");
+            let expected = ["parent(^helper() ^parent() ^parent())"];
+            assert_eq!(forest(&edges(&scratch)), expected, "clang {llvm}, {gpu}");
+        }
+    }
+}
+
+#[test]
 fn patching_and_hiding_keep_the_graph() {
     let scratch = Scratch::new();
     for (source, expected) in SOURCES {

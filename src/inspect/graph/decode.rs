@@ -15,9 +15,20 @@ pub(super) enum Slot {
 pub(super) enum Vector {
     Register(u32),
     Accumulator(u32),
-    /// At an offset in the stack frame.
-    Stack(u32),
+    /// In the stack frame, at the offset from a register and the one from the instruction.
+    Stack(u32, u32),
 }
+
+#[derive(Clone, Copy)]
+pub(super) struct StackAccess {
+    pub vector: u32,
+    /// The scalar operand that is added to `offset`.
+    pub base: u32,
+    pub offset: u32,
+}
+
+/// By the calling convention, the stack pointer and the frame pointer.
+const FRAME_REGISTERS: [u32; 2] = [32, 33];
 
 /// Registers are numbers of scalar registers, and distances are in bytes, modulo 2^64.
 #[derive(Clone, Copy)]
@@ -57,6 +68,13 @@ pub(super) enum Operation {
         to: Vector,
         from: Vector,
     },
+    /// An offset in the stack frame that is too large for a `Spill` or `Reload` to hold.
+    FrameOffset {
+        to: u32,
+        offset: u32,
+    },
+    Spill(StackAccess),
+    Reload(StackAccess),
     Overwrite {
         first: u32,
         count: u32,
@@ -90,6 +108,14 @@ fn overwrite(register: u32) -> Operation {
     Operation::Overwrite { first: register, count: 1 }
 }
 
+fn frame_offset(to: u32, offset: u32) -> Operation {
+    if FRAME_REGISTERS.contains(&to) {
+        overwrite(to)
+    } else {
+        Operation::FrameOffset { to, offset }
+    }
+}
+
 fn sign_extend(value: u32, width: u32) -> u64 {
     ((u64::from(value) << (64 - width)) as i64 >> (64 - width)) as u64
 }
@@ -121,9 +147,11 @@ fn scalar(isa: Isa, words: [u32; 3]) -> Operation {
         },
         // SOP1.
         (0x7d, _) => match (bits(words[0], 15, 8), isa) {
-            (0x03, Gfx10) | (0x00, Gfx8 | Gfx11 | Gfx12 | Gfx12_5) => {
-                Operation::Copy { to: Slot::Scalar(to), from: Slot::Scalar(from) }
-            }
+            (0x03, Gfx10) | (0x00, Gfx8 | Gfx11 | Gfx12 | Gfx12_5) => match from {
+                // A kernel's frame starts at 0, and so may have no pointer.
+                LITERAL_32 => frame_offset(to, words[1]),
+                _ => Operation::Copy { to: Slot::Scalar(to), from: Slot::Scalar(from) },
+            },
             (0x04, Gfx10) | (0x01, Gfx8 | Gfx11 | Gfx12 | Gfx12_5) => {
                 Operation::CopyPair { to, from }
             }
@@ -141,13 +169,16 @@ fn scalar(isa: Isa, words: [u32; 3]) -> Operation {
         (0x75, Gfx8) | (0x76, Gfx10) | (0x74, Gfx11 | Gfx12 | Gfx12_5) => {
             Operation::CallRelative(distance)
         }
-        (0x60, _) => overwrite(to),
+        (0x60, _) => frame_offset(to, bits(words[0], 15, 0)),
         (0x61..=0x7e, _) => Operation::Other,
-        // SOP2: s_add_u32, s_sub_u32 and s_add_nc_u64.
+        // SOP2: s_add_u32, s_sub_u32, s_add_i32 and s_add_nc_u64.
         (opcode, _) => match (opcode, constant(bits(words[0], 15, 8), words)) {
             (0x00, Some(distance)) => Operation::Add { to, from, distance },
             (0x01, Some(distance)) => {
                 Operation::Add { to, from, distance: distance.wrapping_neg() }
+            }
+            (0x02, Some(offset)) if FRAME_REGISTERS.contains(&from) => {
+                frame_offset(to, offset as u32)
             }
             (0x53, Some(distance)) if isa >= Gfx12 => Operation::Add { to, from, distance },
             _ => overwrite(to),
@@ -243,15 +274,16 @@ fn stack_access(isa: Isa, [first, second, third]: [u32; 3]) -> Option<Operation>
         }
         _ => return None,
     };
+    let base: u32 = match first >> 26 {
+        0x38 => second >> 24,
+        0x37 => bits(second, 22, 16),
+        _ => bits(first, 6, 0),
+    };
     match opcode {
-        LOAD => Some(Operation::CopyVector {
-            to: Vector::Register(loaded),
-            from: Vector::Stack(offset),
-        }),
-        _ if opcode == store => Some(Operation::CopyVector {
-            to: Vector::Stack(offset),
-            from: Vector::Register(stored),
-        }),
+        LOAD => Some(Operation::Reload(StackAccess { vector: loaded, base, offset })),
+        _ if opcode == store => {
+            Some(Operation::Spill(StackAccess { vector: stored, base, offset }))
+        }
         _ => None,
     }
 }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use object::elf;
 
 use super::Unknown;
-use super::decode::{Operation, Slot, decode};
+use super::decode::{Operation, Slot, StackAccess, Vector, decode};
 use crate::abi::Isa;
 use crate::code_object::Address;
 use crate::code_object::elf::Section;
@@ -32,6 +32,7 @@ enum Value {
     Pc(Address),
     Pointer(Address),
     ReturnAddress,
+    FrameOffset(u32),
 }
 
 /// The slots whose values are known. There are few at a time.
@@ -55,6 +56,27 @@ impl State {
     fn set_pair(&mut self, register: u32, value: Option<Value>) {
         self.set(Slot::Scalar(register), value);
         self.set(Slot::Scalar(register + 1), None);
+    }
+
+    fn copy_vector(&mut self, to: Vector, from: Vector) {
+        if to == from {
+            return;
+        }
+        self.0.retain(|(slot, _)| !matches!(slot, Slot::Lane(vector, _) if *vector == to));
+        for index in 0..self.0.len() {
+            if let (Slot::Lane(vector, lane), value) = self.0[index]
+                && vector == from
+            {
+                self.0.push((Slot::Lane(to, lane), value));
+            }
+        }
+    }
+
+    fn stack_slot(&self, access: StackAccess) -> Vector {
+        match self.scalar(access.base) {
+            Some(Value::FrameOffset(base)) => Vector::Stack(base, access.offset),
+            _ => Vector::Stack(0, access.offset),
+        }
     }
 }
 
@@ -200,17 +222,20 @@ impl Tracer<'_, '_> {
                 };
                 state.set_pair(to, value.map(Value::Pointer));
             }
-            Operation::Copy { to, from } => state.set(to, state.get(from)),
+            Operation::Copy { to, from } => {
+                // A frame offset is made just before its use. Other constants would only pile up.
+                state.set(to, state.get(from).filter(|v| !matches!(v, Value::FrameOffset(_))));
+            }
             Operation::CopyPair { to, from } => state.set_pair(to, state.scalar(from)),
-            Operation::CopyVector { to, from } if to != from => {
-                state.0.retain(|(slot, _)| !matches!(slot, Slot::Lane(vector, _) if *vector == to));
-                for index in 0..state.0.len() {
-                    if let (Slot::Lane(vector, lane), value) = state.0[index]
-                        && vector == from
-                    {
-                        state.0.push((Slot::Lane(to, lane), value));
-                    }
-                }
+            Operation::CopyVector { to, from } => state.copy_vector(to, from),
+            Operation::FrameOffset { to, offset } => {
+                state.set(Slot::Scalar(to), Some(Value::FrameOffset(offset)));
+            }
+            Operation::Spill(access) => {
+                state.copy_vector(state.stack_slot(access), Vector::Register(access.vector));
+            }
+            Operation::Reload(access) => {
+                state.copy_vector(Vector::Register(access.vector), state.stack_slot(access));
             }
             Operation::Overwrite { first, count } => {
                 state.0.retain(|(slot, _)| !matches!(slot, Slot::Scalar(n) if (first..first + count).contains(n)));
