@@ -65,7 +65,10 @@ fn check_version_notes(object: &CodeObject, faults: &mut Vec<Fault>) {
         chain.section.is_some_and(|index| object.elf.sections[index].is_named(b".note"))
     };
     let chain: Option<&NoteChain> = object.notes.iter().rfind(is_dot_note);
-    let find = |kind: abi::NoteKind| -> Option<&Note> { chain?.find(kind) };
+    // Unlike comgr, ROCr minds the zero byte that ends the owner's name.
+    let find = |kind: abi::NoteKind| -> Option<&Note> {
+        chain?.find(kind).filter(|note| object.elf.bytes[note.contents_offset - 1] == 0)
+    };
     let version: &[object::U32<object::LittleEndian>] =
         find(abi::NT_AMD_HSA_CODE_OBJECT_VERSION).map_or(&[], |note| records(note.contents));
     if !matches!(version, [major, minor, ..] if major.get(LE) == 2 && minor.get(LE) >= 1) {

@@ -85,6 +85,15 @@ impl<'a> Relocator<'_, 'a> {
                 "the relocation at {address} uses symbol {symbol}, which does not exist"
             )
         })?;
+        // ROCr looks up a symbol without a type by its name, even if it is symbol 0.
+        if symbol.st_type() == elf::STT_NOTYPE
+            && symbol.st_name.get(LE) as usize >= symbols.strings.len()
+        {
+            return Err(fault!(
+                SymbolInvalid,
+                "the relocation at {address} uses a symbol whose name is out of bounds"
+            ));
+        }
         // ROCr resolves the symbol first, even for a type that has no use for it.
         let place: Option<Address> = self.resolve(symbol, address)?;
         let (value, is_pointer): (u64, bool) = match place {
