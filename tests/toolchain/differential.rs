@@ -1,1 +1,210 @@
+//! Holds `verify` to the real comgr and ROCr: whatever one flipped bit breaks there, it must fail.
+//!
+//! `KDBIND_FLIPS` sets the number of flips, and `KDBIND_SEED` picks others. `--nocapture` shows the
+//! totals.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
+use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, elf};
+use rayon::prelude::*;
+
+use crate::oracle::{Load, Loaded, load};
+use crate::support::Scratch;
+
+/// A sample, how to patch it, and the stub GPU that loads it.
+const SUBJECTS: [(&str, &str, &str); 6] = [
+    ("bss.hsaco", "", "gfx900:xnack-"),
+    ("enqueue.hsaco", "", "gfx900:xnack-"),
+    ("version2.hsaco", "", "gfx900:xnack+"),
+    ("two-notes.hsaco", "", "gfx900:xnack-"),
+    // It has no `.rela.dyn`, so the patch appends a segment.
+    ("query.hsaco", "", "gfx900:xnack-"),
+    ("rodata.hsaco", "--hide kernels", "gfx900:xnack-"),
+];
+
+struct Subject {
+    name: &'static str,
+    gpu: &'static str,
+    bytes: Vec<u8>,
+    handles: Vec<String>,
+    loaded: Loaded,
+    /// For each kind of structure, where its instances are in the file.
+    parts: BTreeMap<&'static str, Vec<Range<u64>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    /// An error, a crash or a hang.
+    Rejected,
+    /// A handle or the list of kernels changed.
+    Different,
+    Same,
+    /// A larger GPU than the stub may hold the image, so either verdict will do.
+    TooLarge,
+}
+
+impl Subject {
+    fn new((name, options, gpu): (&'static str, &str, &'static str)) -> Self {
+        let scratch = Scratch::with(&[name]);
+        let handles = load(&[&scratch.path(name)], &[]).unwrap().fills;
+        scratch.kdbind(&format!("patch {name} {options}")).exits(0);
+        let bytes = scratch.read(name);
+        let loaded = load(&[&scratch.path(name)], &[Load::Exact]).unwrap();
+        let subject = Self { name, gpu, parts: parts(&bytes, &handles), bytes, handles, loaded };
+        assert_eq!(subject.judge(&subject.bytes), (Outcome::Same, None), "{name}");
+        subject
+    }
+
+    /// What the real loader makes of a changed file, and the first error of `verify`.
+    fn judge(&self, bytes: &[u8]) -> (Outcome, Option<String>) {
+        let scratch = Scratch::new();
+        scratch.write("k", bytes);
+        let outcome = match load(&[&scratch.path("k")], &[Load::Exact]) {
+            Err(why) if why.contains("too large for the stub GPU") => Outcome::TooLarge,
+            Err(_) => Outcome::Rejected,
+            Ok(loaded) if self.is_same(&loaded) => Outcome::Same,
+            Ok(_) => Outcome::Different,
+        };
+        // A flip can make a sound object for another GPU or a later ROCm, so name the ones in use.
+        let ran = scratch
+            .kdbind(&format!("verify k --format json --rocm 5.2 --expect-target {}", self.gpu));
+        let error = match ran.status.code() {
+            Some(0) => None,
+            Some(1 | 2) => {
+                let report = ran.json();
+                let findings = report["objects"][0]["findings"].as_array();
+                let first = findings.into_iter().flatten().find(|f| f["severity"] == "error");
+                Some(first.map_or("unreadable", |f| f["rule"].as_str().unwrap()).to_owned())
+            }
+            _ => panic!("verify crashed on a flip of {}: {}", self.name, ran.stderr),
+        };
+        (outcome, error)
+    }
+
+    /// Flips a bit of the instance `index` of a kind of structure.
+    fn flip(&self, kind: &str, index: usize, byte: usize, bit: u8) -> Vec<u8> {
+        let mut bytes = self.bytes.clone();
+        bytes[self.parts[kind][index].start as usize + byte] ^= 1 << bit;
+        bytes
+    }
+
+    fn is_same(&self, other: &Loaded) -> bool {
+        let is_kept = |handle: &String| {
+            other.contents(&self.bytes, handle) == self.loaded.contents(&self.bytes, handle)
+        };
+        other.kernels == self.loaded.kernels && self.handles.iter().all(is_kept)
+    }
+}
+
+fn parts(bytes: &[u8], handles: &[String]) -> BTreeMap<&'static str, Vec<Range<u64>>> {
+    let file = ElfFile64::<LE>::parse(bytes).unwrap();
+    let header = file.elf_header();
+    let mut parts: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut add = |kind: &'static str, start: u64, size: u64, count: u64| {
+        parts
+            .entry(kind)
+            .or_default()
+            .extend((0..count).map(|n| start + n * size..start + (n + 1) * size));
+    };
+    add("ELF header", 0, 64, 1);
+    add("program header", header.e_phoff(LE), 56, file.elf_program_headers().len() as u64);
+    add("section header", header.e_shoff(LE), 64, file.elf_section_table().len() as u64);
+    for section in file.elf_section_table().iter() {
+        let (mut at, size) = (section.sh_offset(LE), section.sh_size(LE));
+        let end = at + size;
+        match section.sh_type(LE) {
+            elf::SHT_SYMTAB | elf::SHT_DYNSYM => add("symbol", at, 24, size / 24),
+            elf::SHT_RELA => add("relocation", at, 24, size / 24),
+            elf::SHT_NOTE => {
+                let padded = |at: u64| {
+                    let size = u32::from_le_bytes(*bytes[at as usize..].first_chunk().unwrap());
+                    u64::from(size).next_multiple_of(4)
+                };
+                while at < end {
+                    add("note header", at, 12 + padded(at), 1);
+                    at += 12 + padded(at) + padded(at + 4);
+                }
+            }
+            _ => {}
+        }
+    }
+    for handle in handles.iter().map(|name| file.symbol_by_name(name).unwrap()) {
+        let section = file.section_by_index(handle.section_index().unwrap()).unwrap();
+        if let Some((start, _)) = section.file_range() {
+            add("handle", start + handle.address() - section.address(), handle.size(), 1);
+        }
+    }
+    parts
+}
+
+/// SplitMix64, so that a seed means the same flips for good.
+struct Random(u64);
+
+impl Random {
+    fn pick<T>(&mut self, mut items: impl ExactSizeIterator<Item = T>) -> T {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        items.nth(((mixed ^ mixed >> 31) % items.len() as u64) as usize).unwrap()
+    }
+}
+
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+#[test]
+fn verify_fails_every_flipped_bit_that_breaks_the_load() {
+    let subjects = SUBJECTS.map(Subject::new);
+    let all_parts = subjects.iter().flat_map(|subject| subject.parts.values().flatten());
+    let bits: u64 = all_parts.map(|part| (part.end - part.start) * 8).sum();
+    let count = setting("KDBIND_FLIPS", 300).min(bits as usize);
+    let mut random = Random(setting("KDBIND_SEED", 1) as u64);
+    let mut flips = BTreeSet::new();
+    while flips.len() < count {
+        let subject = random.pick(0..subjects.len());
+        let (&kind, instances) = random.pick(subjects[subject].parts.iter());
+        let (index, part) = random.pick(instances.iter().enumerate());
+        let byte = random.pick(0..(part.end - part.start) as usize);
+        flips.insert((subject, kind, index, byte, random.pick(0..8)));
+    }
+
+    let judge = |(subject, kind, index, byte, bit): (usize, &str, usize, usize, u8)| {
+        let subject = &subjects[subject];
+        let place = format!("{}: {kind} {index}, byte {byte}, bit {bit}", subject.name);
+        (place, subject.judge(&subject.flip(kind, index, byte, bit)))
+    };
+    let results: Vec<_> = flips.into_par_iter().map(judge).collect();
+
+    let mut totals: BTreeMap<(Outcome, &str), usize> = BTreeMap::new();
+    let mut misses = Vec::new();
+    for (place, (outcome, error)) in &results {
+        *totals.entry((*outcome, error.as_deref().unwrap_or("(passed)"))).or_default() += 1;
+        if matches!(outcome, Outcome::Rejected | Outcome::Different) && error.is_none() {
+            misses.push(format!("{place}: {outcome:?}"));
+        }
+    }
+    println!("{count} of {bits} bits; the loader's outcome, and the first error of verify:");
+    totals.iter().for_each(|((outcome, rule), n)| println!("{n:6} {outcome:?} {rule}"));
+    assert!(misses.is_empty(), "verify passed these:\n{}", misses.join("\n"));
+    // Neither a loader that takes everything nor a verifier that fails everything will do.
+    assert!(totals.keys().any(|&(outcome, _)| outcome == Outcome::Rejected));
+    assert!(totals.contains_key(&(Outcome::Same, "(passed)")));
+}
+
+#[test]
+fn verify_fails_the_rare_kinds_of_flip_that_long_runs_found() {
+    let subjects = SUBJECTS.map(Subject::new);
+    for (what, name, kind, index, byte, bit) in [
+        ("an owner's name without its zero", "version2.hsaco", "note header", 0, 15, 1),
+        ("an image of 128 GiB", "rodata.hsaco", "program header", 3, 44, 5),
+        ("a name out of bounds for symbol 0", "query.hsaco", "symbol", 0, 3, 2),
+    ] {
+        let subject = subjects.iter().find(|subject| subject.name == name).unwrap();
+        let (outcome, error) = subject.judge(&subject.flip(kind, index, byte, bit));
+        assert_ne!(outcome, Outcome::Same, "{what}");
+        assert!(error.is_some(), "{what}");
+    }
+}
