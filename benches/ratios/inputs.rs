@@ -1,0 +1,81 @@
+//! Makes the benchmark's inputs in the current directory. The slow ones are kept for the next run.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use crate::measure::{command, run};
+
+pub fn make() {
+    let compile: &str = "clang-22 -c -w -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx900 -O2 -mcode-object-version=5 \
+         --rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode -o five.o";
+    run(command(compile).arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/ratios/five.cl")));
+    run(&mut command("ld.lld-22 -shared five.o -o five.hsaco"));
+    run(&mut command("kdbind shim shim --linker ld.lld-22"));
+    for count in [1_000, 10_000, 100_000]
+        .into_iter()
+        .filter(|count| !Path::new(&format!("{count}.hsaco")).exists())
+    {
+        fs::write("many.s", assembly(count)).expect("room for the assembly");
+        let assemble: &str = "llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu=gfx900 --amdhsa-code-object-version=5 -filetype=obj";
+        run(&mut command(&format!("{assemble} many.s -o {count}.o")));
+        run(&mut command(&format!("ld.lld-22 -shared {count}.o -o {count}.hsaco")));
+    }
+    run(&mut command("kdbind patch five.hsaco -o bound.hsaco"));
+    for count in [1_000, 10_000] {
+        for number in 0..count {
+            let directory: String = format!("{count}-files/{}", number / 100);
+            fs::create_dir_all(&directory)
+                .and_then(|()| fs::copy("bound.hsaco", format!("{directory}/{number}")))
+                .expect("room for the tree");
+        }
+    }
+    if !Path::new("librocsparse.so").exists() {
+        let unpack: &str = "apt-get -qq download librocsparse0 && dpkg -x librocsparse0_*.deb package && \
+             find package -type f -name 'librocsparse.so*' -exec mv {} librocsparse.so ';'";
+        run(command("sh -c").arg(unpack));
+    }
+    run(&mut command("sync"));
+}
+
+/// Kernels with one handle each, to which they refer through the GOT as clang's do.
+fn assembly(count: usize) -> String {
+    let (mut code, mut metadata): (String, String) = Default::default();
+    for i in 0..count {
+        let (private, group): (usize, usize) = (i % 64 * 4, i % 7 * 16);
+        let _ = writeln!(
+            code,
+            r#".text
+.protected k{i}
+.globl k{i}
+.p2align 8
+.type k{i},@function
+k{i}:
+  s_add_u32 s0, s0, k{i}.runtime.handle@gotpcrel32@lo+4
+  s_endpgm
+.rodata
+.p2align 6
+.amdhsa_kernel k{i}
+  .amdhsa_private_segment_fixed_size {private}
+  .amdhsa_group_segment_fixed_size {group}
+  .amdhsa_next_free_vgpr 1
+  .amdhsa_next_free_sgpr 2
+.end_amdhsa_kernel
+.section .amdgpu.kernel.runtime.handle,"a"
+.globl k{i}.runtime.handle
+.type k{i}.runtime.handle,@object
+.p2align 3
+k{i}.runtime.handle: .zero 16
+.size k{i}.runtime.handle, 16"#
+        );
+        let _ = writeln!(
+            metadata,
+            "  - {{.name: k{i}, .symbol: k{i}.kd, .device_enqueue_symbol: k{i}.runtime.handle, \
+             .private_segment_fixed_size: {private}, .group_segment_fixed_size: {group}, \
+             .kernarg_segment_size: 0, .kernarg_segment_align: 8, .wavefront_size: 64, \
+             .sgpr_count: 2, .vgpr_count: 1, .max_flat_workgroup_size: 256}}"
+        );
+    }
+    let start: &str = ".amdgpu_metadata\n---\namdhsa.version: [1, 2]\namdhsa.kernels:";
+    format!("{code}{start}\n{metadata}...\n.end_amdgpu_metadata\n")
+}
