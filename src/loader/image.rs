@@ -116,8 +116,6 @@ impl<'a> Image<'a> {
     pub(super) fn map(elf: &Elf<'a>, faults: &mut Vec<Fault>) -> Self {
         /// No GPU has a larger address space.
         const LARGEST: u64 = 1 << 40;
-        /// A linker pads by a page at most. ROCr allocates and clears the image whatever it holds.
-        const LARGEST_PADDING: u64 = 1 << 30;
         let loads: Vec<&Segment> = elf.segments_of(elf::PT_LOAD).collect();
         let size: u64 = loads.last().map_or(0, |last| last.address.plus(last.size).0);
         match loads.first().map(|first| first.address) {
@@ -130,13 +128,6 @@ impl<'a> Image<'a> {
         if size >= LARGEST {
             faults
                 .push(fault!(SegmentBounds, "the image has {size} bytes, more than any GPU holds"));
-        } else if let Some(end) = elf.loaded_sections().map(|section| section.end()).max()
-            && size.saturating_sub(end.0) >= LARGEST_PADDING
-        {
-            faults.push(fault!(
-                SegmentBounds,
-                "the image has {size} bytes, but its sections end at {end}"
-            ));
         }
         let mut mappings: Vec<Mapping> = Vec::with_capacity(loads.len());
         for load in loads {

@@ -199,7 +199,6 @@ fn verify_fails_the_rare_kinds_of_flip_that_long_runs_found() {
     let subjects = SUBJECTS.map(Subject::new);
     for (what, name, kind, index, byte, bit) in [
         ("an owner's name without its zero", "version2.hsaco", "note header", 0, 15, 1),
-        ("an image of 128 GiB", "rodata.hsaco", "program header", 3, 44, 5),
         ("a name out of bounds for symbol 0", "query.hsaco", "symbol", 0, 3, 2),
     ] {
         let subject = subjects.iter().find(|subject| subject.name == name).unwrap();

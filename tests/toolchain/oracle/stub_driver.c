@@ -63,7 +63,7 @@ int hsaKmtGetNodeProperties(unsigned node, HsaNodeProperties *p) {
 int hsaKmtGetNodeMemoryProperties(unsigned node, unsigned banks, HsaMemoryProperties *p) {
   memset(p, 0, banks * sizeof *p);
   p->HeapType = node ? HSA_HEAPTYPE_FRAME_BUFFER_PUBLIC : HSA_HEAPTYPE_SYSTEM;
-  p->SizeInBytes = 16ull << 30;
+  p->SizeInBytes = node ? 1ull << 40 : 16ull << 30;  // More than any GPU has; see stub_largest.
   return OK;
 }
 
