@@ -122,7 +122,7 @@ pub(crate) struct Elf<'a> {
     pub segments: Vec<Segment>,
     pub sections: Vec<Section<'a>>,
     /// The loaded sections that are not empty, by address.
-    by_address: Vec<usize>,
+    by_address: Vec<(Address, usize)>,
 }
 
 impl<'a> Elf<'a> {
@@ -149,9 +149,9 @@ impl<'a> Elf<'a> {
 
         let segments: Vec<Segment> = segments(bytes, program_headers)?;
         let sections: Vec<Section> = sections(bytes, header, section_headers)?;
-        let mut by_address: Vec<usize> =
-            sections.iter().filter(|s| s.is_loaded() && s.size != 0).map(|s| s.index).collect();
-        by_address.sort_by_key(|&index| sections[index].address);
+        let loaded = sections.iter().filter(|section| section.is_loaded() && section.size != 0);
+        let mut by_address: Vec<(Address, usize)> = loaded.map(|s| (s.address, s.index)).collect();
+        by_address.sort_unstable();
         let elf: Self = Self {
             bytes,
             header,
@@ -208,14 +208,13 @@ impl<'a> Elf<'a> {
     }
 
     pub fn loaded_sections(&self) -> impl Iterator<Item = &Section<'a>> {
-        self.by_address.iter().map(|&index| &self.sections[index])
+        self.by_address.iter().map(|&(_, index)| &self.sections[index])
     }
 
     /// The loaded section that has all `len` bytes at `address`.
     pub fn section_at(&self, address: Address, len: u64) -> Option<&Section<'a>> {
-        let after: usize =
-            self.by_address.partition_point(|&i| self.sections[i].address <= address);
-        let section: &Section = &self.sections[self.by_address[after.checked_sub(1)?]];
+        let after: usize = self.by_address.partition_point(|&(start, _)| start <= address);
+        let section: &Section = &self.sections[self.by_address[after.checked_sub(1)?].1];
         section.offset_of(address, len).map(|_| section)
     }
 

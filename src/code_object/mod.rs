@@ -12,7 +12,7 @@ use object::elf as constants;
 
 pub(crate) use address::Address;
 use elf::{Elf, LE, Section, records};
-use metadata::Metadata;
+use metadata::{Entry, Metadata};
 use notes::{Note, NoteChain};
 use symbols::{Symbol, SymbolId, Symbols};
 
@@ -62,11 +62,18 @@ impl<'a> CodeObject<'a> {
             || Symbols::index(&elf, version),
         );
         let symbols: Symbols = symbols?;
-        let named: Vec<Named> = (metadata.entries.iter())
-            .map(|entry| Named {
-                descriptor: symbols.find(&entry.symbol),
-                handle: symbols.find(&entry.handle),
-            })
+        let find_all = |name: for<'e> fn(&'e Entry) -> &'e [u8]| -> Vec<Option<SymbolId>> {
+            metadata.entries.iter().map(|entry| symbols.find(name(entry))).collect()
+        };
+        let (descriptors, handles) = parallel::join(
+            bytes.len(),
+            || find_all(|entry| &entry.symbol),
+            || find_all(|entry| &entry.handle),
+        );
+        let named: Vec<Named> = descriptors
+            .into_iter()
+            .zip(handles)
+            .map(|(descriptor, handle)| Named { descriptor, handle })
             .collect();
         let target: Target = target(&elf, version, &notes);
         let tables: Vec<bool> = tables(&elf, &symbols);

@@ -172,9 +172,14 @@ impl<'a> Symbols<'a> {
 
     /// The defined symbol of that name. A global one comes before a local one.
     pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
-        let id: &SymbolId =
-            self.by_name.find(self.hasher.hash_one(name), |&id| self[id].name == name)?;
-        (self[*id].is_defined() && !name.is_empty()).then_some(*id)
+        if name.is_empty() {
+            return None;
+        }
+        let is_same = |&id: &SymbolId| self[id].name == name;
+        self.by_name
+            .find(self.hasher.hash_one(name), is_same)
+            .copied()
+            .filter(|&id| self[id].is_defined())
     }
 
     pub fn is_ambiguous(&self, id: SymbolId) -> bool {

@@ -104,6 +104,11 @@ impl<'a> Bindings<'a> {
 
     /// The binding whose handle shares any of the `len` bytes at `address`.
     pub fn touching(&self, address: Address, len: u64) -> Option<&Binding<'a>> {
+        // Nearly every relocation lies before or after all of them.
+        let (first, last) = (self.all.first()?.handle.address(), self.all.last()?.handle.address());
+        if address.plus(len) <= first || last.plus(HANDLE_SIZE) <= address {
+            return None;
+        }
         let before: usize = self.all.partition_point(|b| b.handle.address() < address.plus(len));
         self.all[..before].last().filter(|b| address < b.handle.address().plus(b.handle.len()))
     }
