@@ -18,7 +18,6 @@ use crate::limits::DEFAULT_MAX_INFLATED;
 use crate::loader::{self, Loaded};
 use crate::name::printable;
 use crate::report::{Handle, Kernel, Object, Report};
-use crate::rules::Rule;
 
 /// The options of [`inspect`](crate::inspect).
 #[derive(Clone, Debug)]
@@ -43,11 +42,7 @@ pub(crate) fn file(input: Input, options: &InspectOptions) -> Result<Report> {
 
 fn object(bytes: &[u8], path: &str, options: &InspectOptions) -> Result<Object> {
     let loaded: Loaded = loader::load(bytes)?;
-    // With any of these, a table of kernels would look complete and not be.
-    let hides_kernels = |rule: Rule| {
-        matches!(rule, Rule::MetadataInvalid | Rule::LimitExceeded | Rule::FileDamaged)
-    };
-    if let Some(fault) = loaded.faults.iter().find(|fault| hides_kernels(fault.rule)) {
+    if let Some(fault) = loaded.unreadable_metadata() {
         return Err(fault.clone().into());
     }
     let lines: SourceLines = SourceLines::find(&loaded, options.max_inflated);

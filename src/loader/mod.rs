@@ -23,7 +23,7 @@ pub(crate) use handles::{Handle, handle_faults, handle_stem, without_number};
 pub(crate) use image::Image;
 
 use crate::code_object::CodeObject;
-use crate::rules::Fault;
+use crate::rules::{Fault, Rule};
 
 /// A code object after comgr and ROCr, and before CLR.
 pub(crate) struct Loaded<'a> {
@@ -34,6 +34,22 @@ pub(crate) struct Loaded<'a> {
     pub handles: Vec<Handle<'a>>,
     /// What comgr and ROCr reject or get wrong.
     pub faults: Vec<Fault>,
+}
+
+impl Loaded<'_> {
+    pub fn has(&self, rule: Rule) -> bool {
+        self.faults.iter().any(|fault| fault.rule == rule)
+    }
+
+    /// A fault after which the list of kernels, and so of keys, may be incomplete.
+    pub fn unreadable_metadata(&self) -> Option<&Fault> {
+        let has_debris: bool = self.object.notes.iter().any(|chain| chain.has_debris);
+        self.faults.iter().find(|fault| match fault.rule {
+            Rule::MetadataInvalid | Rule::LimitExceeded | Rule::FileDamaged => true,
+            Rule::NoteChainBroken => has_debris,
+            _ => false,
+        })
+    }
 }
 
 pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {

@@ -76,13 +76,7 @@ fn object<'a>(
 /// Refuses a file in which a key could have been missed, and then one whose keys cannot be trusted.
 fn refuse_if_unbindable(loaded: &Loaded, options: &PatchOptions) -> Result<()> {
     let object = &loaded.object;
-    let has_debris: bool = object.notes.iter().any(|chain| chain.has_debris);
-    let hides_keys = |fault: &&Fault| match fault.rule {
-        Rule::MetadataInvalid | Rule::LimitExceeded | Rule::FileDamaged => true,
-        Rule::NoteChainBroken => has_debris,
-        _ => false,
-    };
-    if let Some(fault) = loaded.faults.iter().find(hides_keys) {
+    if let Some(fault) = loaded.unreadable_metadata() {
         return Err(fault.clone().into());
     }
     let has_key: bool = object.metadata.entries.iter().any(|entry| !entry.handle.is_empty());

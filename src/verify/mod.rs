@@ -19,6 +19,7 @@ use against::Originals;
 use findings::Findings;
 use options::Policy;
 
+use crate::abi::Target;
 use crate::container::{self, Input, Item, Place, Walked};
 use crate::error::{Error, Result};
 use crate::inspect::source_lines::SourceLines;
@@ -80,9 +81,9 @@ impl Verifier {
         bytes: &[u8],
         place: &Place,
         originals: Option<&Originals>,
-    ) -> (Object, Option<crate::abi::Target>) {
+    ) -> (Object, Option<Target>) {
         let mut findings: Findings = Findings::new(&self.policy);
-        let mut loaded: Loaded = match loader::load(bytes) {
+        let loaded: Loaded = match loader::load(bytes) {
             Ok(loaded) => loaded,
             Err(fault) => {
                 findings.add(fault);
@@ -95,14 +96,12 @@ impl Verifier {
                 );
             }
         };
-        let faults: Vec<Fault> = std::mem::take(&mut loaded.faults);
-        let has = |rules: &[Rule]| faults.iter().any(|fault| rules.contains(&fault.rule));
-        let has_symbols: bool = !has(&[Rule::SectionHeadersMissing]);
+        let has_symbols: bool = !loaded.has(Rule::SectionHeadersMissing);
         let has_metadata: bool =
-            !has(&[Rule::MetadataMissing, Rule::MetadataInvalid, Rule::LimitExceeded]);
-        faults.into_iter().for_each(|fault| findings.add(fault));
+            !loaded.has(Rule::MetadataMissing) && loaded.unreadable_metadata().is_none();
+        loaded.faults.iter().for_each(|fault| findings.add(fault.clone()));
         targets::check(&loaded.object, place.claim, &mut findings);
-        release::check(&loaded.object, self.policy.rocm, &mut findings);
+        release::check(&loaded, self.policy.rocm, &mut findings);
         metadata::check(&loaded.object, &mut findings);
         if has_symbols {
             kernels::check(&loaded.object, has_metadata, &mut findings);

@@ -6,10 +6,12 @@ use super::Findings;
 use crate::abi::{R_AMDGPU_ABS32, Release};
 use crate::code_object::CodeObject;
 use crate::code_object::relocation::Relocation;
-use crate::rules::fault;
+use crate::loader::Loaded;
+use crate::rules::{Rule, fault};
 
-pub(super) fn check(object: &CodeObject, rocm: Option<Release>, findings: &mut Findings) {
+pub(super) fn check(loaded: &Loaded, rocm: Option<Release>, findings: &mut Findings) {
     let Some(rocm) = rocm else { return };
+    let object: &CodeObject = &loaded.object;
     let mut need = |first: Release, feature: &str| {
         if rocm < first {
             findings.add(fault!(
@@ -27,6 +29,10 @@ pub(super) fn check(object: &CodeObject, rocm: Option<Release>, findings: &mut F
     }
     if let Some(gpu) = object.target.gpu() {
         need(gpu.not_before, &format!("code for {}", gpu.name));
+    }
+    // A lower bound: the comgr of 5.2 is known to drop such a note.
+    if loaded.has(Rule::PrintfRepeated) {
+        need(Release(5, 3), "the kernels of a note that repeats a printf list");
     }
     let tables = || object.elf.sections.iter().filter(|section| section.kind == elf::SHT_RELA);
     if tables().any(|table| !table.is_applied()) {

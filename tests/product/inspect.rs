@@ -150,6 +150,16 @@ fn an_indirect_call_a_missing_symbol_or_an_unknown_gpu_makes_it_unknown() {
 }
 
 #[test]
+fn nameless_handles_and_ignored_relocations_make_it_unknown() {
+    for hide in [Hide::Handles, Hide::Kernels] {
+        let elf = Elf::sample("stripped.hsaco").patched_with(|options| options.hide = Some(hide));
+        assert!(edges(&elf).contains(&"parent > ?".to_owned()));
+    }
+    assert!(edges(&Elf::sample("rel.hsaco")).contains(&"parent > ?".to_owned()));
+    assert_eq!(edges(&Elf::sample("none.hsaco")), [""; 0]);
+}
+
+#[test]
 fn the_graph_shows_as_a_tree_in_json_and_as_dot() {
     let scratch = Scratch::with(&["helper.hsaco", "indirect.hsaco"]);
     let tree =

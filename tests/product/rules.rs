@@ -282,6 +282,9 @@ fn notes() {
     );
     let one_printf = with_notes(|n, note| note[["amdhsa.printf", "other"][n]] = json!(["1:0:x"]));
     assert_rule("printf-repeated", &same_printf, &one_printf);
+    let mut options = VerifyOptions::default();
+    options.rocm = Some((5, 2));
+    assert!(rules_with(&same_printf, &options).contains(&"rocm-release"));
 }
 
 #[test]

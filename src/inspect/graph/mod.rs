@@ -16,7 +16,7 @@ use object::elf;
 use crate::code_object::symbols::SymbolId;
 use crate::code_object::{Address, CodeObject};
 use crate::loader::Loaded;
-use crate::rules::Fault;
+use crate::rules::{Fault, Rule};
 
 /// Why a kernel may reach more than was found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub(crate) enum Unknown {
     NoSymbol(Address),
     Undecodable(Address),
     NoCode,
+    NamelessHandle,
+    IgnoredRelocations,
     Gpu,
     TooMuchWork,
 }
@@ -36,13 +38,14 @@ impl fmt::Display for Unknown {
             Self::NoSymbol(at) => write!(f, "a call to {at}, which has no symbol"),
             Self::Undecodable(at) => write!(f, "code at {at} that kdbind cannot follow"),
             Self::NoCode => f.write_str("its code was not found"),
+            Self::NamelessHandle => f.write_str("the object may have a handle without a symbol"),
+            Self::IgnoredRelocations => f.write_str("the loader ignores some relocations"),
             Self::Gpu => f.write_str("kdbind cannot read this GPU's code"),
             Self::TooMuchWork => f.write_str("the code is past the limit of work for its size"),
         }
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Reach {
     /// Ascending indices into `Loaded::handles`.
     pub handles: Vec<usize>,
@@ -69,6 +72,8 @@ pub(crate) struct Graph<'g, 'a> {
     /// Variables with their sizes, ascending.
     variables: Vec<(Address, u64)>,
     edges: HashMap<Node, Edges>,
+    /// What makes every answer incomplete.
+    blind_spot: Option<Unknown>,
     /// Steps left. It keeps the time linear in the object's size, whatever the code is.
     fuel: usize,
 }
@@ -77,8 +82,9 @@ impl<'g, 'a> Graph<'g, 'a> {
     pub fn new(loaded: &'g Loaded<'a>) -> Result<Self, Fault> {
         let object: &CodeObject = &loaded.object;
         let fuel: usize = (1 << 20) + object.elf.bytes.len() * 4;
+        let (starts, variables, edges) = Default::default();
         let mut graph: Self =
-            Self { loaded, starts: Vec::new(), variables: Vec::new(), edges: HashMap::new(), fuel };
+            Self { loaded, starts, variables, edges, blind_spot: blind_spot(loaded), fuel };
         if loaded.handles.is_empty() {
             return Ok(graph);
         }
@@ -103,11 +109,7 @@ impl<'g, 'a> Graph<'g, 'a> {
     pub fn reach(&mut self, descriptor: Option<SymbolId>) -> Reach {
         let object: &CodeObject = &self.loaded.object;
         if self.loaded.handles.is_empty() {
-            // A stripped file may have local handles, of which nothing shows but the pointers.
-            let mut pointers = self.loaded.image.pointers(Address(0), self.loaded.image.size);
-            let is_stripped: bool = object.elf.last_section_of(elf::SHT_SYMTAB).is_none();
-            let hidden: Option<Address> = is_stripped.then(|| pointers.next()).flatten();
-            return Reach { handles: Vec::new(), unknown: hidden.map(|_| Unknown::NoCode) };
+            return Reach { handles: Vec::new(), unknown: self.blind_spot };
         }
         match descriptor.and_then(|id| object.entry_point(&object.symbols[id])) {
             Some(entry) => self.search(vec![Node::Function(entry)], |_| true),
@@ -132,7 +134,7 @@ impl<'g, 'a> Graph<'g, 'a> {
     }
 
     fn search(&mut self, mut pending: Vec<Node>, matters: impl Fn(&Unknown) -> bool) -> Reach {
-        let mut reach: Reach = Reach::default();
+        let mut reach: Reach = Reach { handles: Vec::new(), unknown: self.blind_spot };
         let mut seen: HashSet<Node> = HashSet::new();
         while let Some(node) = pending.pop() {
             if !seen.insert(node) {
@@ -207,4 +209,22 @@ impl<'g, 'a> Graph<'g, 'a> {
             _ => Node::Data(address, 1),
         }
     }
+}
+
+fn blind_spot(loaded: &Loaded) -> Option<Unknown> {
+    let Loaded { object, image, handles, .. } = loaded;
+    let pointers = || image.pointers(Address(0), image.size);
+    let mut keys = object.metadata.entries.iter().zip(&object.named);
+    let to_descriptors: usize = pointers().filter(|&to| object.descriptor_at(to).is_some()).count();
+    // Of a hidden handle of a hidden kernel, stripping leaves only a pointer to a pointer.
+    let is_stripped: bool =
+        handles.is_empty() && object.elf.last_section_of(elf::SHT_SYMTAB).is_none();
+    if keys.any(|(entry, named)| !entry.handle.is_empty() && named.handle.is_none())
+        || to_descriptors > handles.iter().filter(|handle| handle.target.is_some()).count()
+        || (is_stripped && pointers().any(|to| image.pointer(to).is_some()))
+    {
+        return Some(Unknown::NamelessHandle);
+    }
+    (!handles.is_empty() && loaded.has(Rule::RelocationTable))
+        .then_some(Unknown::IgnoredRelocations)
 }
