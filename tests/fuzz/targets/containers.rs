@@ -9,3 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = kdbind::verify(bytes, &options);
     kdbind_fuzz::patch(bytes, |_| {});
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    kdbind_fuzz::mutate(data, size, max_size, seed)
+});
