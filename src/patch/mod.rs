@@ -58,10 +58,13 @@ fn object<'a>(
     let original: Loaded = loader::load(bytes)?;
     refuse_if_unbindable(&original, options)?;
     let bindings: Bindings = Bindings::resolve(&original, options, strictness)?;
+    // A plan trusts the layout, and `--bind` calls for one where no key does.
+    if !bindings.all.is_empty() {
+        refuse_layout(&original)?;
+    }
     let Some(plan) = Plan::new(&original, &bindings, options)? else {
         return Ok((report(&original, &bindings, place, options, false), None));
     };
-    refuse_layout(&original)?;
     let pieces: Pieces = writer::write(&original.object.elf, plan);
     let (result, report): (Vec<u8>, Object) = parallel::join(
         bytes.len(),

@@ -8,6 +8,7 @@ mod container_builder;
 mod containers;
 mod elf;
 mod files;
+mod fuzz_findings;
 mod generated;
 mod inspect;
 mod limits;
