@@ -7,7 +7,9 @@ pub const MAX_INFLATED: u64 = 1 << 18;
 /// Verifies, inspects, and patches with each binding option.
 pub fn everything(bytes: &[u8]) {
     read(bytes);
-    patch(bytes, |_| {});
+    if let Some(bound) = patch(bytes, |_| {}) {
+        patch(&bound, |options| options.hide = Some(Hide::Kernels));
+    }
     patch(bytes, |options| options.keep_metadata = true);
     patch(bytes, |options| options.hide = Some(Hide::Handles));
     patch(bytes, |options| options.hide = Some(Hide::Kernels));
@@ -24,23 +26,23 @@ fn read(bytes: &[u8]) {
     let mut options = InspectOptions::default();
     options.max_inflated = MAX_INFLATED;
     let Ok(report) = kdbind::inspect(bytes, &options) else { return };
-    let pair = report.objects.iter().find_map(|object| {
+    let pair: Option<(Vec<u8>, Vec<u8>)> = report.objects.iter().find_map(|object| {
         let handle = object.handles.iter().find(|handle| handle.kernel.is_none())?;
         Some((handle.symbol.clone().into(), object.kernels.first()?.name.clone().into()))
     });
     if let Some(pair) = pair {
-        patch(bytes, |options| options.bind.push(pair));
+        for hide in [None, Some(Hide::Kernels)] {
+            patch(bytes, |options| (options.bind, options.hide) = (vec![pair.clone()], hide));
+        }
     }
 }
 
 /// A patch that succeeds is faithful to the original, and a second one changes nothing.
-pub fn patch(original: &[u8], choose: impl FnOnce(&mut PatchOptions)) {
+pub fn patch(original: &[u8], choose: impl FnOnce(&mut PatchOptions)) -> Option<Vec<u8>> {
     let mut options = PatchOptions::default();
     options.max_inflated = MAX_INFLATED;
     choose(&mut options);
-    let Some(patched) = kdbind::patch(original, &options).ok().and_then(|done| done.bytes) else {
-        return;
-    };
+    let patched = kdbind::patch(original, &options).ok()?.bytes?;
 
     let mut against = VerifyOptions::default();
     against.against = Some(original);
@@ -55,4 +57,5 @@ pub fn patch(original: &[u8], choose: impl FnOnce(&mut PatchOptions)) {
         Ok(again) => assert!(again.bytes.is_none(), "{options:?}: a second patch changes it"),
         Err(error) => panic!("{options:?}: a second patch fails: {error}"),
     }
+    Some(patched)
 }
