@@ -6,7 +6,7 @@ use object::{elf, pod};
 use super::bindings::Bindings;
 use super::plan::Contents;
 use super::{Hide, hash_tables};
-use crate::abi::STT_AMDGPU_HSA_KERNEL;
+use crate::abi::{Descriptor, STT_AMDGPU_HSA_KERNEL};
 use crate::code_object::elf::{Elf, LE, Section, Sym};
 use crate::code_object::symbols::{Symbol, SymbolId, SymbolTable, is_defined};
 use crate::code_object::{Address, CodeObject};
@@ -30,9 +30,9 @@ pub(super) struct Hidden<'a> {
 impl<'a> Hidden<'a> {
     /// Takes the handles that this patch binds, and those that are bound already. An orphan stays
     /// visible, since the host may fill it.
-    pub fn select(loaded: &Loaded<'a>, bindings: &Bindings, hide: Option<Hide>) -> Self {
+    pub fn select(loaded: &Loaded<'a>, bindings: &Bindings, hide: Option<Hide>) -> Result<Self> {
         let mut hidden: Self = Self::default();
-        let Some(hide) = hide else { return hidden };
+        let Some(hide) = hide else { return Ok(hidden) };
         let object: &CodeObject = &loaded.object;
         let earlier = (loaded.handles.iter().filter(|handle| handle.key.is_none()))
             .filter_map(|handle| Some((handle.id, handle.target?)));
@@ -41,6 +41,7 @@ impl<'a> Hidden<'a> {
             hidden.add(object, handle);
             if hide == Hide::Kernels {
                 let symbol: &Symbol = &object.symbols[descriptor];
+                refuse_if_unrecognizable(object, symbol)?;
                 hidden.add(object, descriptor);
                 hidden.descriptors.insert(symbol.address());
                 let code =
@@ -48,7 +49,7 @@ impl<'a> Hidden<'a> {
                 hidden.symbols.extend(code);
             }
         }
-        hidden
+        Ok(hidden)
     }
 
     fn add(&mut self, object: &CodeObject<'a>, id: SymbolId) {
@@ -106,6 +107,18 @@ impl<'a> Hidden<'a> {
         }
         Ok(renumbered)
     }
+}
+
+/// A hidden kernel of version 2 loses its symbol type, and only its header then shows it as a kernel.
+fn refuse_if_unrecognizable<'a>(object: &CodeObject<'a>, kernel: &Symbol<'a>) -> Result<()> {
+    if object.version != 2
+        || object.descriptor(kernel).is_some_and(Descriptor::has_kernel_code_header)
+    {
+        return Ok(());
+    }
+    let cause: String =
+        format!("kernel {} does not start with an amd_kernel_code_t", kernel.quoted());
+    Err(Error::refused(cause, "Build it again, or patch without --hide kernels."))
 }
 
 fn localized(mut symbol: Sym) -> Sym {

@@ -36,7 +36,7 @@ impl<'a> Plan<'a> {
     ) -> Result<Option<Self>> {
         let object: &CodeObject = &loaded.object;
         let mut contents: Contents = Contents::new();
-        let hidden: Hidden = Hidden::select(loaded, bindings, options.hide);
+        let hidden: Hidden = Hidden::select(loaded, bindings, options.hide)?;
         notes::cut(object, options.keep_metadata, &hidden, &mut contents)?;
         let renumbered = hidden.rewrite_symbols(object, &mut contents)?;
         let relocations: Option<Relocations> =

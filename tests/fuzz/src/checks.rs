@@ -55,6 +55,8 @@ pub fn patch(original: &[u8], choose: impl FnOnce(&mut PatchOptions)) -> Option<
     options.max_inflated = u64::MAX;
     match kdbind::patch(&patched, &options) {
         Ok(again) => assert!(again.bytes.is_none(), "{options:?}: a second patch changes it"),
+        // Without `.symtab`, the name of a hidden handle is gone.
+        Err(error) if options.hide.is_some() && error.to_string().contains("no variable") => {}
         Err(error) => panic!("{options:?}: a second patch fails: {error}"),
     }
     Some(patched)
