@@ -1,5 +1,7 @@
 //! A host's object file, executable or shared library, with device code in sections of its own.
 
+use std::ops::Range;
+
 use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 
@@ -27,6 +29,8 @@ pub(super) fn list(bytes: &[u8]) -> Result<Vec<Part>, Fault> {
         fault!(ContainerDamaged, "the host file's section names lie past its end")
     })?;
     let mut parts: Vec<Part> = Vec::new();
+    let mut others: Vec<Range<usize>> = Vec::new();
+    others.extend(file_range(bytes, header.e_shoff(LE), size_of_val(sections) as u64));
     for section in
         sections.iter().filter(|s| s.sh_type(LE) != elf::SHT_NOBITS && s.sh_size(LE) != 0)
     {
@@ -34,14 +38,22 @@ pub(super) fn list(bytes: &[u8]) -> Result<Vec<Part>, Fault> {
         let is_named = |wanted: &&str| {
             name.strip_prefix(wanted.as_bytes()).is_some_and(|rest| rest.first() == Some(&0))
         };
-        let Some(name) = DEVICE_SECTIONS.into_iter().find(is_named) else { continue };
-        let range =
-            file_range(bytes, section.sh_offset(LE), section.sh_size(LE)).ok_or_else(|| {
-                fault!(ContainerDamaged, "section {name} ends past the end of the file")
-            })?;
+        let range: Option<Range<usize>> =
+            file_range(bytes, section.sh_offset(LE), section.sh_size(LE));
+        let Some(name) = DEVICE_SECTIONS.into_iter().find(is_named) else {
+            // In a file with very many sections, the size of the first is their count.
+            others.extend(range.filter(|_| section.sh_type(LE) != elf::SHT_NULL));
+            continue;
+        };
+        let range: Range<usize> = range.ok_or_else(|| {
+            fault!(ContainerDamaged, "section {name} ends past the end of the file")
+        })?;
         parts.push(Part::new(range, format!(":{name}"), Some(Format::Row)));
     }
     let mut parts: Vec<Part> = part::in_order(parts, size_of::<FileHeader>())?;
+    for other in &others {
+        part::refuse_overlap(&parts, other, "another section or the section headers")?;
+    }
     if let [only] = &mut parts[..] {
         only.label.clear();
     }

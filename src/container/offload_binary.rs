@@ -57,34 +57,38 @@ fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
     };
     let entries: Range<usize> =
         table(read_u64(bytes, 16)?, (part::check_count(count, "entries")? * ENTRY_SIZE) as u64)?;
-    let (mut parts, mut strings_end, mut string_total) = (Vec::new(), 0, 0_u64);
+    let mut parts: Vec<Part> = Vec::new();
+    // The bytes of each pair of offsets, and of each string.
+    let mut strings: Vec<Range<usize>> = Vec::new();
+    let mut string_total: u64 = 0;
     for entry in entries.clone().step_by(ENTRY_SIZE) {
         let string_count: u64 = read_u64(bytes, entry + 16)?;
         string_total =
             part::check_count(string_total.saturating_add(string_count), "strings")? as u64;
         let (mut triple, mut arch): (&[u8], &[u8]) = (&[], &[]);
-        for string in table(read_u64(bytes, entry + 8)?, string_count * string_size)?
-            .step_by(string_size as usize)
-        {
-            let mut text = |at: usize| -> Result<&[u8], Fault> {
+        let pairs: Range<usize> = table(read_u64(bytes, entry + 8)?, string_count * string_size)?;
+        for pair in pairs.step_by(string_size as usize) {
+            strings.push(pair..pair + string_size as usize);
+            let mut text = |at: usize, size: u64| -> Result<&[u8], Fault> {
                 let start: usize = table(read_u64(bytes, at)?, 0)?.start;
                 let text: &[u8] = short_c_string(bytes, start).unwrap_or_default();
-                strings_end = strings_end.max(start + text.len()).max(at + 8);
-                Ok(text)
+                // The zero byte counts too, unless a size ends the string first.
+                let len: usize = size.min(text.len() as u64 + 1) as usize;
+                strings.push(start..start + len);
+                Ok(&text[..len.min(text.len())])
             };
-            let (key, mut value) = (text(string)?, text(string + 8)?);
-            if string_size == 24 {
-                value = &value[..read_u64(bytes, string + 16)?.min(value.len() as u64) as usize];
-            }
-            match key {
-                b"triple" => triple = value,
-                b"arch" => arch = value,
+            let size: u64 = if string_size == 24 { read_u64(bytes, pair + 16)? } else { u64::MAX };
+            match (text(pair, u64::MAX)?, text(pair + 8, size)?) {
+                (b"triple", value) => triple = value,
+                (b"arch", value) => arch = value,
                 _ => {}
             }
         }
         parts.extend(Part::entry(bytes, entry + 24, triple, arch)?);
     }
-    Ok((part::in_order(parts, entries.end.max(HEADER_SIZE))?, strings_end))
+    let parts: Vec<Part> = part::in_order(parts, entries.end.max(HEADER_SIZE))?;
+    strings.iter().try_for_each(|string| part::refuse_overlap(&parts, string, "a string"))?;
+    Ok((parts, strings.iter().map(|string| string.end).fold(0, usize::max)))
 }
 
 pub(super) fn rebuild<'a>(

@@ -38,6 +38,10 @@ impl Part {
         Self { range, label, format, is_for_amdgpu: false, claim: None, record: 0, room: Room::Any }
     }
 
+    fn name(&self) -> &str {
+        self.label.trim_start_matches(':')
+    }
+
     /// An entry of a bundle or offload binary, whose offset and size stand at `record`.
     /// `None` if it is empty, as the host's entry is.
     pub fn entry(
@@ -94,18 +98,21 @@ pub(super) fn check_count(count: u64, things: &str) -> Result<usize, Fault> {
 /// Sorts parts by offset. They must not overlap each other, nor the first `header` bytes.
 pub(super) fn in_order(mut parts: Vec<Part>, header: usize) -> Result<Vec<Part>, Fault> {
     parts.sort_by_key(|part| part.range.start);
-    let name = |part: &Part| part.label.trim_start_matches(':').to_owned();
-    if let Some(first) = parts.first().filter(|first| first.range.start < header) {
-        return Err(fault!(EntryOverlap, "entry '{}' overlaps the header", name(first)));
+    if let Some(pair) = parts.windows(2).find(|pair| pair[0].range.end > pair[1].range.start) {
+        let (first, second) = (pair[0].name(), pair[1].name());
+        return Err(fault!(EntryOverlap, "entries '{first}' and '{second}' overlap"));
     }
-    match parts.windows(2).find(|pair| pair[0].range.end > pair[1].range.start) {
-        Some(pair) => Err(fault!(
-            EntryOverlap,
-            "entries '{}' and '{}' overlap",
-            name(&pair[0]),
-            name(&pair[1])
-        )),
-        None => Ok(parts),
+    refuse_overlap(&parts, &(0..header), "the header")?;
+    Ok(parts)
+}
+
+/// No bytes of the container's own may lie in one of its sorted parts, where a patch would change them.
+pub(super) fn refuse_overlap(parts: &[Part], own: &Range<usize>, what: &str) -> Result<(), Fault> {
+    match parts.get(parts.partition_point(|part| part.range.end <= own.start)) {
+        Some(part) if part.range.start < own.end && !own.is_empty() => {
+            Err(fault!(EntryOverlap, "entry '{}' overlaps {what}", part.name()))
+        }
+        _ => Ok(()),
     }
 }
 
