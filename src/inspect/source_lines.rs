@@ -21,6 +21,9 @@ use crate::loader::{Handle, Loaded, handle_stem, without_number};
 use crate::name::{LONGEST_SHOWN, printable};
 use crate::report::Source;
 
+/// With more blocks of one name than this, none gets a line.
+const MOST_NAMESAKES: usize = 64;
+
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 #[derive(Default)]
@@ -44,7 +47,7 @@ impl SourceLines {
             debug_line_str: gimli::DebugLineStr::new(&line_strings, LittleEndian),
             ..Dwarf::default()
         };
-        let functions: Functions = Functions::new(loaded);
+        let functions: Functions = Functions::new(object);
         let blocks: Vec<(SymbolId, Address)> = loaded
             .handles
             .iter()
@@ -84,30 +87,37 @@ fn contents<'a>(elf: &Elf<'a>, name: &[u8], max_inflated: u64) -> Option<Cow<'a,
     method.inflate(data, header.ch_size.get(LE), max_inflated).ok().map(Cow::Owned)
 }
 
-/// Function addresses by name. `None` where several functions could be meant.
+/// The functions that may be blocks.
 struct Functions<'a> {
-    exact: HashMap<&'a [u8], Option<Address>>,
-    /// Those that LTO has renamed to `<name>.N`, by `<name>`.
-    renamed: HashMap<&'a [u8], Option<Address>>,
+    /// By the name that they had before LTO made it unique with `.N`.
+    by_stem: HashMap<&'a [u8], Vec<Symbol<'a>>>,
+    /// How many kernels have each such name, with `_kernel` after it.
+    kernels: HashMap<&'a [u8], usize>,
+    /// How many functions start at each address. The linker may have folded several into one.
+    starts: HashMap<Address, usize>,
+}
+
+fn block_stem(kernel: &[u8]) -> Option<&[u8]> {
+    without_number(kernel).strip_suffix(b"_kernel")
 }
 
 impl<'a> Functions<'a> {
-    fn new(loaded: &Loaded<'a>) -> Self {
-        let all: Vec<Symbol> = loaded.object.functions().unwrap_or_default();
-        let mut functions: Self = Self { exact: HashMap::new(), renamed: HashMap::new() };
-        let add =
-            |map: &mut HashMap<&'a [u8], Option<Address>>, name: &'a [u8], address: Address| {
-                map.entry(name).and_modify(|known| *known = None).or_insert(Some(address));
-            };
-        all.iter()
-            .for_each(|function| add(&mut functions.exact, function.name, function.address()));
-        for function in &all {
-            // clang itself numbers blocks in the same way, but their kernels are `<name>.N_kernel`.
-            let has_own_kernel: bool =
-                functions.exact.contains_key(&[function.name, b"_kernel"].concat()[..]);
-            if without_number(function.name) != function.name && !has_own_kernel {
-                add(&mut functions.renamed, without_number(function.name), function.address());
-            }
+    fn new(object: &CodeObject<'a>) -> Self {
+        let (by_stem, kernels, starts) = Default::default();
+        let mut functions: Self = Self { by_stem, kernels, starts };
+        for stem in
+            object.descriptors.iter().filter_map(|&(_, id)| block_stem(object.kernel_name(id)))
+        {
+            *functions.kernels.entry(stem).or_default() += 1;
+        }
+        for function in object.functions().unwrap_or_default() {
+            // clang itself numbers blocks with `.N` too, but their kernels are `<name>.N_kernel`.
+            let has_kernel: bool = functions.kernels.contains_key(function.name);
+            let stem: &[u8] =
+                if has_kernel { function.name } else { without_number(function.name) };
+            functions.by_stem.entry(stem).or_default().push(function);
+            *functions.starts.entry(function.address()).or_default() +=
+                usize::from(!function.name.ends_with(b"$local"));
         }
         functions
     }
@@ -116,14 +126,27 @@ impl<'a> Functions<'a> {
         let descriptor: Option<SymbolId> = handle.kernel(object);
         let kernel: &[u8] =
             descriptor.map(|id| object.kernel_name(id)).or(handle_stem(handle.symbol.name))?;
-        let block: Option<&Option<Address>> = match kernel.strip_suffix(b"_kernel") {
-            Some(name) => self.exact.get(name),
-            None => without_number(kernel)
-                .strip_suffix(b"_kernel")
-                .and_then(|name| self.renamed.get(name)),
-        };
-        // A kernel that was declared in source is no wrapper, and has rows of its own.
-        block.copied().unwrap_or_else(|| object.entry_point(&object.symbols[descriptor?]))
+        let start: Address =
+            match block_stem(kernel).and_then(|stem| Some((stem, self.by_stem.get(stem)?))) {
+                // LTO leaves the first of each name as it is. If a function is gone, a later one has its name.
+                Some((stem, functions))
+                    if self.kernels.get(stem).is_none_or(|&kernels| kernels == functions.len()) =>
+                {
+                    let is_first: bool = without_number(kernel) == kernel;
+                    let mut fitting = functions
+                        .iter()
+                        .take(MOST_NAMESAKES + 1)
+                        .filter(|function| (function.name == stem) == is_first);
+                    fitting
+                        .next()
+                        .filter(|_| fitting.next().is_none() && functions.len() <= MOST_NAMESAKES)?
+                        .address()
+                }
+                Some(_) => return None,
+                // A kernel that was declared in source is no wrapper, and has rows of its own.
+                None => object.entry_point(&object.symbols[descriptor?])?,
+            };
+        self.starts.get(&start).is_none_or(|&count| count <= 1).then_some(start)
     }
 }
 

@@ -102,6 +102,19 @@ fn each_handle_has_the_line_of_its_block() {
 }
 
 #[test]
+fn a_block_whose_function_is_in_doubt_has_no_line() {
+    let mut folded = Elf::sample("rodata.hsaco");
+    folded.set_symbol("__parent_block_invoke_2", ST_VALUE, folded.address("__parent_block_invoke"));
+    assert_eq!(lines(&folded), [None, None, Some("src/plain.cl:6".to_owned())]);
+    // Two kernels of one name, as LTO renames them, and one function.
+    let mut renamed = Elf::sample("rodata.hsaco");
+    renamed.replace(b"invoke_2_kernel", b"invoke_kernel.2");
+    assert_eq!(lines(&renamed), [None, None, Some("src/plain.cl:6".to_owned())]);
+    renamed.replace(b"invoke_2\0", b"invoke.7\0");
+    assert_eq!(lines(&renamed), lines(&Elf::sample("rodata.hsaco")));
+}
+
+#[test]
 fn bad_dwarf_costs_the_line_and_nothing_else() {
     for name in ["enqueue.hsaco", "lines-only.hsaco"] {
         let good = Elf::sample(name);
@@ -157,6 +170,10 @@ fn nameless_handles_and_ignored_relocations_make_it_unknown() {
     }
     assert!(edges(&Elf::sample("rel.hsaco")).contains(&"parent > ?".to_owned()));
     assert_eq!(edges(&Elf::sample("none.hsaco")), [""; 0]);
+    // Outside the GOT, nothing tells where a table of pointers without a symbol ends.
+    let mut elf = Elf::sample("enqueue.hsaco");
+    elf.replace(b".got\0", b".tab\0");
+    assert_eq!(edges(&elf), ["parent > ?"]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ pub(crate) enum Unknown {
     IndirectCall(Address),
     NoSymbol(Address),
     Undecodable(Address),
+    NamelessTable(Address),
     NoCode,
     NamelessHandle,
     IgnoredRelocations,
@@ -37,6 +38,9 @@ impl fmt::Display for Unknown {
             Self::IndirectCall(at) => write!(f, "an indirect call at {at}"),
             Self::NoSymbol(at) => write!(f, "a call to {at}, which has no symbol"),
             Self::Undecodable(at) => write!(f, "code at {at} that kdbind cannot follow"),
+            Self::NamelessTable(at) => {
+                write!(f, "data at {at}, which has no symbol, may point at handles")
+            }
             Self::NoCode => f.write_str("its code was not found"),
             Self::NamelessHandle => f.write_str("the object may have a handle without a symbol"),
             Self::IgnoredRelocations => f.write_str("the loader ignores some relocations"),
@@ -56,6 +60,8 @@ pub(crate) struct Reach {
 enum Node {
     Function(Address),
     Data(Address, u64),
+    /// Data without a symbol, up to where it must end.
+    Nameless(Address, u64),
     Handle(usize),
 }
 
@@ -163,6 +169,15 @@ impl<'g, 'a> Graph<'g, 'a> {
         let references: Vec<Address> = match node {
             Node::Handle(_) => Vec::new(),
             Node::Data(start, size) => self.loaded.image.pointers(start, size).collect(),
+            Node::Nameless(start, size) => {
+                let pointers = self.loaded.image.pointers(start, size).take(self.fuel);
+                let pointers: Vec<Address> = pointers.collect();
+                self.fuel -= pointers.len();
+                let may_enqueue: bool =
+                    pointers.iter().any(|&to| self.handles_at(to).next().is_some());
+                edges.unknown = may_enqueue.then_some(Unknown::NamelessTable(start));
+                Vec::new()
+            }
             Node::Function(start) => {
                 let next: Option<&Address> =
                     self.starts.get(self.starts.partition_point(|&other| other <= start));
@@ -199,14 +214,23 @@ impl<'g, 'a> Graph<'g, 'a> {
         (0..after).rev().take_while(holds).take(MOST_NAMES).map(Node::Handle)
     }
 
-    /// The variable that holds an address, or else the one pointer there.
+    /// The variable or GOT entry that holds an address, if there is one.
     fn data_at(&self, address: Address) -> Node {
         let after: usize = self.variables.partition_point(|&(start, _)| start <= address);
-        match self.variables[..after].last() {
-            Some(&(start, size)) if address.within(1, start, size).is_some() => {
-                Node::Data(start, size)
+        if let Some(&(start, size)) = self.variables[..after].last()
+            && address.within(1, start, size).is_some()
+        {
+            return Node::Data(start, size);
+        }
+        match self.loaded.object.elf.section_at(address, 1).filter(|s| !s.is_named(b".got")) {
+            Some(section) => {
+                let next: Option<Address> = self.variables.get(after).map(|&(start, _)| start);
+                Node::Nameless(
+                    address,
+                    next.into_iter().fold(section.end(), Address::min).0 - address.0,
+                )
             }
-            _ => Node::Data(address, 1),
+            None => Node::Data(address, 1),
         }
     }
 }
