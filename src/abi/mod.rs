@@ -12,6 +12,9 @@ use object::elf::{OsAbi, SymbolType};
 
 pub(crate) const ELFOSABI_AMDGPU_HSA: OsAbi = OsAbi(64);
 
+/// Lower GPU numbers are none, or of the R600 family.
+pub(crate) const EF_AMDGPU_MACH_AMDGCN_FIRST: u8 = 0x20;
+
 /// The type of a kernel's symbol in code object version 2.
 pub(crate) const STT_AMDGPU_HSA_KERNEL: SymbolType = SymbolType(10);
 

@@ -61,7 +61,7 @@ impl Fill {
 /// The fault of a metadata entry whose descriptor CLR cannot look up.
 pub(crate) fn kernel_not_found(object: &CodeObject, entry: usize) -> Option<Fault> {
     let why: &str = match object.named[entry].descriptor.map(|id| &object.symbols[id]) {
-        None => "is undefined",
+        None => "is no descriptor that the object defines",
         Some(symbol) if !object.is_descriptor(symbol) => "is no descriptor",
         Some(symbol) if !symbol.is_registered() => "is local",
         Some(_) => return None,

@@ -32,9 +32,8 @@ fn registration_fault(object: &CodeObject, image: &Image, symbol: &Symbol) -> Op
     let problem: &str = match symbol.section(&object.elf) {
         _ if symbol.name.is_empty() => "has no name within the string table",
         None => "is in no section",
-        Some(_) if !image.contains(symbol.address(), symbol.size().min(1)) => {
-            "lies outside the image"
-        }
+        // ROCr asserts this even of an empty variable at the very end.
+        Some(_) if !image.contains(symbol.address(), 1) => "lies outside the image",
         Some(section)
             if section.is_loaded() && section.offset_of(symbol.address(), 0).is_none() =>
         {

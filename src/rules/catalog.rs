@@ -220,10 +220,15 @@ catalog! {
     cause: "The link used `--build-id`."
     cure: "Link with `--build-id=none`, or use a later code object version."
 
+    GpuMissing "gpu-missing" ERROR
+    meaning: "The ELF header names no GPU that runs HSA code, and the loader rejects the object."
+    cause: "It was compiled without `-mcpu`, or an LTO link was not told the GPU."
+    cure: "Compile with `-mcpu=GPU`, and for LTO also link with `-plugin-opt=mcpu=GPU`."
+
     GpuUnknown "gpu-unknown" WARNING
     meaning: "kdbind does not know the GPU, so it cannot check the LDS size or read the code."
-    cause: "The GPU is newer than kdbind, or the object was compiled without `-mcpu`."
-    cure: "Compile with `-mcpu`, or update kdbind."
+    cause: "The GPU is newer than kdbind."
+    cure: "Update kdbind, or allow the rule."
 
     RocmRelease "rocm-release" ERROR
     meaning: "The ROCm release given to `--rocm` cannot load the object."

@@ -1,14 +1,16 @@
 //! Rules about which GPUs an object or a container has code for.
 
 use super::Findings;
-use crate::abi::{Setting, Target};
+use crate::abi::{EF_AMDGPU_MACH_AMDGCN_FIRST, Setting, Target};
 use crate::code_object::CodeObject;
 use crate::rules::{Fault, fault};
 
 /// `claim` is the target in the id of the object's entry.
 pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut Findings) {
     let own: Target = object.target;
-    if own.gpu().is_none() {
+    if own.mach < EF_AMDGPU_MACH_AMDGCN_FIRST {
+        findings.add(fault!(GpuMissing, "the GPU number is {:#04x}", own.mach));
+    } else if own.gpu().is_none() {
         findings.add(fault!(GpuUnknown, "the GPU number {:#04x} is unknown", own.mach));
     }
     let Some(claim) = claim else { return };

@@ -184,6 +184,7 @@ fn files_that_are_not_whole_or_not_meant_to_load() {
     assert_rule("debug-only", &Elf::sample("enqueue.debug"), &bound("enqueue"));
     assert_edit("header-invalid", [5, 4], |e, abi_version| e.0[8] = abi_version);
     assert_edit("header-invalid", [0x336, 0x32c], |e, flags| e.set(0, (48, 4), flags));
+    assert_edit("gpu-missing", [0, 0xf0], |e, gpu| e.0[48] = gpu);
     assert_edit("gpu-unknown", [0xf0, 0x2f], |e, gpu| e.0[48] = gpu);
     assert_rule("version-note-hidden", &bound("version2-build-id"), &bound("version2"));
 }
@@ -224,6 +225,15 @@ fn symbols() {
     assert_edit("symbol-invalid", ["parent.kd", "parent"], |e, name| {
         e.set_symbol(name, ST_SHNDX, 0xfff1)
     });
+    let [at_the_end, before_it] = [0, 1].map(|gap| {
+        edited(bound("bss"), |e| {
+            let bss = e.section(".bss");
+            e.set_symbol("exported", ST_SHNDX, ((bss - e.sections()[0]) / 64) as u64);
+            e.set_symbol("exported", ST_VALUE, e.get(bss, SH_ADDR) + e.get(bss, SH_SIZE) - gap);
+            e.set_symbol("exported", ST_SIZE, 0);
+        })
+    });
+    assert_rule("symbol-invalid", &at_the_end, &before_it);
     assert_edit("symbol-duplicate", ["parent.kd", "parent"], |e, name| {
         e.set(e.symbol(name), ST_NAME, e.get(e.symbol("with_lds.kd"), ST_NAME));
     });
