@@ -47,7 +47,8 @@ impl Error {
 
     pub(crate) fn no_code_object() -> Self {
         let text: &str = "no AMDGPU HSA code object found. Name a linked code object, or a bundle, \
-                          fat binary or archive that holds one.";
+                          ELF fat binary or archive that holds one. Bitcode, as from -fgpu-rdc, and \
+                          thin archives hold none.";
         Self::new(ErrorKind::NoCodeObject, text)
     }
 

@@ -10,6 +10,7 @@ use super::contents::{Contents, is_standard_stream, version};
 use super::inputs::Sameness;
 use super::output::{self, Draft};
 use super::{Problem, Status};
+use crate::name::printable;
 use crate::pieces::Pieces;
 use crate::report::json::{self, Command};
 use crate::report::text;
@@ -37,6 +38,15 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
         None => in_place(task, &options),
     });
     console::warn_of(summary.objects());
+    // One object may lack a handle that --bind names, but if all do, the name is likely wrong.
+    for name in options.bind.iter().map(|(handle, _)| printable(handle)).filter(|_| status == 0) {
+        if !summary.objects().flat_map(|object| &object.handles).any(|handle| handle.symbol == name)
+        {
+            console::warn(&Problem::usage(format!(
+                "no code object has the handle '{name}' that --bind names."
+            )));
+        }
+    }
     let stream: Stream = if bytes_go_out { Stream::Error } else { Stream::Output };
     stream.print(|out, _| match arguments.format {
         PatchFormat::Text => text::patch(out, &summary, arguments.dry_run),

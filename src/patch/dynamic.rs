@@ -48,7 +48,7 @@ impl Dynamic {
             loaded(elf::SHT_DYNSYM).and(loaded(elf::SHT_DYNAMIC)).ok_or_else(|| {
                 Error::refused(
                     "the file has no .dynamic or no .dynsym",
-                    "Link it with `ld.lld -shared`.",
+                    "Link it with `ld.lld -shared`, and with no script that discards them.",
                 )
             })?;
         let tags = elf.dynamic_tags().iter().map(|tag| (tag.d_tag.get(LE), tag.d_val.get(LE)));

@@ -115,6 +115,14 @@ fn report(
     let object = &original.object;
     let mut report: Object = Object { changed, ..Object::new(&place.path, object) };
     let mut warn = |fault: Fault| report.findings.push(Finding::new(fault, Severity::Warning));
+    if changed {
+        original
+            .faults
+            .iter()
+            .filter(|fault| fault.rule == Rule::NoteDropped)
+            .cloned()
+            .for_each(&mut warn);
+    }
     let mut handles: Vec<Handle> = Vec::with_capacity(bindings.all.len());
     for binding in &bindings.all {
         handles.push(Handle::bound(

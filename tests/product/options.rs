@@ -135,7 +135,10 @@ fn bind_refuses_unknown_names_wrong_sizes_and_conflicts() {
 #[test]
 fn in_a_walk_or_a_container_bind_leaves_out_objects_without_the_handle() {
     let scratch = Scratch::with(&["declared.hsaco", "none.hsaco", "two.bundle"]);
-    scratch.kdbind("patch two.bundle --bind child_handle=child").exits(0);
+    scratch
+        .kdbind("patch two.bundle --bind child_handle=child")
+        .exits(0)
+        .complains("no code object has");
     scratch.kdbind("patch . --bind child_handle=child").exits(0).prints("child_handle -> child");
     scratch.kdbind("verify .").exits(0);
 }

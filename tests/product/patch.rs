@@ -155,6 +155,14 @@ fn a_handle_that_no_kernel_names_is_a_warning() {
 }
 
 #[test]
+fn binding_in_a_note_that_comgr_drops_is_a_warning() {
+    let recipe =
+        Recipe { edit: |n, note| note["amdhsa.version"][1] = n.into(), ..Recipe::plain(2) };
+    let report = kdbind::patch(&recipe.build(), &Default::default()).unwrap().report;
+    assert_eq!(report.objects[0].findings[0].rule, "note-dropped");
+}
+
+#[test]
 fn layouts_that_the_loader_gets_wrong_are_refused_with_the_flag_to_drop() {
     assert_refused(&Elf::sample("based.hsaco"), &["0x100000", "--image-base"]);
     assert_refused(&Elf::sample("rel.hsaco"), &["REL", "-z rel"]);
