@@ -45,6 +45,10 @@ fn registration_fault(object: &CodeObject, image: &Image, symbol: &Symbol) -> Op
         {
             "is marked as a version 2 kernel, but is none"
         }
+        // ROCr asserts that the alignment fits in 32 bits.
+        Some(section) if section.align >= u32::MAX.into() => {
+            "is in a section aligned to 4 GiB or more"
+        }
         Some(_) => return None,
     };
     Some(fault!(SymbolInvalid, "symbol {name} at {} {problem}", symbol.address()))

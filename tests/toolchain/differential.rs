@@ -200,6 +200,7 @@ fn verify_fails_the_rare_kinds_of_flip_that_long_runs_found() {
     for (what, name, kind, index, byte, bit) in [
         ("an owner's name without its zero", "version2.hsaco", "note header", 0, 15, 1),
         ("a name out of bounds for symbol 0", "query.hsaco", "symbol", 0, 3, 2),
+        ("an alignment past 32 bits", "bss.hsaco", "section header", 12, 53, 7),
     ] {
         let subject = subjects.iter().find(|subject| subject.name == name).unwrap();
         let (outcome, error) = subject.judge(&subject.flip(kind, index, byte, bit));
