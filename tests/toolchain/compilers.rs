@@ -115,14 +115,12 @@ fn unusual_links_bind_with_every_option() {
 }
 
 #[test]
-fn an_object_that_patchelf_rewrote_binds() {
+fn an_object_that_patchelf_rewrote_binds_with_every_option() {
     let scratch = Scratch::new();
     for llvm in [15, 22] {
         build(&scratch, llvm, Library::Stubs, "plain", "", "k");
         scratch.run("patchelf", "--set-soname libchildren.so k").exits(0);
-        scratch.kdbind("patch k -o patched").exits(0);
-        assert_eq!(compare(&scratch.path("k"), &scratch.path("patched")), Ok(3), "LLVM {llvm}");
-        scratch.kdbind("verify patched --against k").exits(0);
+        assert_binds(&scratch, 3, &format!("LLVM {llvm}"));
     }
 }
 
