@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(words) = expand_response_files(&files, false) else { return };
 
     // The same words, with each byte escaped, come back as they are.
-    if words.iter().all(|word| word[0] != b'@') {
+    if words.iter().all(|word| word.first().is_some_and(|&first| first != b'@')) {
         let escaped = |word: &Vec<u8>| word.iter().flat_map(|&byte| [b'\\', byte]).collect();
         let text = words.iter().map(escaped).collect::<Vec<Vec<u8>>>().join(&b' ');
         assert_eq!(expand_response_files(&[&text], false), Some(words));
