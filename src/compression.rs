@@ -125,3 +125,12 @@ impl Method {
         }
     }
 }
+
+/// Lengthens zstd data to `len` bytes with a frame that every decoder skips, if one fits.
+pub(crate) fn pad_zstd(data: &mut Vec<u8>, len: usize) {
+    const SKIPPABLE_FRAME: u32 = 0x184d_2a50;
+    if let Some(Ok(size)) = len.checked_sub(data.len() + 8).map(u32::try_from) {
+        data.extend([SKIPPABLE_FRAME, size].into_iter().flat_map(u32::to_le_bytes));
+        data.resize(len, 0);
+    }
+}

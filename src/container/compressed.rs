@@ -10,7 +10,7 @@
 use md5::{Digest, Md5};
 
 use super::part::{Room, read, read_u64};
-use crate::compression::{Method, check_size};
+use crate::compression::{Method, check_size, pad_zstd};
 use crate::error::{Error, Result};
 use crate::pieces::Pieces;
 use crate::rules::{Fault, fault};
@@ -124,6 +124,12 @@ impl Inflated {
             if !matches!(room, Room::AtMost(room) if bundle.len() > room) {
                 break;
             }
+        }
+        // clang-offload-bundler takes no zeros after a bundle, so one that ended its section still must.
+        if let (Room::AtMost(room), Some(total), Method::Zstd) = (room, self.header.total, method)
+            && room as u64 == total
+        {
+            pad_zstd(&mut bundle, room);
         }
         let sizes: [u64; 2] = [bundle.len() as u64, plain.len() as u64];
         let width: usize = if version == 3 { 8 } else { 4 };

@@ -72,12 +72,6 @@ fn assert_links(scratch: &Scratch, inputs: &str) {
         scratch.run(linker, &format!("-shared {inputs} -o linked.so")).exits(0);
         scratch.kdbind("verify linked.so").exits(0);
         scratch.run("llvm-objcopy-22", "--dump-section .hip_fatbin=fatbin linked.so").exits(0);
-        // The runtime goes by a compressed bundle's size, but the bundler takes no padding after it.
-        let mut fatbin = scratch.read("fatbin");
-        if let Some(sizes) = fatbin.strip_prefix(b"CCOB\x03\0\x01\0") {
-            fatbin.truncate(u64::from_le_bytes(*sizes.first_chunk().unwrap()) as usize);
-        }
-        scratch.write("fatbin", fatbin);
         assert_unpacks(scratch, 22, "fatbin", ("enqueue.hsaco", 3));
     }
 }
