@@ -186,7 +186,7 @@ catalog! {
     cure: "Link with `--no-undefined` to see what is missing. Allow the rule if the program defines the symbol before the load."
 
     SymbolInvalid "symbol-invalid" ERROR
-    meaning: "A symbol that the loader reads has a name, section or address that is out of bounds."
+    meaning: "A symbol that the loader reads has a name, section, address or alignment that is out of bounds."
     cause: "The file is damaged, or a variable is an absolute symbol."
     cure: "Link it again, with each exported variable in a section."
 
