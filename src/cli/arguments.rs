@@ -30,6 +30,7 @@ pub(super) struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// Bind each handle to its kernel, so that the loader alone makes it right
     #[command(

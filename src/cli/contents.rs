@@ -80,12 +80,12 @@ impl<'p> Contents<'p> {
 }
 
 /// Stops early in a format that kdbind does not read, which may be a device without an end.
-fn read(mut file: &File, size: u64) -> io::Result<Vec<u8>> {
-    let mut bytes: Vec<u8> = Vec::with_capacity(MAGIC_LEN as usize);
-    file.take(MAGIC_LEN).read_to_end(&mut bytes)?;
-    if container::is_recognized(&bytes) {
-        bytes.try_reserve_exact(size as usize)?;
-        file.read_to_end(&mut bytes)?;
+fn read(file: &File, size: u64) -> io::Result<Vec<u8>> {
+    let first: u64 = if (1..SMALLEST_MAPPED).contains(&size) { size + 1 } else { MAGIC_LEN };
+    let mut bytes: Vec<u8> = Vec::with_capacity(first as usize);
+    file.take(first).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 == first && container::is_recognized(&bytes) {
+        file.take(u64::MAX).read_to_end(&mut bytes)?;
     }
     Ok(bytes)
 }

@@ -30,6 +30,11 @@ pub(crate) fn file_range(bytes: &[u8], offset: u64, size: u64) -> Option<Range<u
 /// The text from `offset` to the next zero byte.
 pub(crate) fn c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
     let rest: &[u8] = bytes.get(offset..)?;
+    // `memchr` itself would first ask the CPU for AVX2, which is slow in a virtual machine.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = memchr::arch::x86_64::sse2::memchr::One::new(0) {
+        return Some(&rest[..sse2.find(rest)?]);
+    }
     Some(&rest[..memchr::memchr(0, rest)?])
 }
 

@@ -59,7 +59,8 @@ fn parse(words: &[Word]) -> Vec<Argument<'_>> {
             continue;
         };
         let has_one_dash: bool = !word.starts_with(b"--");
-        let (name, value): (&[u8], Option<&[u8]>) = match memchr::memchr(b'=', body) {
+        let (name, value): (&[u8], Option<&[u8]>) = match body.iter().position(|&byte| byte == b'=')
+        {
             Some(at) => (&body[..at], Some(&body[at + 1..])),
             None => (body, None),
         };
