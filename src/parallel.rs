@@ -5,8 +5,10 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// Below this many bytes, the work takes about as long as starting threads.
-const WORTHWHILE: u64 = 1 << 20;
+/// On fewer bytes, the work takes about as long as starting threads.
+pub(crate) fn is_worthwhile(bytes: u64) -> bool {
+    bytes >= 1 << 20
+}
 
 /// Each thread holds an object or an inflated bundle, so this also bounds memory.
 const MAX_THREADS: usize = 8;
@@ -28,7 +30,7 @@ pub(crate) fn map<'i, T: Sync, R: Send>(
     bytes: u64,
     work: impl Fn(&'i T) -> R + Sync + Send,
 ) -> Vec<R> {
-    match (items.len() > 1 && bytes >= WORTHWHILE).then(pool).flatten() {
+    match (items.len() > 1 && is_worthwhile(bytes)).then(pool).flatten() {
         Some(pool) => pool.install(|| items.par_iter().with_max_len(1).map(work).collect()),
         None => items.iter().map(work).collect(),
     }
@@ -41,12 +43,20 @@ pub(crate) fn join<A, B: Send>(
     first: impl FnOnce() -> A,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    let is_worthwhile: bool = bytes as u64 >= WORTHWHILE && rayon::current_thread_index().is_none();
-    let Some(pool) = is_worthwhile.then(pool).flatten() else { return (first(), second()) };
+    let is_shared: bool = is_worthwhile(bytes as u64) && rayon::current_thread_index().is_none();
+    let Some(pool) = is_shared.then(pool).flatten() else { return (first(), second()) };
     let mut other: Option<B> = None;
     let own: A = pool.in_place_scope(|scope| {
         scope.spawn(|_| other = Some(second()));
         first()
     });
     (own, other.expect("a scope ends only when its work has"))
+}
+
+/// Does work that nobody waits for, and that need not finish before the process ends.
+pub(crate) fn in_background(work: impl FnOnce() + Send + 'static) {
+    match pool() {
+        Some(pool) => pool.spawn(work),
+        None => work(),
+    }
 }

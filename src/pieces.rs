@@ -74,14 +74,18 @@ impl<'a> Pieces<'a> {
         })
     }
 
-    pub fn to_vec(&self) -> Vec<u8> {
-        let mut bytes: Vec<u8> = Vec::with_capacity(self.len);
+    pub fn copy_into(&self, bytes: &mut Vec<u8>) {
+        bytes.reserve_exact(self.len);
         self.slices().for_each(|slice| bytes.extend_from_slice(slice));
-        bytes
     }
 
     pub fn into_vec(self) -> Vec<u8> {
-        if self.fresh.len() == self.len { self.fresh } else { self.to_vec() }
+        if self.fresh.len() == self.len {
+            return self.fresh;
+        }
+        let mut bytes: Vec<u8> = Vec::new();
+        self.copy_into(&mut bytes);
+        bytes
     }
 }
 

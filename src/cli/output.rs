@@ -17,6 +17,7 @@ use xattr::FileExt;
 use super::console::Stream;
 use super::contents::{Contents, is_standard_stream};
 use crate::container::Watcher;
+use crate::parallel;
 use crate::pieces::Pieces;
 
 const SET_USER_ID: u32 = 0o4000;
@@ -49,7 +50,7 @@ pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result
             let draft: Draft = Draft::replacing(path, &old, bytes, input)?;
             let is_input: bool =
                 (old.dev(), old.ino()) == (input.metadata.dev(), input.metadata.ino());
-            if is_input { draft.replace() } else { draft.replace_rebuildable() }
+            if is_input { draft.replace() } else { draft.replace_rebuildable(&old) }
         }
         Ok(_) => copy(bytes, &OpenOptions::new().write(true).open(path)?, input),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -199,12 +200,20 @@ impl Draft {
     /// For a file that a build can make again. ext4 takes a rename over a file as a cue to write the
     /// new one to the disk at once, which would take longer than the whole patch; an exchange is as
     /// atomic without that.
-    pub fn replace_rebuildable(self) -> io::Result<()> {
+    pub fn replace_rebuildable(self, old: &Metadata) -> io::Result<()> {
+        let is_large: bool = parallel::is_worthwhile(old.len())
+            && parallel::is_worthwhile(self.file.metadata()?.len());
         let (hidden, target) = self.into_hidden()?;
-        match rustix::fs::renameat_with(CWD, &*hidden, CWD, &target, RenameFlags::EXCHANGE) {
-            Ok(()) => Ok(()),
-            Err(_) => Ok(hidden.persist(target)?),
+        if rustix::fs::renameat_with(CWD, &*hidden, CWD, &target, RenameFlags::EXCHANGE).is_err() {
+            return Ok(hidden.persist(target)?);
         }
+        // Whoever lets go of the old file last waits for its pages to be freed.
+        if is_large {
+            let held = rustix::fs::open(&*hidden, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            drop(hidden);
+            parallel::in_background(move || drop(held));
+        }
+        Ok(())
     }
 }
 

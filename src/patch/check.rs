@@ -7,13 +7,22 @@ use crate::loader::{self, Fill, Loaded, Side};
 use crate::name::Quoted;
 use crate::rules::Rule;
 
+/// What the handles must hold. For a key, that comes from the model of the runtime and not from
+/// the bindings.
+pub(super) fn expected(original: &Loaded, bindings: &Bindings) -> Vec<Fill> {
+    let mut fills: Vec<Fill> = Fill::all_by_runtime(original);
+    let requested = bindings.all.iter().filter(|binding| binding.handle.key.is_none());
+    fills.extend(requested.map(|binding| binding.fill(&original.object)));
+    fills
+}
+
 pub(super) fn check(
     original: &Loaded,
-    bindings: &Bindings,
+    fills: &[Fill],
     options: &PatchOptions,
     result: &[u8],
 ) -> Result<()> {
-    match problem(original, bindings, options, result) {
+    match problem(original, fills, options, result) {
         None => Ok(()),
         Some(problem) => Err(Error::refused(
             format!("the patched object fails kdbind's own check: {problem}"),
@@ -24,7 +33,7 @@ pub(super) fn check(
 
 fn problem(
     original: &Loaded,
-    bindings: &Bindings,
+    fills: &[Fill],
     options: &PatchOptions,
     result: &[u8],
 ) -> Option<String> {
@@ -44,12 +53,8 @@ fn problem(
     if let Some(entry) = keyed.filter(|_| !options.keep_metadata) {
         return Some(format!("kernel {} still names its handle", Quoted(&entry.name)));
     }
-    // What the keys call for comes from the model of the runtime, not from the bindings.
-    let mut fills: Vec<Fill> = Fill::all_by_runtime(original);
-    let requested = bindings.all.iter().filter(|binding| binding.handle.key.is_none());
-    fills.extend(requested.map(|binding| binding.fill(&original.object)));
     loader::first_difference(
-        &Side { loaded: original, fills: &fills },
+        &Side { loaded: original, fills },
         &Side { loaded: &patched, fills: &[] },
     )
 }

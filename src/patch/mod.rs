@@ -20,7 +20,7 @@ use plan::Plan;
 
 use crate::container::{self, Input, Place, Walked};
 use crate::error::Result;
-use crate::loader::{self, Loaded};
+use crate::loader::{self, Fill, Loaded};
 use crate::parallel;
 use crate::pieces::Pieces;
 use crate::report::{Finding, Handle, HandleState, Object, Report, Severity};
@@ -58,22 +58,44 @@ fn object<'a>(
     let original: Loaded = loader::load(bytes)?;
     refuse_if_unbindable(&original, options)?;
     let bindings: Bindings = Bindings::resolve(&original, options, strictness)?;
-    // A plan trusts the layout, and `--bind` calls for one where no key does.
-    if !bindings.all.is_empty() {
-        refuse_layout(&original)?;
+    let unchanged = || Ok((report(&original, &bindings, place, options, false), None));
+    if bindings.all.is_empty() && (options.hide.is_none() || original.handles.is_empty()) {
+        return unchanged();
     }
-    let Some(plan) = Plan::new(&original, &bindings, options)? else {
-        return Ok((report(&original, &bindings, place, options, false), None));
-    };
-    let pieces: Pieces = writer::write(&original.object.elf, plan);
-    let (result, report): (Vec<u8>, Object) = parallel::join(
+    // A plan trusts the layout, and `--bind` calls for one where no key does.
+    refuse_layout(&original)?;
+    let (plan, mut result): (Result<Option<Plan>>, Vec<u8>) = parallel::join(
         bytes.len(),
-        || pieces.to_vec(),
-        || report(&original, &bindings, place, options, true),
+        || Plan::new(&original, &bindings, options),
+        || resident_buffer(bytes.len()),
     );
-    check::check(&original, &bindings, options, &result)?;
+    let Some(plan) = plan? else { return unchanged() };
+    let (pieces, (report, fills)): (Pieces, (Object, Vec<Fill>)) = parallel::join(
+        bytes.len(),
+        || {
+            let pieces: Pieces = writer::write(&original.object.elf, plan);
+            pieces.copy_into(&mut result);
+            pieces
+        },
+        || {
+            (
+                report(&original, &bindings, place, options, true),
+                check::expected(&original, &bindings),
+            )
+        },
+    );
+    check::check(&original, &fills, options, &result)?;
     // A container keeps only the changes, so that its memory does not grow with its size.
     Ok((report, Some(if place.is_whole_file() { result.into() } else { pieces })))
+}
+
+/// An empty buffer whose pages the kernel has already handed out, which is most of the cost of a copy.
+fn resident_buffer(capacity: usize) -> Vec<u8> {
+    let mut buffer: Vec<u8> = Vec::with_capacity(capacity);
+    for page in buffer.spare_capacity_mut().iter_mut().step_by(4096) {
+        page.write(0);
+    }
+    buffer
 }
 
 /// Refuses a file in which a key could have been missed, and then one whose keys cannot be trusted.

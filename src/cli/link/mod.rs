@@ -124,7 +124,7 @@ fn bind_file(path: &Path, options: &PatchOptions) -> Result<Outcome, Problem> {
         let (outcome, pieces) = bind(path, contents.input(), options)?;
         if let Some(pieces) = pieces {
             Draft::replacing(path, &contents.metadata, &pieces, &contents)
-                .and_then(Draft::replace_rebuildable)
+                .and_then(|draft| draft.replace_rebuildable(&contents.metadata))
                 .map_err(|error| Problem::io(path, "replace it", &error))?;
         }
         Ok(outcome)
