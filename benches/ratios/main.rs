@@ -14,7 +14,7 @@ fn row(work: &str, peer: &str, [own, other]: [f64; 2], unit: &str, limit: Option
         Some(limit) => format!("{limit} ({})", if ratio <= limit { "met" } else { "MISSED" }),
         None => "-".to_owned(),
     };
-    println!("| {work} | {peer} | {own:.2} {unit} | {other:.2} {unit} | {ratio:.2} | {verdict} |");
+    println!("| {work} | {peer} | {own:.2} {unit} | {other:.2} {unit} | {ratio:.3} | {verdict} |");
 }
 
 fn main() {
