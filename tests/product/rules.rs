@@ -1,5 +1,5 @@
 //! For each rule, a good object with one thing changed, and a near miss. The rules about containers
-//! are in `containers.rs`, and `limit-exceeded` is in `limits.rs`.
+//! are in `containers/`, and `limit-exceeded` is in `limits.rs`.
 
 use kdbind::{Hide, VerifyOptions};
 use serde_json::{Value, json};
@@ -368,7 +368,7 @@ fn allow_and_deny_decide_the_exit_code() {
 #[test]
 fn every_rule_is_explained_and_has_a_test() {
     let scratch = Scratch::new();
-    let tests = ["rules", "containers", "limits"]
+    let tests = ["rules", "containers/checking", "limits"]
         .map(|name| crate::support::project(&format!("tests/product/{name}.rs")));
     let tests = tests.map(|path| std::fs::read_to_string(path).unwrap()).concat();
     for line in scratch.kdbind("explain").exits(0).stdout.lines() {
