@@ -113,23 +113,26 @@ impl Inflated {
     /// Compresses new contents with the same version and method, as hard as it takes to fit.
     pub fn deflate(&self, plain: &Pieces, room: Room) -> Result<Vec<u8>> {
         let Header { version, method, len, .. } = self.header;
+        let room: usize = if let Room::AtMost(room) = room { room } else { usize::MAX };
+        // clang-offload-bundler takes no zeros after zstd data, so a bundle that filled its room still should.
+        let should_fill: bool = method == Method::Zstd && self.header.total == Some(room as u64);
         let mut bundle: Vec<u8> = Vec::new();
         for &level in method.levels() {
-            bundle = method.deflate(plain, level, vec![0; len]).map_err(|error| {
+            let attempt: Vec<u8> = method.deflate(plain, level, vec![0; len]).map_err(|error| {
                 Error::refused(
                     format!("cannot compress the bundle: {error}"),
                     "Give kdbind more memory.",
                 )
             })?;
-            if !matches!(room, Room::AtMost(room) if bundle.len() > room) {
+            if bundle.is_empty() || attempt.len() < bundle.len() {
+                bundle = attempt;
+            }
+            if should_fill {
+                pad_zstd(&mut bundle, room);
+            }
+            if bundle.len() == room || (bundle.len() < room && !should_fill) {
                 break;
             }
-        }
-        // clang-offload-bundler takes no zeros after a bundle, so one that ended its section still must.
-        if let (Room::AtMost(room), Some(total), Method::Zstd) = (room, self.header.total, method)
-            && room as u64 == total
-        {
-            pad_zstd(&mut bundle, room);
         }
         let sizes: [u64; 2] = [bundle.len() as u64, plain.len() as u64];
         let width: usize = if version == 3 { 8 } else { 4 };
