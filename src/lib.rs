@@ -28,6 +28,7 @@ mod flags;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod inspect;
+mod isa;
 mod limits;
 mod loader;
 mod name;

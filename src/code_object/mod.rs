@@ -8,6 +8,8 @@ pub(crate) mod notes;
 pub(crate) mod relocation;
 pub(crate) mod symbols;
 
+use std::sync::OnceLock;
+
 use object::elf as constants;
 
 pub(crate) use address::Address;
@@ -40,6 +42,8 @@ pub(crate) struct CodeObject<'a> {
     pub descriptors: Vec<(Address, SymbolId)>,
     /// For each section, whether `is_table` holds.
     tables: Vec<bool>,
+    /// The starts of functions and kernels, ascending, each with the furthest end so far.
+    code: OnceLock<Vec<(Address, Address)>>,
 }
 
 impl<'a> CodeObject<'a> {
@@ -78,8 +82,18 @@ impl<'a> CodeObject<'a> {
         let target: Target = target(&elf, version, &notes);
         let tables: Vec<bool> = tables(&elf, &symbols);
         let descriptors: Vec<(Address, SymbolId)> = Vec::new();
-        let mut object: Self =
-            Self { elf, version, target, notes, metadata, symbols, named, descriptors, tables };
+        let mut object: Self = Self {
+            elf,
+            version,
+            target,
+            notes,
+            metadata,
+            symbols,
+            named,
+            descriptors,
+            tables,
+            code: OnceLock::new(),
+        };
         object.descriptors = (object.symbols.with_ids())
             .filter(|(_, symbol)| object.is_descriptor(symbol))
             .map(|(id, symbol)| (symbol.address(), id))
@@ -130,6 +144,34 @@ impl<'a> CodeObject<'a> {
         (address < start.plus(size)).then_some(id)
     }
 
+    /// The start of a function that shares any of the `len` bytes at `address`. A linker script
+    /// may put data into a section of code, so the section alone does not tell.
+    pub fn code_touching(&self, address: Address, len: u64) -> Option<Address> {
+        self.elf.section_at(address, len).filter(|section| section.is_code())?;
+        let code = self.code.get_or_init(|| self.code_extents());
+        let before = code.partition_point(|&(start, _)| start < address.plus(len));
+        let first = code[..before].partition_point(|&(_, end)| end <= address);
+        code[first..before].first().map(|&(start, _)| start)
+    }
+
+    fn code_extents(&self) -> Vec<(Address, Address)> {
+        let functions = self.symbols.table.entries.iter().filter(|raw| {
+            matches!(raw.st_type(), constants::STT_FUNC | abi::STT_AMDGPU_HSA_KERNEL)
+                && symbols::is_defined(raw)
+        });
+        let kernels = self.descriptors.iter().map(|&(_, id)| &self.symbols[id]);
+        let mut code: Vec<_> = functions
+            .map(|raw| (Address(raw.st_value.get(LE)), raw.st_size.get(LE)))
+            .chain(kernels.filter_map(|descriptor| Some((self.entry_point(descriptor)?, 0))))
+            .map(|(start, size)| (start, start.plus(size.max(4))))
+            .collect();
+        code.sort_unstable();
+        for index in 1..code.len() {
+            code[index].1 = code[index].1.max(code[index - 1].1);
+        }
+        code
+    }
+
     pub fn entry_point(&self, descriptor: &Symbol<'a>) -> Option<Address> {
         Some(descriptor.address().displaced(self.descriptor(descriptor)?.entry_offset()))
     }
@@ -146,8 +188,8 @@ impl<'a> CodeObject<'a> {
             .select(|raw| raw.st_type() == constants::STT_FUNC && symbols::is_defined(raw))
     }
 
-    /// Whether a loaded section is there for the loader and for tools, and no code refers to it.
-    /// Every other loaded section is code or data.
+    /// Whether a loaded section is there for the loader and for tools. Every other loaded section
+    /// is code or data.
     pub fn is_table(&self, section: &Section) -> bool {
         self.tables[section.index]
     }

@@ -112,6 +112,12 @@ impl<'a> SymbolTable<'a> {
         Ok(symbols)
     }
 
+    /// Whether the linker made the symbol to name its section, whether or not anything uses it.
+    pub fn stands_for_section(self, raw: &Sym) -> bool {
+        raw.st_type() == elf::STT_SECTION
+            || (raw.st_bind() == elf::STB_LOCAL && self.short_name(raw) == b"_DYNAMIC")
+    }
+
     /// The start of a symbol's name, for a message.
     pub fn short_name(self, raw: &Sym) -> &'a [u8] {
         short_c_string(self.strings, raw.st_name.get(LE) as usize).unwrap_or_default()

@@ -1,5 +1,6 @@
 //! Whether two code objects come to the same once loaded: the invariant of a patch.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use hashbrown::HashSet;
@@ -23,8 +24,13 @@ pub(crate) struct Side<'s, 'a> {
 }
 
 /// The first way in which `patched` is not what the runtime makes of `original`. Keys may be gone,
-/// and so may the symbols and entries of handles and enqueued kernels.
-pub(crate) fn first_difference(original: &Side, patched: &Side) -> Option<String> {
+/// and so may the symbols and entries of handles and enqueued kernels. The `exposed`
+/// headers and tables must stay as code and data do.
+pub(crate) fn first_difference(
+    original: &Side,
+    patched: &Side,
+    exposed: &[Range<Address>],
+) -> Option<String> {
     let (before, after) = (&original.loaded.object, &patched.loaded.object);
     if (before.version, before.elf.header.e_flags.get(LE))
         != (after.version, after.elf.header.e_flags.get(LE))
@@ -41,7 +47,7 @@ pub(crate) fn first_difference(original: &Side, patched: &Side) -> Option<String
     let may_be_hidden = |symbol: &Symbol| may_be_hidden.contains(&symbol.address());
     let (in_memory, in_tables) = parallel::join(
         before.elf.bytes.len(),
-        || sections(before, after).or_else(|| memory(original, patched)),
+        || sections(before, after).or_else(|| memory(original, patched, exposed)),
         || {
             symbols(before, after, &may_be_hidden)
                 .or_else(|| metadata(before, after, &may_be_hidden))
@@ -64,7 +70,7 @@ fn sections(before: &CodeObject, after: &CodeObject) -> Option<String> {
     afterwards.next().map(|section| format!("section {} is new", section.quoted()))
 }
 
-fn memory(original: &Side, patched: &Side) -> Option<String> {
+fn memory(original: &Side, patched: &Side, exposed: &[Range<Address>]) -> Option<String> {
     let sides: [(&Loaded, Stores); 2] =
         [original, patched].map(|side| (side.loaded, Fill::stores(side.fills)));
     let mut windows: [[u8; WINDOW]; 2] = [[0; WINDOW]; 2];
@@ -74,10 +80,11 @@ fn memory(original: &Side, patched: &Side) -> Option<String> {
             .flat_map(|(loaded, fills)| [loaded.image.next_content(at), fills.next(at)]);
         each.flatten().min()
     };
-    for section in original.loaded.object.code_and_data() {
-        let mut done: Address = section.address;
-        while let Some(at) = next_content(done).filter(|&at| at < section.end()) {
-            let len: u64 = (section.end().0 - at.0).min(WINDOW as u64);
+    let sections = original.loaded.object.code_and_data().map(|s| s.address..s.end());
+    for span in sections.chain(exposed.iter().cloned()) {
+        let mut done: Address = span.start;
+        while let Some(at) = next_content(done).filter(|&at| at < span.end) {
+            let len: u64 = (span.end.0 - at.0).min(WINDOW as u64);
             done = at.plus(len);
             let mut contents = sides.iter().zip(&mut windows).map(|((loaded, fills), window)| {
                 let is_filled: bool = fills.next(at).is_some_and(|next| next < done);
@@ -91,20 +98,26 @@ fn memory(original: &Side, patched: &Side) -> Option<String> {
             let (want, got): (&[u8], &[u8]) = (contents.next()?, contents.next()?);
             if want != got {
                 let first: usize = want.iter().zip(got).take_while(|(a, b)| a == b).count();
-                return Some(describe(original.loaded, section, at.plus(first as u64)));
+                return Some(describe(original.loaded, at.plus(first as u64)));
             }
         }
     }
     None
 }
 
-fn describe(original: &Loaded, section: &Section, at: Address) -> String {
+fn describe(original: &Loaded, at: Address) -> String {
     let handle = original.handles.iter().find(|h| at.within(1, h.address(), h.len()).is_some());
-    match handle {
-        Some(handle) => {
+    match (handle, original.object.elf.section_at(at, 1)) {
+        (Some(handle), _) => {
             format!("handle {} does not hold what the original gives it", handle.symbol.quoted())
         }
-        None => format!("the byte at {at}, in section {}, differs", section.quoted()),
+        (None, Some(table)) if original.object.is_table(table) => {
+            format!("section {}, which code or data points at, differs at {at}", table.quoted())
+        }
+        (None, Some(section)) => {
+            format!("the byte at {at}, in section {}, differs", section.quoted())
+        }
+        (None, None) => format!("the headers, which code or data points at, differ at {at}"),
     }
 }
 

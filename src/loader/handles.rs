@@ -62,8 +62,7 @@ impl<'a> Handle<'a> {
     pub fn flaw(&self, object: &CodeObject) -> Option<Fault> {
         let (name, size) = (self.symbol.quoted(), self.symbol.size());
         let is_in_data = |section: &Section| {
-            !section.is_code()
-                && !object.is_table(section)
+            !object.is_table(section)
                 && self.symbol.section(&object.elf).is_some_and(|own| own.index == section.index)
         };
         if size != POINTER_SIZE && size < HANDLE_SIZE {
@@ -74,6 +73,8 @@ impl<'a> Handle<'a> {
                 "handle {name} at {} is not in the object's data",
                 self.address()
             ))
+        } else if let Some(code) = object.code_touching(self.address(), self.len()) {
+            Some(fault!(HandleInvalid, "handle {name} overlaps the code at {code}"))
         } else {
             let name_of = |id: SymbolId| object.symbols[id].quoted();
             let descriptor: Quoted =

@@ -1,5 +1,7 @@
 //! GPU memory after a load. It is never built in full, since `.bss` can have gigabytes.
 
+use std::ops::Range;
+
 use object::elf;
 
 use crate::code_object::Address;
@@ -171,6 +173,14 @@ impl<'a> Image<'a> {
         self.mappings_from(address).first().filter(|m| m.address < address.plus(len)).copied()
     }
 
+    /// Where these bytes of the file are loaded, if they are.
+    pub fn addresses_of(&self, file: &Range<usize>) -> Option<Range<Address>> {
+        let holds = |m: &&Mapping| (m.offset..m.offset + m.bytes.len()).contains(&file.start);
+        let mapping = self.mappings.iter().find(holds)?;
+        let start = mapping.address.plus((file.start - mapping.offset) as u64);
+        Some(start..start.plus(file.len() as u64))
+    }
+
     pub fn contains(&self, address: Address, len: u64) -> bool {
         address.within(len, Address(0), self.size).is_some()
     }
@@ -212,6 +222,12 @@ impl<'a> Image<'a> {
     pub fn pointer(&self, address: Address) -> Option<Address> {
         let last: &Store = self.stores.touching(address, 8).max_by_key(|store| store.order)?;
         (last.address == address && last.is_pointer).then(|| Address(last.value.wrapping_sub(BASE)))
+    }
+
+    /// Every address in the image that a relocation stores, whole or in its low half.
+    pub(super) fn targets(&self) -> impl Iterator<Item = Address> {
+        let stored = self.stores.all.iter().map(|store| Address(store.value.wrapping_sub(BASE)));
+        stored.filter(|address| address.0 <= self.size)
     }
 
     /// Where the pointers within the `len` bytes at `address` point.

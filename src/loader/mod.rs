@@ -11,6 +11,7 @@
 mod clr;
 mod comgr;
 mod compare;
+mod exposure;
 mod handles;
 mod image;
 mod layout;
@@ -19,6 +20,7 @@ mod symbols;
 
 pub(crate) use clr::{Fill, kernel_not_found, size_disagreement};
 pub(crate) use compare::{Side, first_difference};
+pub(crate) use exposure::{Evidence, Exposure};
 pub(crate) use handles::{Handle, handle_faults, handle_stem, without_number};
 pub(crate) use image::Image;
 

@@ -3,7 +3,7 @@
 use super::PatchOptions;
 use super::bindings::Bindings;
 use crate::error::{Error, Result};
-use crate::loader::{self, Fill, Loaded, Side};
+use crate::loader::{self, Evidence, Exposure, Fill, Loaded, Side};
 use crate::name::Quoted;
 use crate::rules::Rule;
 
@@ -19,10 +19,11 @@ pub(super) fn expected(original: &Loaded, bindings: &Bindings) -> Vec<Fill> {
 pub(super) fn check(
     original: &Loaded,
     fills: &[Fill],
+    exposure: &Exposure,
     options: &PatchOptions,
     result: &[u8],
 ) -> Result<()> {
-    match problem(original, fills, options, result) {
+    match problem(original, fills, exposure, options, result) {
         None => Ok(()),
         Some(problem) => Err(Error::refused(
             format!("the patched object fails kdbind's own check: {problem}"),
@@ -34,6 +35,7 @@ pub(super) fn check(
 fn problem(
     original: &Loaded,
     fills: &[Fill],
+    exposure: &Exposure,
     options: &PatchOptions,
     result: &[u8],
 ) -> Option<String> {
@@ -56,5 +58,6 @@ fn problem(
     loader::first_difference(
         &Side { loaded: original, fills },
         &Side { loaded: &patched, fills: &[] },
+        &exposure.spans(Evidence::Possible),
     )
 }

@@ -1,8 +1,8 @@
 //! Finds room for the new relocations without moving any code or data.
 //!
-//! lld lays out the notes and the dynamic tables in one run, and no code refers to them. Cutting a
-//! key out of a note frees 60 bytes or more, and a relocation takes 24. So the tables slide down
-//! into the freed bytes, `.rela.dyn` grows, and the file keeps its size:
+//! lld lays out the notes and the dynamic tables in one run. Cutting a key out of a note frees 60
+//! bytes or more, and a relocation takes 24. So the tables slide down into the freed bytes,
+//! `.rela.dyn` grows, and the file keeps its size:
 //!
 //! ```text
 //! before  | .note ........ | .dynsym | .hash | .dynstr | .rela.dyn | .rodata
@@ -11,9 +11,12 @@
 //!
 //! Where a run has too little room, or there is no `.rela.dyn` yet, the tables that grow go into
 //! one more `PT_LOAD` at the end of the image. The program headers, which gain an entry, go there too.
+//!
+//! Where code or data may read a run, it stays as it is to the last byte. The tables that change
+//! are written anew in that segment, and their old bytes remain, without a section.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use object::{U32, elf, pod};
@@ -23,7 +26,7 @@ use crate::code_object::Address;
 use crate::code_object::elf::{Elf, LE, ProgramHeader, Section};
 use crate::code_object::notes::NoteHeader;
 use crate::error::{Error, Result};
-use crate::loader::Loaded;
+use crate::loader::{Exposure, Loaded};
 use crate::pieces::Pieces;
 
 const PAGE: u64 = 4096;
@@ -55,6 +58,10 @@ pub(super) struct Appendix {
     pub place: Placement,
     pub align: u64,
     pub sections: Vec<usize>,
+    /// Each `PT_NOTE` that loses a section to it, with all its sections. Each gets a `PT_NOTE` of its own.
+    pub split_notes: BTreeMap<usize, Vec<usize>>,
+    /// Code or data may read the old program headers.
+    pub keeps_old_headers: bool,
 }
 
 #[derive(Default)]
@@ -72,7 +79,13 @@ struct Run<'e, 'a> {
 }
 
 impl Layout {
-    pub fn new(loaded: &Loaded, contents: &mut Contents) -> Result<Self> {
+    pub fn new(loaded: &Loaded, exposure: &Exposure, contents: &mut Contents) -> Result<Self> {
+        if exposure.has_elf_header {
+            return Err(Error::refused(
+                "code or data holds the address of the ELF header, and a patch changes the headers",
+                "Do not use __ehdr_start; a linker script can give the wanted section a symbol.",
+            ));
+        }
         let elf: &Elf = &loaded.object.elf;
         let mut layout: Self = Self::default();
         let mut evicted: Vec<usize> =
@@ -85,6 +98,12 @@ impl Layout {
             };
             let mut tables: Vec<&Section> = run.tables[first..].to_vec();
             let (start, last): (&Section, &Section) = (tables[0], tables[tables.len() - 1]);
+            let room = (run.limit - start.file.start) as u64;
+            if exposure.touches(start.address..start.address.plus(room)) {
+                let indices = tables.iter().map(|table| table.index);
+                evicted.extend(indices.filter(|index| contents.contains_key(index)));
+                continue;
+            }
             let size =
                 |table: &Section| contents.get(&table.index).map_or(table.bytes.len(), Pieces::len);
             let places: Vec<Placement> = match slide(start, &tables, size, run.limit) {
@@ -101,8 +120,10 @@ impl Layout {
             layout.regions.push(Region { file: start.file.start..end, sections });
         }
         layout.fill_note_gaps(elf, contents);
-        if !evicted.is_empty() {
-            layout.append(elf, evicted, contents)?;
+        let headers = loaded.image.addresses_of(&elf.program_table);
+        let keeps_old_headers = headers.is_some_and(|headers| exposure.touches(headers));
+        if !evicted.is_empty() || keeps_old_headers {
+            layout.append(elf, evicted, keeps_old_headers, contents)?;
         }
         Ok(layout)
     }
@@ -146,8 +167,18 @@ impl Layout {
         }
     }
 
-    fn append(&mut self, elf: &Elf, sections: Vec<usize>, contents: &Contents) -> Result<()> {
-        if elf.segments.len() + 1 >= usize::from(elf::PN_XNUM)
+    fn append(
+        &mut self,
+        elf: &Elf,
+        sections: Vec<usize>,
+        keeps_old_headers: bool,
+        contents: &Contents,
+    ) -> Result<()> {
+        let split_notes = split_notes(elf, &sections);
+        let segments = elf.segments.len()
+            + 1
+            + split_notes.values().map(|notes| notes.len() - 1).sum::<usize>();
+        if segments >= usize::from(elf::PN_XNUM)
             || elf.sections.len() + 1 >= usize::from(elf::SHN_LORESERVE)
         {
             return Err(Error::refused(
@@ -165,7 +196,7 @@ impl Layout {
         // Offset and address must be equal modulo the page size, which costs no bytes in the file.
         let page: u64 = image_end.checked_next_multiple_of(align).unwrap_or(u64::MAX);
         let address: Address = Address(page).plus(offset as u64 % align);
-        let mut size: usize = (elf.segments.len() + 1) * size_of::<ProgramHeader>();
+        let mut size: usize = segments * size_of::<ProgramHeader>();
         for &index in &sections {
             size = size.next_multiple_of(TABLE_ALIGN);
             let place: Placement = Placement {
@@ -176,10 +207,29 @@ impl Layout {
             self.places.insert(index, place);
             size += place.size;
         }
-        self.appendix =
-            Some(Appendix { place: Placement { offset, address, size }, align, sections });
+        self.appendix = Some(Appendix {
+            place: Placement { offset, address, size },
+            align,
+            sections,
+            split_notes,
+            keeps_old_headers,
+        });
         Ok(())
     }
+}
+
+fn split_notes(elf: &Elf, evicted: &[usize]) -> BTreeMap<usize, Vec<usize>> {
+    let evicted: BTreeSet<usize> = evicted.iter().copied().collect();
+    let notes: BTreeMap<usize, usize> = (elf.loaded_sections())
+        .filter(|section| section.kind == elf::SHT_NOTE)
+        .map(|section| (section.file.start, section.index))
+        .collect();
+    (elf.segments.iter().enumerate())
+        .filter(|(_, segment)| segment.kind == elf::PT_NOTE)
+        .map(|(index, segment)| (index, notes.range(segment.file.clone()).map(|(_, &note)| note)))
+        .filter(|(_, notes)| notes.clone().any(|note| evicted.contains(&note)))
+        .map(|(index, notes)| (index, notes.collect()))
+        .collect()
 }
 
 /// The section header table must stay last, so the appendix takes its place if it is last now.

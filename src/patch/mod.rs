@@ -20,7 +20,7 @@ use plan::Plan;
 
 use crate::container::{self, Input, Place, Walked};
 use crate::error::Result;
-use crate::loader::{self, Fill, Loaded};
+use crate::loader::{self, Exposure, Fill, Loaded};
 use crate::parallel;
 use crate::pieces::Pieces;
 use crate::report::{Finding, Handle, HandleState, Object, Report, Severity};
@@ -64,9 +64,10 @@ fn object<'a>(
     }
     // A plan trusts the layout, and `--bind` calls for one where no key does.
     refuse_layout(&original)?;
+    let exposure = Exposure::find(&original);
     let (plan, mut result): (Result<Option<Plan>>, Vec<u8>) = parallel::join(
         bytes.len(),
-        || Plan::new(&original, &bindings, options),
+        || Plan::new(&original, &bindings, &exposure, options),
         || resident_buffer(bytes.len()),
     );
     let Some(plan) = plan? else { return unchanged() };
@@ -84,7 +85,7 @@ fn object<'a>(
             )
         },
     );
-    check::check(&original, &fills, options, &result)?;
+    check::check(&original, &fills, &exposure, options, &result)?;
     // A container keeps only the changes, so that its memory does not grow with its size.
     Ok((report, Some(if place.is_whole_file() { result.into() } else { pieces })))
 }

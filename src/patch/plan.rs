@@ -12,9 +12,10 @@ use super::relocations::Relocations;
 use super::{PatchOptions, notes};
 use crate::abi::POINTER_SIZE;
 use crate::code_object::elf::{Elf, LE, Section, Sym, records};
+use crate::code_object::symbols::SymbolTable;
 use crate::code_object::{Address, CodeObject};
 use crate::error::Result;
-use crate::loader::Loaded;
+use crate::loader::{Exposure, Loaded};
 use crate::pieces::{Editor, Pieces};
 
 /// The new contents of sections, by index. A new `.rela.dyn` has the index after the last.
@@ -32,6 +33,7 @@ impl<'a> Plan<'a> {
     pub fn new(
         loaded: &Loaded<'a>,
         bindings: &Bindings,
+        exposure: &Exposure,
         options: &PatchOptions,
     ) -> Result<Option<Self>> {
         let object: &CodeObject = &loaded.object;
@@ -46,7 +48,7 @@ impl<'a> Plan<'a> {
             return Ok(None);
         }
         let dynamic: Dynamic = Dynamic::new(object, bindings, relocations, &mut contents)?;
-        let mut layout: Layout = Layout::new(loaded, &mut contents)?;
+        let mut layout: Layout = Layout::new(loaded, exposure, &mut contents)?;
         dynamic.write(&object.elf, &layout, &mut contents);
         follow_moves(&object.elf, &layout, &mut contents);
         layout.keep_the_rest_in_place(&object.elf, &contents)?;
@@ -73,6 +75,7 @@ fn write_sizes<'a>(object: &CodeObject<'a>, bindings: &Bindings, contents: &mut 
 }
 
 /// Moves the symbols that stand for tables, `_DYNAMIC` and those of sections, along with them.
+/// Any other symbol in a table stays with the old bytes, which the layout has then kept.
 fn follow_moves<'a>(elf: &Elf<'a>, layout: &Layout, contents: &mut Contents<'a>) {
     let mut distances: Vec<u64> = vec![0; elf.sections.len()];
     for section in &elf.sections {
@@ -80,21 +83,23 @@ fn follow_moves<'a>(elf: &Elf<'a>, layout: &Layout, contents: &mut Contents<'a>)
         distances[section.index] =
             place.map_or(0, |new| new.address.0.wrapping_sub(section.address.0));
     }
-    let moved = |symbol: &Sym| -> Option<Address> {
+    let moved = |names: SymbolTable, symbol: &Sym| -> Option<Address> {
         let index: usize = symbol.st_shndx.get(LE).index()?.into();
         let distance: u64 = distances.get(index).copied().filter(|&distance| distance != 0)?;
         let (section, address): (&Section, Address) =
             (&elf.sections[index], Address(symbol.st_value.get(LE)));
-        section.offset_of(address, 1).map(|_| address.displaced(distance))
+        section.offset_of(address, 1)?;
+        names.stands_for_section(symbol).then(|| address.displaced(distance))
     };
     for table in elf.sections.iter().filter(|section| section.is_symbol_table()) {
-        if records::<Sym>(table.bytes).iter().any(|symbol| moved(symbol).is_some()) {
+        let names = SymbolTable::new(elf, table);
+        if names.entries.iter().any(|symbol| moved(names, symbol).is_some()) {
             let bytes: Vec<u8> = contents
                 .remove(&table.index)
                 .map_or_else(|| table.bytes.to_vec(), Pieces::into_vec);
             let mut symbols: Vec<Sym> = records(&bytes).to_vec();
             for symbol in &mut symbols {
-                if let Some(address) = moved(symbol) {
+                if let Some(address) = moved(names, symbol) {
                     symbol.st_value.set(LE, address.0);
                 }
             }

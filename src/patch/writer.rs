@@ -27,6 +27,7 @@ pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
         edits.push((region.file.clone(), bytes));
     }
     if let Some(appendix) = &layout.appendix {
+        split_notes(&mut segments, appendix, &sections);
         add_segment(&mut segments, appendix, &sections);
         let start: usize = appendix_start(elf);
         let mut tail: Pieces = Pieces::default();
@@ -43,7 +44,9 @@ pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
         header.e_phnum.set(LE, segments.len() as u16);
         header.e_shoff.set(LE, section_table as u64);
         header.e_shnum.set(LE, sections.len() as u16);
-        edits.push((elf.program_table.clone(), vec![0; elf.program_table.len()].into()));
+        if !appendix.keeps_old_headers {
+            edits.push((elf.program_table.clone(), vec![0; elf.program_table.len()].into()));
+        }
         edits.push((start..elf.bytes.len(), tail));
     } else {
         edits.push((elf.program_table.clone(), encode(&segments)));
@@ -160,6 +163,21 @@ fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
         }
     }
     headers
+}
+
+fn split_notes(headers: &mut Vec<ProgramHeader>, appendix: &Appendix, sections: &[SectionHeader]) {
+    for (&index, notes) in appendix.split_notes.iter().rev() {
+        let whole = headers[index];
+        let own = notes.iter().map(|&note| &sections[note]).map(|section| ProgramHeader {
+            p_offset: section.sh_offset,
+            p_vaddr: section.sh_addr,
+            p_paddr: section.sh_addr,
+            p_filesz: section.sh_size,
+            p_memsz: section.sh_size,
+            ..whole
+        });
+        headers.splice(index..=index, own);
+    }
 }
 
 fn add_segment(headers: &mut Vec<ProgramHeader>, appendix: &Appendix, sections: &[SectionHeader]) {

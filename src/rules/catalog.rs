@@ -50,7 +50,7 @@ catalog! {
     cure: "Link the object file that defines the handle, and patch before you strip."
 
     HandleInvalid "handle-invalid" ERROR
-    meaning: "A handle has neither 8 bytes nor at least 16, or does not lie in the object's data."
+    meaning: "A handle has neither 8 bytes nor at least 16, or lies outside the object's data or on top of a function."
     cause: "Assembly gave the symbol a wrong `.size` or section, or the file is damaged."
     cure: "Define the handle as a 16-byte variable."
 

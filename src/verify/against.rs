@@ -11,7 +11,7 @@ use crate::abi::HANDLE_SIZE;
 use crate::code_object::{Address, CodeObject};
 use crate::container::{self, Input, Walked, Watcher};
 use crate::error::{Error, Result};
-use crate::loader::{self, Fill, Handle, Loaded, Side};
+use crate::loader::{self, Evidence, Exposure, Fill, Handle, Loaded, Side};
 use crate::report::Object;
 use crate::rules::{Fault, fault};
 
@@ -86,6 +86,7 @@ fn difference(original: &Loaded, patched: &Loaded) -> Option<String> {
     loader::first_difference(
         &Side { loaded: original, fills: &fills },
         &Side { loaded: patched, fills: &left },
+        &Exposure::find(original).spans(Evidence::Certain),
     )
 }
 

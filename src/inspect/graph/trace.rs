@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use object::elf;
 
 use super::Unknown;
-use super::decode::{Operation, Slot, StackAccess, Vector, decode};
 use crate::abi::Isa;
 use crate::code_object::Address;
 use crate::code_object::elf::Section;
+use crate::isa::decode::{Operation, Slot, StackAccess, Vector, decode};
 use crate::loader::Loaded;
 
 /// By the calling convention, `s[30:31]` has the return address.

@@ -5,14 +5,14 @@ use crate::abi::Isa;
 
 /// A place that can hold the low half of an address, which is enough to tell addresses apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Slot {
+pub(crate) enum Slot {
     Scalar(u32),
     /// One lane of a vector register, or of its copy. Scalars are spilled there.
     Lane(Vector, u32),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Vector {
+pub(crate) enum Vector {
     Register(u32),
     Accumulator(u32),
     /// In the stack frame, at the offset from a register and the one from the instruction.
@@ -20,7 +20,7 @@ pub(super) enum Vector {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct StackAccess {
+pub(crate) struct StackAccess {
     pub vector: u32,
     /// The scalar operand that is added to `offset`.
     pub base: u32,
@@ -32,7 +32,7 @@ const FRAME_REGISTERS: [u32; 2] = [32, 33];
 
 /// Registers are numbers of scalar registers, and distances are in bytes, modulo 2^64.
 #[derive(Clone, Copy)]
-pub(super) enum Operation {
+pub(crate) enum Operation {
     Other,
     End,
     /// From the next instruction.
@@ -82,7 +82,7 @@ pub(super) enum Operation {
 }
 
 /// The instruction that `code` starts with, and its size in bytes.
-pub(super) fn decode(isa: Isa, code: &[u8]) -> Option<(Operation, usize)> {
+pub(crate) fn decode(isa: Isa, code: &[u8]) -> Option<(Operation, usize)> {
     let word = |index: usize| {
         code.get(index * 4..)
             .and_then(<[u8]>::first_chunk)
@@ -121,7 +121,7 @@ fn sign_extend(value: u32, width: u32) -> u64 {
 }
 
 /// The value of a scalar operand that is a constant.
-fn constant(operand: u32, words: [u32; 3]) -> Option<u64> {
+pub(super) fn constant(operand: u32, words: [u32; 3]) -> Option<u64> {
     match operand {
         128..=192 => Some(u64::from(operand - 128)),
         193..=208 => Some(u64::from(operand - 192).wrapping_neg()),

@@ -1,0 +1,173 @@
+//! Which of the loaded headers and tables the object's own code and data can read.
+//!
+//! As a rule none: the notes and the dynamic tables are there for the loader and for tools, so a
+//! patch may rewrite and move them. But a linker script can give one a symbol, and a kernel can then
+//! read its build id. That leaves up to three signs: a pointer that a relocation makes, an address
+//! that the code computes, and the symbol.
+//!
+//! An address is taken to reach the whole section that it points into, and no other. One that lies
+//! between two sections, or where two meet, may be meant for either.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use object::elf;
+
+use super::Loaded;
+use crate::code_object::elf::{FileHeader, LE, Section, Sym};
+use crate::code_object::{Address, CodeObject};
+use crate::isa::pc_relative;
+
+const HEADER_END: Address = Address(size_of::<FileHeader>() as u64);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Evidence {
+    /// It cannot be ruled out.
+    Possible,
+    /// Code or data holds the address.
+    Certain,
+}
+
+#[derive(Default)]
+pub(crate) struct Exposure {
+    /// Tables and the gaps between sections, by their starts. Each has its end.
+    spans: BTreeMap<Address, (Address, Evidence)>,
+    /// Code or data holds the address of the ELF header.
+    pub has_elf_header: bool,
+}
+
+impl Exposure {
+    pub fn find(loaded: &Loaded) -> Self {
+        let object = &loaded.object;
+        let mut search = Search {
+            object,
+            sections: object.elf.loaded_sections().collect(),
+            found: Self::default(),
+        };
+        search.symbols();
+        search.code();
+        loaded.image.targets().for_each(|address| search.add(address, Evidence::Certain));
+        let has_elf_header = search.found.has_elf_header && !is_placeholder_only(object);
+        Self { has_elf_header, ..search.found }
+    }
+
+    pub fn spans(&self, least: Evidence) -> Vec<Range<Address>> {
+        let header = self.has_elf_header.then_some(Address(0)..HEADER_END);
+        let spans = self.spans.iter().filter(|(_, (_, evidence))| *evidence >= least);
+        header.into_iter().chain(spans.map(|(&start, &(end, _))| start..end)).collect()
+    }
+
+    pub fn touches(&self, range: Range<Address>) -> bool {
+        self.spans.range(..range.end).next_back().is_some_and(|(_, &(end, _))| range.start < end)
+    }
+}
+
+struct Search<'s, 'a> {
+    object: &'s CodeObject<'a>,
+    /// The loaded ones, by address.
+    sections: Vec<&'s Section<'a>>,
+    found: Exposure,
+}
+
+impl Search<'_, '_> {
+    /// A symbol shows what an address is meant for, also where a compiler has added to it.
+    fn symbols(&mut self) {
+        let (object, table) = (self.object, self.object.symbols.table);
+        for raw in table.entries {
+            let index = raw.st_shndx.get(LE).index().map(usize::from);
+            if let Some(section) = index.and_then(|index| object.elf.sections.get(index))
+                && object.is_table(section)
+                && !table.stands_for_section(raw)
+                && section.offset_of(Address(raw.st_value.get(LE)), 0).is_some()
+            {
+                self.add_table(Some(section), Evidence::Possible);
+            }
+        }
+    }
+
+    fn code(&mut self) {
+        let object = self.object;
+        let Some(gpu) = object.target.gpu() else { return self.add_everything() };
+        let mut is_understood = true;
+        for section in object.elf.loaded_sections().filter(|section| section.is_code()) {
+            for distance in pc_relative::distances(gpu.isa, section.bytes) {
+                match distance {
+                    Some(distance) => {
+                        self.add(section.address.displaced(distance), Evidence::Certain);
+                    }
+                    None => is_understood = false,
+                }
+            }
+        }
+        if !is_understood {
+            self.add_everything();
+        }
+    }
+
+    fn add_everything(&mut self) {
+        self.add(HEADER_END, Evidence::Possible);
+        for index in 0..self.sections.len() {
+            self.add_table(Some(self.sections[index]), Evidence::Possible);
+        }
+    }
+
+    fn add(&mut self, address: Address, evidence: Evidence) {
+        if address < HEADER_END {
+            self.found.has_elf_header = true;
+            return;
+        }
+        let count = self.sections.partition_point(|section| section.address <= address);
+        let back = |steps: usize| count.checked_sub(steps).map(|index| self.sections[index]);
+        let (last, earlier, next) = (back(1), back(2), self.sections.get(count).copied());
+        match last {
+            Some(section) if address < section.end() => {
+                let ending = earlier.filter(|earlier| earlier.end() == address);
+                let ends_data = ending.is_some_and(|ending| !self.object.is_table(ending));
+                self.add_table(last, if ends_data { Evidence::Possible } else { evidence });
+                // Data starts where `.rela.dyn` or `.dynamic` ends in most objects.
+                let is_meant = |ending: &&Section| {
+                    self.object.is_table(section) || ending.kind == elf::SHT_NOTE
+                };
+                self.add_table(ending.filter(is_meant), Evidence::Possible);
+            }
+            Some(section) if address == section.end() => self.add_table(last, evidence),
+            _ => {
+                let Some(end) = next.map(|next| next.address) else { return };
+                match last {
+                    Some(section) => self.add_span(section.end()..end, Evidence::Possible),
+                    // The program headers.
+                    None => self.add_span(HEADER_END..end, evidence),
+                }
+                self.add_table(last, Evidence::Possible);
+                self.add_table(next, Evidence::Possible);
+            }
+        }
+    }
+
+    fn add_table(&mut self, section: Option<&Section>, evidence: Evidence) {
+        if let Some(table) = section.filter(|section| self.object.is_table(section)) {
+            self.add_span(table.address..table.end(), evidence);
+        }
+    }
+
+    fn add_span(&mut self, span: Range<Address>, evidence: Evidence) {
+        let known = self.found.spans.entry(span.start).or_insert((span.end, evidence));
+        *known = (known.0.max(span.end), known.1.max(evidence));
+    }
+}
+
+/// lld points the two ends of an absent `.init_array`, and the like, at the ELF header. Nothing is
+/// read through those.
+fn is_placeholder_only(object: &CodeObject) -> bool {
+    let table = object.symbols.table;
+    let is_at_header = |raw: &&Sym| {
+        raw.st_shndx.get(LE).index().is_some_and(|index| {
+            object.elf.sections.get(usize::from(index)).is_some_and(Section::is_loaded)
+        }) && Address(raw.st_value.get(LE)) < HEADER_END
+    };
+    let mut names = table.entries.iter().filter(is_at_header).map(|raw| table.short_name(raw));
+    let is_placeholder = |name: &[u8]| {
+        name.ends_with(b"_array_start") || name.ends_with(b"_array_end") || name == b"__dso_handle"
+    };
+    names.next().is_some_and(is_placeholder) && names.all(is_placeholder)
+}
