@@ -3,6 +3,13 @@
  * Link with libkdbind.so, or with libkdbind.a -lpthread -ldl -lm. Every function may be called from
  * any thread, and a result may be read from several at once. No function unwinds or keeps a pointer
  * that it was given.
+ *
+ * A call on 1 MiB or more may start threads. They take no signals, and have ended when it returns.
+ * Nothing but its result outlives a call, so the program may fork between calls.
+ *
+ * If there is no memory for the result or for a copy of the input, the status is KDBIND_FAILURE; for
+ * an inflated bundle, KDBIND_FAULT. The smaller allocations, which grow with the number of sections,
+ * symbols, relocations, kernels and findings, still abort the process if they fail.
  */
 #ifndef KDBIND_H
 #define KDBIND_H
@@ -17,7 +24,7 @@ extern "C" {
 typedef enum kdbind_status {
   KDBIND_OK = 0,     /* Done, perhaps with warnings in the report. */
   KDBIND_FAULT = 1,  /* The input is at fault: a refusal, damage, or an error finding. */
-  KDBIND_FAILURE = 2 /* The job could not be done: a bad argument, or no code object. */
+  KDBIND_FAILURE = 2 /* The job could not be done: a bad argument, no code object, no memory. */
 } kdbind_status;
 
 typedef struct kdbind_result kdbind_result;

@@ -103,16 +103,16 @@ impl Method {
         }
     }
 
-    /// Appends the compressed `plain` to `out`.
-    pub fn deflate(self, plain: &Pieces, level: u8, out: Vec<u8>) -> io::Result<Vec<u8>> {
+    pub fn deflate(self, plain: &Pieces, level: u8) -> io::Result<Vec<u8>> {
         let feed =
             |encoder: &mut dyn Write| plain.slices().try_for_each(|slice| encoder.write_all(slice));
-        match self {
+        let out = Fallible(Vec::new());
+        let Fallible(data) = match self {
             Self::Zlib => {
                 let mut encoder =
                     flate2::write::ZlibEncoder::new(out, flate2::Compression::new(level.into()));
                 feed(&mut encoder)?;
-                encoder.finish()
+                encoder.finish()?
             }
             Self::Zstd => {
                 let mut encoder = zstd::Encoder::new(out, level.into())?;
@@ -120,17 +120,32 @@ impl Method {
                 // The objects of a bundle are much alike, and lie far apart.
                 encoder.long_distance_matching(true)?;
                 feed(&mut encoder)?;
-                encoder.finish()
+                encoder.finish()?
             }
-        }
+        };
+        Ok(data)
+    }
+}
+
+/// A buffer that fails, where a `Vec` would abort, when memory runs out.
+struct Fallible(Vec<u8>);
+
+impl Write for Fallible {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.try_reserve(bytes.len())?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
 /// Lengthens zstd data to `len` bytes with a frame that every decoder skips, if one fits.
-pub(crate) fn pad_zstd(data: &mut Vec<u8>, len: usize) {
+pub(crate) fn pad_zstd(data: &mut Pieces, len: usize) {
     const SKIPPABLE_FRAME: u32 = 0x184d_2a50;
     if let Some(Ok(size)) = len.checked_sub(data.len() + 8).map(u32::try_from) {
-        data.extend([SKIPPABLE_FRAME, size].into_iter().flat_map(u32::to_le_bytes));
-        data.resize(len, 0);
+        data.put([SKIPPABLE_FRAME, size].map(u32::to_le_bytes).as_flattened());
+        data.pad_to(len);
     }
 }

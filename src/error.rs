@@ -1,5 +1,6 @@
 //! The library's one error type.
 
+use std::collections::TryReserveError;
 use std::fmt;
 
 use crate::rules::{Fault, Rule};
@@ -20,6 +21,8 @@ pub enum ErrorKind {
     Refused,
     /// The input is past one of the limits on size, count and nesting.
     LimitExceeded,
+    /// There was no memory for a copy of the input, or for the result.
+    OutOfMemory,
 }
 
 /// A failure. Its text gives the cause, and then what to do about it.
@@ -59,7 +62,7 @@ impl Error {
     /// The exit code of the command line, which is also the status in the C interface.
     pub(crate) fn status(&self) -> u8 {
         match self.kind {
-            ErrorKind::NoCodeObject | ErrorKind::InvalidOption => 2,
+            ErrorKind::NoCodeObject | ErrorKind::InvalidOption | ErrorKind::OutOfMemory => 2,
             ErrorKind::Damaged | ErrorKind::Refused | ErrorKind::LimitExceeded => 1,
         }
     }
@@ -73,6 +76,15 @@ impl From<Fault> for Error {
             _ => ErrorKind::Refused,
         };
         Self::new(kind, format!("{}. {}", fault.message, fault.rule.text().cure))
+    }
+}
+
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
+        Self::new(
+            ErrorKind::OutOfMemory,
+            "out of memory. A patch needs room for a copy of the file.",
+        )
     }
 }
 

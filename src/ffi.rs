@@ -11,6 +11,7 @@ use clap::{Args, Parser};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::flags::{BindingFlags, LimitFlags, RuleFlags};
+use crate::pieces::Pieces;
 use crate::report::json::{self, Command};
 use crate::report::{FileReport, Summary, text};
 use crate::{Patched, Report, VerifyOptions};
@@ -115,7 +116,7 @@ unsafe extern "C" fn kdbind_patch(
         let Patched { bytes: patched, report } =
             crate::patch(bytes, &flags.own.options(&flags.limits))?;
         Ok(Outcome {
-            data: Some(patched.unwrap_or_else(|| bytes.to_vec())),
+            data: Some(patched.map_or_else(|| Pieces::from(bytes).into_vec(), Ok)?),
             ..Outcome::new(report, Command::Patch)
         })
     })

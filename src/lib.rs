@@ -1,7 +1,8 @@
 //! Binds and verifies the runtime handles of AMDGPU HSA code objects.
 //!
 //! The three functions take the bytes of a code object, or of a bundle, fat binary or archive that
-//! holds code objects. They touch no file, and may be called from any thread.
+//! holds code objects. They touch no file, and may be called from any thread. The threads that
+//! they start for a large input take no signals, and end before the call returns.
 //!
 //! ```
 //! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/enqueue.hsaco");
@@ -49,6 +50,7 @@ pub use report::{Finding, Handle, HandleState, Kernel, Object, Report, Severity,
 pub use verify::VerifyOptions;
 
 use container::Input;
+use parallel::Threads;
 
 /// The result of [`patch`].
 #[derive(Clone, Debug)]
@@ -68,8 +70,9 @@ pub struct Patched {
 ///
 /// If any code object in the file is damaged or would need a guess, nothing is patched.
 pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
-    let (report, pieces) = patch::file(Input::unwatched(bytes), options, true)?;
-    Ok(Patched { bytes: pieces.map(pieces::Pieces::into_vec), report })
+    let (report, pieces) =
+        patch::file(Input::unwatched(bytes, &Threads::default()), options, true)?;
+    Ok(Patched { bytes: pieces.map(pieces::Pieces::into_vec).transpose()?, report })
 }
 
 /// Finds what would keep a file from loading, or make it launch the wrong kernel.
@@ -79,8 +82,9 @@ pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
 /// Only if an option or the original is invalid, or there is no code object. A fault of the file,
 /// damage too, is a finding: see [`Report::has_errors`].
 pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
-    verify::Verifier::new(options)?
-        .file(Input::unwatched(bytes), options.against.map(Input::unwatched))
+    let threads = Threads::default();
+    let input = |bytes| Input::unwatched(bytes, &threads);
+    verify::Verifier::new(options)?.file(input(bytes), options.against.map(input))
 }
 
 /// Describes the target, the kernels and the handles of each code object, and who enqueues whom.
@@ -89,5 +93,5 @@ pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
 ///
 /// If there is no code object, or one is too damaged to be read.
 pub fn inspect(bytes: &[u8], options: &InspectOptions) -> Result<Report, Error> {
-    inspect::file(Input::unwatched(bytes), options)
+    inspect::file(Input::unwatched(bytes, &Threads::default()), options)
 }

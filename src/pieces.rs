@@ -3,12 +3,15 @@
 //! A patch changes a few bytes of a file that may have gigabytes, so its result borrows whatever
 //! stays the same and is copied only when it is written out.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 
-#[derive(Clone, Copy)]
+static ZEROS: [u8; 4096] = [0; 4096];
+
 enum Piece<'a> {
     Borrowed(&'a [u8]),
-    /// That many bytes of `Pieces::fresh`, which the pieces use up in order.
+    Owned(Vec<u8>),
+    /// That many bytes of `Pieces::fresh`, which holds all the short ones in order.
     Fresh(usize),
 }
 
@@ -39,9 +42,9 @@ impl<'a> Pieces<'a> {
 
     /// Appends zeros up to a total length of `len`.
     pub fn pad_to(&mut self, len: usize) {
-        let zeros: usize = len.saturating_sub(self.len);
-        self.fresh.resize(self.fresh.len() + zeros, 0);
-        self.count_fresh(zeros);
+        while self.len < len {
+            self.borrow(&ZEROS[..ZEROS.len().min(len - self.len)]);
+        }
     }
 
     fn count_fresh(&mut self, len: usize) {
@@ -64,34 +67,36 @@ impl<'a> Pieces<'a> {
 
     pub fn slices(&self) -> impl Iterator<Item = &[u8]> {
         let mut fresh: &[u8] = &self.fresh;
-        self.pieces.iter().map(move |piece| match *piece {
-            Piece::Borrowed(bytes) => bytes,
+        self.pieces.iter().map(move |piece| match piece {
+            Piece::Borrowed(bytes) => *bytes,
+            Piece::Owned(bytes) => bytes,
             Piece::Fresh(len) => {
-                let (bytes, rest) = fresh.split_at(len);
+                let (bytes, rest) = fresh.split_at(*len);
                 fresh = rest;
                 bytes
             }
         })
     }
 
-    pub fn copy_into(&self, bytes: &mut Vec<u8>) {
-        bytes.reserve_exact(self.len);
+    /// It can be as large as the input, so a lack of memory is an error and does not abort.
+    pub fn to_vec(&self) -> Result<Vec<u8>, TryReserveError> {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(self.len)?;
         self.slices().for_each(|slice| bytes.extend_from_slice(slice));
+        Ok(bytes)
     }
 
-    pub fn into_vec(self) -> Vec<u8> {
-        if self.fresh.len() == self.len {
-            return self.fresh;
+    pub fn into_vec(mut self) -> Result<Vec<u8>, TryReserveError> {
+        match &mut self.pieces[..] {
+            [Piece::Owned(bytes)] => Ok(std::mem::take(bytes)),
+            _ => self.to_vec(),
         }
-        let mut bytes: Vec<u8> = Vec::new();
-        self.copy_into(&mut bytes);
-        bytes
     }
 }
 
 impl From<Vec<u8>> for Pieces<'_> {
-    fn from(fresh: Vec<u8>) -> Self {
-        Self { pieces: vec![Piece::Fresh(fresh.len())], len: fresh.len(), fresh }
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { len: bytes.len(), pieces: vec![Piece::Owned(bytes)], fresh: Vec::new() }
     }
 }
 

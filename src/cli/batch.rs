@@ -7,13 +7,17 @@ use super::contents::Contents;
 use super::inputs::{InputFile, Inputs, Sameness};
 use super::problem::{FAULT, Problem, Status};
 use super::progress::Progress;
+use crate::parallel::Threads;
 use crate::report::{FileReport, Summary};
-use crate::{Error, ErrorKind, Report, container, parallel};
+use crate::{Error, ErrorKind, Report, container};
 
 /// One file's turn.
 pub(super) struct Task<'t> {
     pub file: &'t InputFile,
     pub progress: &'t Progress,
+    pub threads: &'t Threads,
+    /// The batch has no other file.
+    pub is_alone: bool,
 }
 
 /// Why a file has no report.
@@ -34,16 +38,22 @@ impl Task<'_> {
         &self.file.path
     }
 
-    pub fn open(&self) -> Result<Contents<'_>, Stop> {
-        let contents: Contents = Contents::open(self.path(), self.progress)?;
+    pub fn read<T>(&self, work: impl FnOnce(&Contents) -> Result<T, Stop>) -> Result<T, Stop> {
+        self.read_opened(&Contents::open(self.path(), self.progress)?, work)
+    }
+
+    pub fn read_opened<T>(
+        &self,
+        contents: &Contents,
+        work: impl FnOnce(&Contents) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
         let is_meant_to_load = |bytes: &[u8]| {
             container::is_recognized(bytes) && !container::is_unloadable_object(bytes)
         };
-        if self.file.is_named() || is_meant_to_load(contents.bytes()) {
-            Ok(contents)
-        } else {
-            Err(Stop::Skipped)
-        }
+        contents.read_by(|| match self.file.is_named() || is_meant_to_load(contents.bytes()) {
+            true => work(contents),
+            false => Err(Stop::Skipped),
+        })
     }
 
     pub fn stop(&self, error: Error) -> Stop {
@@ -62,8 +72,9 @@ pub(super) fn run(
 ) -> (Summary, Status) {
     let Inputs { files, mut problems, skipped, bytes, .. } = Inputs::find(paths, sameness);
     let progress: Progress = Progress::new(files.len());
-    let results: Vec<Result<Report, Stop>> = parallel::map(&files, bytes, |file| {
-        let result: Result<Report, Stop> = job(&Task { file, progress: &progress });
+    let (threads, is_alone) = (&Threads::default(), files.len() == 1);
+    let results: Vec<Result<Report, Stop>> = threads.map(&files, bytes, |file| {
+        let result = job(&Task { file, progress: &progress, threads, is_alone });
         progress.finished_file();
         result
     });

@@ -4,19 +4,20 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use memmap2::{Mmap, UncheckedAdvice};
-
 use super::Problem;
+use super::mapping::Mapping;
 use super::progress::Progress;
 use crate::container::{self, Input, Watcher};
+use crate::parallel::Threads;
 
 /// A smaller file is read faster than it is mapped.
 const SMALLEST_MAPPED: u64 = 128 << 10;
 
-/// Mapped pages count as the process's memory. They are given back after every so many bytes.
+/// Mapped pages are given back after every so many bytes.
 const RELEASE_INTERVAL: usize = 16 << 20;
 
 /// Enough bytes to tell every format.
@@ -24,10 +25,12 @@ const MAGIC_LEN: u64 = 64;
 
 enum Storage {
     Read(Vec<u8>),
-    Mapped(Mmap),
+    Mapped(Mapping),
 }
 
 pub(super) struct Contents<'p> {
+    path: PathBuf,
+    file: File,
     storage: Storage,
     pub metadata: Metadata,
     passed: AtomicUsize,
@@ -47,22 +50,34 @@ pub(super) fn version(metadata: &Metadata) -> (u64, u64, u64, [i64; 4]) {
 
 impl<'p> Contents<'p> {
     pub fn open(path: &Path, progress: &'p Progress) -> Result<Self, Problem> {
+        let file = match is_standard_stream(path) {
+            true => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+            false => File::open(path),
+        };
+        Self::of(path, file, progress)
+    }
+
+    /// `file` is what came of opening `path`.
+    pub fn of(
+        path: &Path,
+        file: io::Result<File>,
+        progress: &'p Progress,
+    ) -> Result<Self, Problem> {
         let open = || -> io::Result<Self> {
-            let is_stream: bool = is_standard_stream(path);
-            let file: File = if is_stream {
-                io::stdin().as_fd().try_clone_to_owned()?.into()
-            } else {
-                File::open(path)?
+            let file = file?;
+            let metadata = file.metadata()?;
+            let size = if metadata.is_file() { metadata.len() } else { 0 };
+            let is_large = size >= SMALLEST_MAPPED && !is_standard_stream(path);
+            let storage = match is_large.then(|| Mapping::new(&file)).flatten() {
+                Some(mapping) => Storage::Mapped(mapping),
+                None => {
+                    let bytes = read(&file, size)?;
+                    ensure_unwritten(&file, &metadata)?;
+                    Storage::Read(bytes)
+                }
             };
-            let metadata: Metadata = file.metadata()?;
-            let size: u64 = if metadata.is_file() { metadata.len() } else { 0 };
-            let mapped: Option<Mmap> =
-                (size >= SMALLEST_MAPPED && !is_stream).then(|| map(&file).ok()).flatten();
-            let storage: Storage = match mapped {
-                Some(mapped) => Storage::Mapped(mapped),
-                None => Storage::Read(read(&file, size)?),
-            };
-            Ok(Self { storage, metadata, passed: AtomicUsize::new(0), progress })
+            let (path, passed) = (path.to_owned(), AtomicUsize::new(0));
+            Ok(Self { path, file, storage, metadata, passed, progress })
         };
         open().map_err(|error| Problem::io(path, "read it", &error))
     }
@@ -70,13 +85,46 @@ impl<'p> Contents<'p> {
     pub fn bytes(&self) -> &[u8] {
         match &self.storage {
             Storage::Read(bytes) => bytes,
-            Storage::Mapped(mapped) => mapped,
+            Storage::Mapped(mapping) => mapping.bytes(),
         }
     }
 
-    pub fn input(&self) -> Input<'_, '_> {
-        Input { bytes: self.bytes(), watcher: self }
+    pub fn input<'c>(&'c self, threads: &'c Threads) -> Input<'c, 'c> {
+        Input { bytes: self.bytes(), watcher: self, threads }
     }
+
+    /// Does work that reads the bytes. If they have changed meanwhile, nothing that came of them counts.
+    pub fn read_by<T, E: From<Problem>>(
+        &self,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let result = catch_unwind(AssertUnwindSafe(work));
+        self.ensure_intact().map_err(|error| Problem::io(&self.path, "read it", &error))?;
+        result.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Fails unless every byte that has been read so far is of one version of the file.
+    pub fn ensure_intact(&self) -> io::Result<()> {
+        let Storage::Mapped(mapping) = &self.storage else { return Ok(()) };
+        ensure_unwritten(&self.file, &self.metadata)?;
+        match mapping.is_lost() {
+            true => {
+                Err(io::Error::other("it was truncated, or its disk failed, while it was read"))
+            }
+            false => Ok(()),
+        }
+    }
+}
+
+/// A file that has only been renamed or replaced still has its bytes.
+fn ensure_unwritten(file: &File, before: &Metadata) -> io::Result<()> {
+    let written = |file: &Metadata| (file.size(), file.mtime(), file.mtime_nsec());
+    if before.is_file() && written(&file.metadata()?) != written(before) {
+        return Err(io::Error::other(
+            "it was truncated or overwritten while it was read. Run kdbind when it is complete.",
+        ));
+    }
+    Ok(())
 }
 
 /// Stops early in a format that kdbind does not read, which may be a device without an end.
@@ -90,26 +138,17 @@ fn read(file: &File, size: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-#[allow(unsafe_code)]
-fn map(file: &File) -> io::Result<Mmap> {
-    // SAFETY: the bytes would change if another process wrote into the file. Linkers and kdbind
-    // itself replace a file instead, and `docs/limits.md` asks the same of everything else.
-    unsafe { Mmap::map(file) }
-}
-
 impl Watcher for Contents<'_> {
-    #[allow(unsafe_code)]
     fn passed(&self, bytes: usize) {
         let before: usize = self.passed.fetch_add(bytes, Ordering::Relaxed);
         if before % RELEASE_INTERVAL + bytes < RELEASE_INTERVAL {
             return;
         }
         self.progress.draw();
-        if let Storage::Mapped(mapped) = &self.storage
-            && mapped.len() > RELEASE_INTERVAL
+        if let Storage::Mapped(mapping) = &self.storage
+            && mapping.bytes().len() > RELEASE_INTERVAL
         {
-            // SAFETY: the map is shared and read-only, so a dropped page comes back as it was.
-            let _ = unsafe { mapped.unchecked_advise(UncheckedAdvice::DontNeed) };
+            mapping.release_pages();
         }
     }
 

@@ -26,8 +26,9 @@ pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
     let written: Mutex<Vec<(PathBuf, Vec<PathBuf>)>> = Mutex::default();
     let (summary, status) =
         batch::run(std::slice::from_ref(&arguments.path), Sameness::Contents, |task| {
-            let (report, files) =
-                extract(task, &arguments.output, arguments.limits.max_inflated())?;
+            let (report, files) = task.read(|contents| {
+                extract(task, contents, &arguments.output, arguments.limits.max_inflated())
+            })?;
             written
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
@@ -51,13 +52,13 @@ pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
 /// Lists the objects first, so that a damaged container gives nothing and names do not depend on timing.
 fn extract(
     task: &Task,
+    contents: &Contents,
     directory: &Path,
     max_inflated: u64,
 ) -> Result<(Report, Vec<PathBuf>), Stop> {
-    let contents: Contents = task.open()?;
     let listed: Walked<Object> =
-        container::walk(contents.input(), max_inflated, &|bytes, place| {
-            Ok((Object::new(&place.path, &CodeObject::parse(bytes)?), None))
+        container::walk(contents.input(task.threads), max_inflated, &|bytes, place| {
+            Ok((Object::new(&place.path, &CodeObject::parse(bytes, task.threads)?), None))
         });
     let objects: Vec<Object> = Walked::objects(listed.items).map_err(|error| task.stop(error))?;
     let file_name: &Path = task
@@ -85,9 +86,9 @@ fn extract(
     fs::create_dir_all(directory)
         .map_err(|error| Problem::io(directory, "make the directory", &error))?;
     let stored: Walked<io::Result<PathBuf>> =
-        container::walk(contents.input(), max_inflated, &|bytes, place| {
+        container::walk(contents.input(task.threads), max_inflated, &|bytes, place| {
             let stem: &str = stems.get(place.path.as_str()).map_or("object", String::as_str);
-            Ok((store(directory, stem, bytes), None))
+            Ok((store(directory, stem, bytes, contents), None))
         });
     let files: io::Result<Vec<PathBuf>> =
         Walked::objects(stored.items).map_err(|error| task.stop(error))?.into_iter().collect();
@@ -107,9 +108,9 @@ fn safe_stem(place: &str) -> String {
 }
 
 /// Never overwrites: a file with the same bytes will do, and any other makes it take the next name.
-fn store(directory: &Path, stem: &str, bytes: &[u8]) -> io::Result<PathBuf> {
+fn store(directory: &Path, stem: &str, bytes: &[u8], source: &Contents) -> io::Result<PathBuf> {
     let mut path: PathBuf = directory.join(format!("{stem}.hsaco"));
-    let mut draft: Draft = Draft::new(path.clone(), 0o666, &bytes.into(), &())?;
+    let mut draft: Draft = Draft::new(path.clone(), 0o666, &bytes.into(), Some(source))?;
     for number in 2_u64.. {
         match draft.create_as(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}

@@ -9,11 +9,13 @@ mod heap;
 mod inputs;
 mod link;
 mod manual;
+mod mapping;
 mod output;
 mod patch;
 mod problem;
 mod progress;
 mod read_only;
+mod turn;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -35,6 +37,9 @@ pub fn main() -> ExitCode {
         console::complain(&problem);
         problem.status
     });
+    if status != 0 && std::env::args_os().nth(1).is_some_and(|command| command == "shim") {
+        link::shim::fail_the_eval();
+    }
     ExitCode::from(status)
 }
 

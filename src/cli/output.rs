@@ -17,7 +17,6 @@ use xattr::FileExt;
 use super::console::Stream;
 use super::contents::{Contents, is_standard_stream};
 use crate::container::Watcher;
-use crate::parallel;
 use crate::pieces::Pieces;
 
 const SET_USER_ID: u32 = 0o4000;
@@ -43,7 +42,8 @@ pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result
                 "standard output is a terminal; redirect it, or name a file with -o",
             ));
         }
-        return copy(bytes, &output, input);
+        input.ensure_intact()?;
+        return copy(bytes, &output, Some(input));
     }
     match fs::metadata(path) {
         Ok(old) if old.is_file() => {
@@ -52,22 +52,24 @@ pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result
                 (old.dev(), old.ino()) == (input.metadata.dev(), input.metadata.ino());
             if is_input { draft.replace() } else { draft.replace_rebuildable(&old) }
         }
-        Ok(_) => copy(bytes, &OpenOptions::new().write(true).open(path)?, input),
+        Ok(_) => copy(bytes, &OpenOptions::new().write(true).open(path)?, Some(input)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let mode: u32 =
                 if input.metadata.is_file() { input.metadata.mode() & 0o777 } else { 0o666 };
-            Draft::new(follow_links(path)?, mode, bytes, input)?.replace()
+            Draft::new(follow_links(path)?, mode, bytes, Some(input))?.replace()
         }
         Err(error) => Err(error),
     }
 }
 
-fn copy(bytes: &Pieces, file: &File, watcher: &dyn Watcher) -> io::Result<()> {
+/// `source` is the file that `bytes` borrow from.
+fn copy(bytes: &Pieces, file: &File, source: Option<&Contents>) -> io::Result<()> {
     let mut out: BufWriter<&File> = BufWriter::with_capacity(1 << 16, file);
     for chunk in bytes.slices().flat_map(|slice| slice.chunks(16 << 20)) {
         out.write_all(chunk)?;
-        watcher.passed(chunk.len());
+        source.inspect(|source| source.passed(chunk.len()));
     }
+    source.map_or(Ok(()), Contents::ensure_intact)?;
     out.flush()
 }
 
@@ -102,7 +104,7 @@ impl Draft {
         target: PathBuf,
         mode: u32,
         bytes: &Pieces,
-        watcher: &dyn Watcher,
+        source: Option<&Contents>,
     ) -> io::Result<Self> {
         let directory: &Path = directory_of(&target);
         let flags: OFlags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
@@ -120,7 +122,7 @@ impl Draft {
                     (file, Some(path))
                 }
             };
-        copy(bytes, &file, watcher)?;
+        copy(bytes, &file, source)?;
         Ok(Self { file, hidden, target })
     }
 
@@ -129,9 +131,9 @@ impl Draft {
         path: &Path,
         old: &Metadata,
         bytes: &Pieces,
-        watcher: &dyn Watcher,
+        source: &Contents,
     ) -> io::Result<Self> {
-        let draft: Self = Self::new(follow_links(path)?, 0o600, bytes, watcher)?;
+        let draft: Self = Self::new(follow_links(path)?, 0o600, bytes, Some(source))?;
         let mut mode: u32 = old.mode() & 0o7777;
         let new: Metadata = draft.file.metadata()?;
         // Only root may give a file away. A set-id bit never passes to another owner.
@@ -201,8 +203,7 @@ impl Draft {
     /// new one to the disk at once, which would take longer than the whole patch; an exchange is as
     /// atomic without that.
     pub fn replace_rebuildable(self, old: &Metadata) -> io::Result<()> {
-        let is_large: bool = parallel::is_worthwhile(old.len())
-            && parallel::is_worthwhile(self.file.metadata()?.len());
+        let is_large: bool = old.len().min(self.file.metadata()?.len()) >= 1 << 20;
         let (hidden, target) = self.into_hidden()?;
         if rustix::fs::renameat_with(CWD, &*hidden, CWD, &target, RenameFlags::EXCHANGE).is_err() {
             return Ok(hidden.persist(target)?);
@@ -211,7 +212,7 @@ impl Draft {
         if is_large {
             let held = rustix::fs::open(&*hidden, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             drop(hidden);
-            parallel::in_background(move || drop(held));
+            let _ = std::thread::Builder::new().spawn(move || drop(held));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `kdbind patch`.
 
 use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::arguments::{Patch, PatchFormat};
@@ -9,7 +10,7 @@ use super::console::{self, Stream};
 use super::contents::{Contents, is_standard_stream, version};
 use super::inputs::Sameness;
 use super::output::{self, Draft};
-use super::{Problem, Status};
+use super::{Problem, Status, turn};
 use crate::name::printable;
 use crate::pieces::Pieces;
 use crate::report::json::{self, Command};
@@ -32,7 +33,8 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
     let bytes_go_out: bool =
         !arguments.dry_run && out.map_or(has_standard_input, output::is_standard_output);
     let (summary, status) = batch::run(&arguments.paths, Sameness::Entry, |task| match out {
-        _ if arguments.dry_run => Ok(patched(task, &task.open()?, &options)?.0),
+        _ if arguments.dry_run => task.read(|contents| Ok(patched(task, contents, &options)?.0)),
+        Some(out) if is_same_entry(out, task.path()) => in_place(task, &options),
         Some(out) => to_file(task, out, &options),
         None if is_standard_stream(task.path()) => to_file(task, task.path(), &options),
         None => in_place(task, &options),
@@ -56,26 +58,39 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
 }
 
 fn patched<'a>(
-    task: &Task,
+    task: &Task<'a>,
     contents: &'a Contents,
     options: &PatchOptions,
 ) -> Result<(Report, Option<Pieces<'a>>), Stop> {
     // The threads of a batch have heaps of their own.
-    if rayon::current_thread_index().is_none() {
+    if task.is_alone {
         super::heap::prepare_for_patch(contents.bytes());
     }
-    patch::file(contents.input(), options, task.file.is_named()).map_err(|error| task.stop(error))
+    patch::file(contents.input(task.threads), options, task.file.is_named())
+        .map_err(|error| task.stop(error))
 }
 
 fn to_file(task: &Task, out: &Path, options: &PatchOptions) -> Result<Report, Stop> {
-    let contents: Contents = task.open()?;
-    let (report, pieces) = patched(task, &contents, options)?;
-    if pieces.is_some() || is_standard_stream(out) || !is_current(out, &contents.metadata) {
-        let pieces: Pieces = pieces.unwrap_or_else(|| contents.bytes().into());
-        output::write(out, &pieces, &contents)
-            .map_err(|error| Problem::io(out, "write it", &error))?;
-    }
-    Ok(report)
+    task.read(|contents| {
+        let (report, pieces) = patched(task, contents, options)?;
+        if pieces.is_some() || is_standard_stream(out) || !is_current(out, &contents.metadata) {
+            let pieces: Pieces = pieces.unwrap_or_else(|| contents.bytes().into());
+            output::write(out, &pieces, contents)
+                .map_err(|error| Problem::io(out, "write it", &error))?;
+        }
+        Ok(report)
+    })
+}
+
+/// Whether `-o` names the input itself, and not another hard link to it.
+fn is_same_entry(out: &Path, input: &Path) -> bool {
+    let inode = |path: &Path| {
+        fs::metadata(path).ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
+    };
+    !is_standard_stream(input)
+        && !output::is_standard_output(out)
+        && inode(out).is_some_and(|out| Some(out) == inode(input))
+        && fs::canonicalize(out).ok() == fs::canonicalize(input).ok()
 }
 
 /// Whether `path` still leads to the file as it was read.
@@ -93,15 +108,21 @@ fn in_place(task: &Task, options: &PatchOptions) -> Result<Report, Stop> {
         .into());
     }
     let cannot = |error: std::io::Error| Problem::io(path, "replace it", &error);
-    for _ in 0..ATTEMPTS {
-        let contents: Contents = task.open()?;
-        let (report, pieces) = patched(task, &contents, options)?;
-        let Some(pieces) = pieces else { return Ok(report) };
-        let draft: Draft =
-            Draft::replacing(path, &contents.metadata, &pieces, &contents).map_err(cannot)?;
+    let attempt = |contents: &Contents| {
+        let (report, pieces) = patched(task, contents, options)?;
+        let Some(pieces) = pieces else { return Ok(Some(report)) };
+        let draft =
+            Draft::replacing(path, &contents.metadata, &pieces, contents).map_err(cannot)?;
         // Otherwise a file that a linker has just written would give way to a patch of its forerunner.
-        if is_current(path, &contents.metadata) {
-            draft.replace().map_err(cannot)?;
+        if !is_current(path, &contents.metadata) {
+            return Ok(None);
+        }
+        draft.replace().map_err(cannot)?;
+        Ok(Some(report))
+    };
+    for _ in 0..ATTEMPTS {
+        let contents = Contents::of(path, turn::open(path), task.progress)?;
+        if let Some(report) = task.read_opened(&contents, attempt)? {
             return Ok(report);
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::arguments::{Inspect, InspectFormat, Verify, VerifyFormat};
-use super::batch::{self, Stop, Task};
+use super::batch::{self, Task};
 use super::console::Stream;
 use super::contents::Contents;
 use super::inputs::Sameness;
@@ -12,7 +12,7 @@ use super::{Problem, Status};
 use crate::report::json::{self, Command};
 use crate::report::{dot, junit, sarif, table, text};
 use crate::verify::Verifier;
-use crate::{InspectOptions, Report, container};
+use crate::{InspectOptions, container};
 
 pub(super) fn verify(arguments: Verify) -> Result<Status, Problem> {
     let Verify { paths, against, rules, format, limits } = arguments;
@@ -24,24 +24,23 @@ pub(super) fn verify(arguments: Verify) -> Result<Status, Problem> {
         .filter(|_| tree.is_none())
         .map(|path| open_original(path, &unshown))
         .transpose()?;
-    let (summary, status) =
-        batch::run(&paths, Sameness::Contents, |task| -> Result<Report, Stop> {
-            let contents: Contents = task.open()?;
-            let twin: Option<Contents> = match tree
-                .map(|tree| open_original(&twin_path(tree, task), task.progress))
-                .transpose()
-            {
-                Ok(twin) => twin,
+    let check = |task: &Task, contents: &Contents, original: Option<&Contents>| {
+        let verify = || {
+            let original = original.map(|original| original.input(task.threads));
+            verifier.file(contents.input(task.threads), original).map_err(|error| task.stop(error))
+        };
+        original.map_or_else(verify, |original| original.read_by(verify))
+    };
+    let (summary, status) = batch::run(&paths, Sameness::Contents, |task| {
+        task.read(|contents| {
+            match tree.map(|tree| open_original(&twin_path(tree, task), task.progress)) {
+                None => check(task, contents, single.as_ref()),
+                Some(Ok(twin)) => check(task, contents, Some(&twin)),
                 // A file that has no code object needs no twin.
-                Err(problem) => {
-                    return Err(verifier
-                        .file(contents.input(), None)
-                        .map_or_else(|error| task.stop(error), |_| problem.into()));
-                }
-            };
-            let original = twin.as_ref().or(single.as_ref()).map(Contents::input);
-            verifier.file(contents.input(), original).map_err(|error| task.stop(error))
-        });
+                Some(Err(problem)) => check(task, contents, None).and(Err(problem.into())),
+            }
+        })
+    });
     Stream::Output.print(|out, colour| match format {
         VerifyFormat::Text => text::verify(out, &summary, colour),
         VerifyFormat::Json => json::write(out, &summary, Command::Verify),
@@ -72,7 +71,10 @@ fn open_original<'p>(path: &Path, progress: &'p Progress) -> Result<Contents<'p>
 pub(super) fn inspect(arguments: &Inspect) -> Result<Status, Problem> {
     let options: InspectOptions = InspectOptions { max_inflated: arguments.limits.max_inflated() };
     let (summary, status) = batch::run(&arguments.paths, Sameness::Contents, |task| {
-        crate::inspect::file(task.open()?.input(), &options).map_err(|error| task.stop(error))
+        task.read(|contents| {
+            crate::inspect::file(contents.input(task.threads), &options)
+                .map_err(|error| task.stop(error))
+        })
     });
     Stream::Output.print(|out, _| match arguments.format {
         InspectFormat::Text => table::write(out, &summary),

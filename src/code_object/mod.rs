@@ -19,7 +19,7 @@ use notes::{Note, NoteChain};
 use symbols::{Symbol, SymbolId, Symbols};
 
 use crate::abi::{self, Descriptor, DescriptorFormat, Gpu, Target};
-use crate::parallel;
+use crate::parallel::Threads;
 use crate::rules::{Fault, fault};
 
 /// The symbols that one metadata entry names, where they are defined.
@@ -47,7 +47,7 @@ pub(crate) struct CodeObject<'a> {
 }
 
 impl<'a> CodeObject<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Fault> {
+    pub fn parse(bytes: &'a [u8], threads: &Threads) -> Result<Self, Fault> {
         let elf: Elf = Elf::parse(bytes)?;
         if let Some(fault) = elf.why_unloadable() {
             return Err(fault);
@@ -60,16 +60,13 @@ impl<'a> CodeObject<'a> {
             }
         };
         let notes: Vec<NoteChain> = NoteChain::all(&elf)?;
-        let (metadata, symbols) = parallel::join(
-            bytes.len(),
-            || Metadata::read(&notes),
-            || Symbols::index(&elf, version),
-        );
+        let (metadata, symbols) =
+            threads.join(bytes.len(), || Metadata::read(&notes), || Symbols::index(&elf, version));
         let symbols: Symbols = symbols?;
         let find_all = |name: for<'e> fn(&'e Entry) -> &'e [u8]| -> Vec<Option<SymbolId>> {
             metadata.entries.iter().map(|entry| symbols.find(name(entry))).collect()
         };
-        let (descriptors, handles) = parallel::join(
+        let (descriptors, handles) = threads.join(
             bytes.len(),
             || find_all(|entry| &entry.symbol),
             || find_all(|entry| &entry.handle),

@@ -8,6 +8,7 @@
 
 use super::part::{self, Part, read_u64};
 use crate::code_object::elf::file_range;
+use crate::error::Result;
 use crate::pieces::Pieces;
 use crate::rules::{Fault, fault};
 
@@ -48,9 +49,9 @@ pub(super) fn rebuild<'a>(
     bytes: &'a [u8],
     parts: &[Part],
     new: Vec<Option<Pieces<'a>>>,
-) -> Pieces<'a> {
-    let (header, body) = part::splice_entries(bytes, parts, new, part::alignment(parts));
+) -> Result<Pieces<'a>> {
+    let (header, body) = part::splice_entries(bytes, parts, new, part::alignment(parts))?;
     let mut bundle: Pieces = header.into();
     bundle.append(body);
-    bundle
+    Ok(bundle)
 }

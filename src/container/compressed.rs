@@ -111,30 +111,31 @@ impl Inflated {
     }
 
     /// Compresses new contents with the same version and method, as hard as it takes to fit.
-    pub fn deflate(&self, plain: &Pieces, room: Room) -> Result<Vec<u8>> {
+    pub fn deflate<'a>(&self, plain: &Pieces, room: Room) -> Result<Pieces<'a>> {
         let Header { version, method, len, .. } = self.header;
         let room: usize = if let Room::AtMost(room) = room { room } else { usize::MAX };
         // clang-offload-bundler takes no zeros after zstd data, so a bundle that filled its room still should.
         let should_fill: bool = method == Method::Zstd && self.header.total == Some(room as u64);
-        let mut bundle: Vec<u8> = Vec::new();
+        let room = room.saturating_sub(len);
+        let mut data = Pieces::default();
         for &level in method.levels() {
-            let attempt: Vec<u8> = method.deflate(plain, level, vec![0; len]).map_err(|error| {
+            let attempt: Vec<u8> = method.deflate(plain, level).map_err(|error| {
                 Error::refused(
                     format!("cannot compress the bundle: {error}"),
                     "Give kdbind more memory.",
                 )
             })?;
-            if bundle.is_empty() || attempt.len() < bundle.len() {
-                bundle = attempt;
+            if data.len() == 0 || attempt.len() < data.len() {
+                data = attempt.into();
             }
             if should_fill {
-                pad_zstd(&mut bundle, room);
+                pad_zstd(&mut data, room);
             }
-            if bundle.len() == room || (bundle.len() < room && !should_fill) {
+            if data.len() == room || (data.len() < room && !should_fill) {
                 break;
             }
         }
-        let sizes: [u64; 2] = [bundle.len() as u64, plain.len() as u64];
+        let sizes: [u64; 2] = [(len + data.len()) as u64, plain.len() as u64];
         let width: usize = if version == 3 { 8 } else { 4 };
         if width == 4 && sizes.iter().any(|&size| size > u32::MAX.into()) {
             let cause: String =
@@ -148,7 +149,8 @@ impl Inflated {
             header.extend_from_slice(&size.to_le_bytes()[..width]);
         }
         header.extend(hash(plain));
-        bundle[..len].copy_from_slice(&header);
+        let mut bundle = Pieces::from(header);
+        bundle.append(data);
         Ok(bundle)
     }
 }

@@ -23,7 +23,7 @@ use part::{Part, Room};
 use crate::abi::Target;
 use crate::error::{Error, Result};
 use crate::limits::MAX_CONTAINER_DEPTH;
-use crate::parallel;
+use crate::parallel::Threads;
 use crate::pieces::Pieces;
 use crate::rules::{Fault, fault};
 
@@ -40,11 +40,12 @@ impl Watcher for () {}
 pub(crate) struct Input<'a, 'w> {
     pub bytes: &'a [u8],
     pub watcher: &'w dyn Watcher,
+    pub threads: &'w Threads,
 }
 
-impl<'a> Input<'a, 'static> {
-    pub fn unwatched(bytes: &'a [u8]) -> Self {
-        Self { bytes, watcher: &() }
+impl<'a, 'w> Input<'a, 'w> {
+    pub fn unwatched(bytes: &'a [u8], threads: &'w Threads) -> Self {
+        Self { bytes, watcher: &(), threads }
     }
 }
 
@@ -122,7 +123,8 @@ pub(crate) fn walk<'a, T: Send>(
     max_inflated: u64,
     job: &Job<T>,
 ) -> Walked<'a, T> {
-    let walker: Walker<T> = Walker { job, max_inflated, watcher: input.watcher };
+    let walker: Walker<T> =
+        Walker { job, max_inflated, watcher: input.watcher, threads: input.threads };
     match Format::of(input.bytes) {
         Some(format) => walker.visit(format, input.bytes, Place::default(), Room::Any),
         None => Walked::of(Vec::new()),
@@ -133,6 +135,7 @@ struct Walker<'w, T> {
     job: &'w Job<'w, T>,
     max_inflated: u64,
     watcher: &'w dyn Watcher,
+    threads: &'w Threads,
 }
 
 impl<T: Send> Walker<'_, T> {
@@ -204,7 +207,7 @@ impl<T: Send> Walker<'_, T> {
             walked.items.insert(0, Item::Fault(place.path.clone(), fault));
         } else if let Some(plain) = replacement {
             match bundle.deflate(&plain, room) {
-                Ok(new) => walked.replacement = Some(new.into()),
+                Ok(new) => walked.replacement = Some(new),
                 Err(error) => walked.fail(place, error),
             }
         }
@@ -228,7 +231,7 @@ impl<T: Send> Walker<'_, T> {
         };
         part::make_labels_unique(&mut parts);
         part::share_room(format, &mut parts, room);
-        let children: Vec<Walked<T>> = parallel::map(&parts, bytes.len() as u64, |part| {
+        let children: Vec<Walked<T>> = self.threads.map(&parts, bytes.len() as u64, |part| {
             self.visit_part(format, &bytes[part.range.clone()], part, place)
         });
 
@@ -244,7 +247,7 @@ impl<T: Send> Walker<'_, T> {
         if new.iter().any(Option::is_some) && walked.is_sound() {
             let rebuilt: Result<Pieces> = match format {
                 Format::Row => Ok(row::rebuild(bytes, &parts, new, room)),
-                Format::Bundle => Ok(bundle::rebuild(bytes, &parts, new)),
+                Format::Bundle => bundle::rebuild(bytes, &parts, new),
                 Format::OffloadBinary => offload_binary::rebuild(bytes, &parts, new),
                 Format::Archive => archive::rebuild(bytes, &parts, new),
                 _ => Ok(part::splice(bytes, 0, &parts, new, 1).0),

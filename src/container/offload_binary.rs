@@ -101,7 +101,7 @@ pub(super) fn rebuild<'a>(
         .zip(&new)
         .any(|(part, new)| new.as_ref().is_some_and(|new| new.len() != part.range.len()));
     let align: usize = part::alignment(parts).min(ALIGN);
-    let (mut header, mut body) = part::splice_entries(bytes, parts, new, align);
+    let (mut header, mut body) = part::splice_entries(bytes, parts, new, align)?;
     if grows {
         if parse(bytes)?.1 > header.len() {
             return Err(Error::refused(

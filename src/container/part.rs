@@ -1,5 +1,6 @@
 //! A part of a container, and what all formats do alike with their parts.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 
 use hashbrown::HashMap;
@@ -180,19 +181,19 @@ pub(super) fn splice<'a>(
     (result, ranges)
 }
 
-/// A header, which holds each entry's offset and size, and the entries after it.
+/// The header with each entry's new offset and size in it, and the entries after it.
 pub(super) fn splice_entries<'a>(
     bytes: &'a [u8],
     parts: &[Part],
     new: Vec<Option<Pieces<'a>>>,
     align: usize,
-) -> (Vec<u8>, Pieces<'a>) {
+) -> Result<(Vec<u8>, Pieces<'a>), TryReserveError> {
     let start: usize = parts.first().map_or(bytes.len(), |first| first.range.start);
     let (body, ranges) = splice(bytes, start, parts, new, align);
-    let mut header: Vec<u8> = bytes[..start].to_vec();
+    let mut header: Vec<u8> = Pieces::from(&bytes[..start]).into_vec()?;
     for (part, range) in parts.iter().zip(ranges) {
         header[part.record..][..8].copy_from_slice(&(range.start as u64).to_le_bytes());
         header[part.record + 8..][..8].copy_from_slice(&(range.len() as u64).to_le_bytes());
     }
-    (header, body)
+    Ok((header, body))
 }

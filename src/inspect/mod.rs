@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::limits::DEFAULT_MAX_INFLATED;
 use crate::loader::{self, Loaded};
 use crate::name::printable;
+use crate::parallel::Threads;
 use crate::report::{Handle, Kernel, Object, Report};
 
 /// The options of [`inspect`](crate::inspect).
@@ -35,13 +36,13 @@ impl Default for InspectOptions {
 
 pub(crate) fn file(input: Input, options: &InspectOptions) -> Result<Report> {
     let walked: Walked<Object> = container::walk(input, options.max_inflated, &|bytes, place| {
-        Ok((object(bytes, &place.path, options)?, None))
+        Ok((object(bytes, &place.path, options, input.threads)?, None))
     });
     Ok(Report { objects: Walked::objects(walked.items)?, skipped: walked.skipped })
 }
 
-fn object(bytes: &[u8], path: &str, options: &InspectOptions) -> Result<Object> {
-    let loaded: Loaded = loader::load(bytes)?;
+fn object(bytes: &[u8], path: &str, options: &InspectOptions, threads: &Threads) -> Result<Object> {
+    let loaded: Loaded = loader::load(bytes, threads)?;
     if let Some(fault) = loaded.unreadable_metadata() {
         return Err(fault.clone().into());
     }

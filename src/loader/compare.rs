@@ -12,7 +12,7 @@ use crate::code_object::metadata::{Document, Entry};
 use crate::code_object::symbols::Symbol;
 use crate::code_object::{Address, CodeObject};
 use crate::name::Quoted;
-use crate::parallel;
+use crate::parallel::Threads;
 
 /// How much memory is compared at a time.
 const WINDOW: usize = 4096;
@@ -30,6 +30,7 @@ pub(crate) fn first_difference(
     original: &Side,
     patched: &Side,
     exposed: &[Range<Address>],
+    threads: &Threads,
 ) -> Option<String> {
     let (before, after) = (&original.loaded.object, &patched.loaded.object);
     if (before.version, before.elf.header.e_flags.get(LE))
@@ -45,7 +46,7 @@ pub(crate) fn first_difference(
         filled.chain(bound).flatten().collect()
     });
     let may_be_hidden = |symbol: &Symbol| may_be_hidden.contains(&symbol.address());
-    let (in_memory, in_tables) = parallel::join(
+    let (in_memory, in_tables) = threads.join(
         before.elf.bytes.len(),
         || sections(before, after).or_else(|| memory(original, patched, exposed)),
         || {

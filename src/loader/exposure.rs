@@ -6,7 +6,8 @@
 //! that the code computes, and the symbol.
 //!
 //! An address is taken to reach the whole section that it points into, and no other. One that lies
-//! between two sections, or where two meet, may be meant for either.
+//! between two sections, or where two meet, may be meant for either. Only the end of the metadata,
+//! and the end of a dynamic table where data starts, count as the start of what follows.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -124,9 +125,10 @@ impl Search<'_, '_> {
                 let ending = earlier.filter(|earlier| earlier.end() == address);
                 let ends_data = ending.is_some_and(|ending| !self.object.is_table(ending));
                 self.add_table(last, if ends_data { Evidence::Possible } else { evidence });
-                // Data starts where `.rela.dyn` or `.dynamic` ends in most objects.
-                let is_meant = |ending: &&Section| {
-                    self.object.is_table(section) || ending.kind == elf::SHT_NOTE
+                // In most objects something that is pointed at starts where one of these ends.
+                let is_meant = |ending: &&Section| match ending.kind {
+                    elf::SHT_NOTE => !ending.is_named(b".note"),
+                    _ => self.object.is_table(section),
                 };
                 self.add_table(ending.filter(is_meant), Evidence::Possible);
             }

@@ -25,6 +25,7 @@ pub(crate) use handles::{Handle, handle_faults, handle_stem, without_number};
 pub(crate) use image::Image;
 
 use crate::code_object::CodeObject;
+use crate::parallel::Threads;
 use crate::rules::{Fault, Rule};
 
 /// A code object after comgr and ROCr, and before CLR.
@@ -54,15 +55,18 @@ impl Loaded<'_> {
     }
 }
 
-pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
-    let mut loaded: Loaded = load_without_handles(bytes)?;
+pub(crate) fn load<'a>(bytes: &'a [u8], threads: &Threads) -> Result<Loaded<'a>, Fault> {
+    let mut loaded: Loaded = load_without_handles(bytes, threads)?;
     loaded.handles = handles::find(&loaded.object, &loaded.image);
     Ok(loaded)
 }
 
 /// Enough for the patched side of a comparison.
-pub(crate) fn load_without_handles(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
-    let object: CodeObject = CodeObject::parse(bytes)?;
+pub(crate) fn load_without_handles<'a>(
+    bytes: &'a [u8],
+    threads: &Threads,
+) -> Result<Loaded<'a>, Fault> {
+    let object: CodeObject = CodeObject::parse(bytes, threads)?;
     let mut faults: Vec<Fault> = Vec::new();
     layout::check(&object, &mut faults);
     comgr::check(&object, &mut faults);

@@ -5,6 +5,7 @@ use super::bindings::Bindings;
 use crate::error::{Error, Result};
 use crate::loader::{self, Evidence, Exposure, Fill, Loaded, Side};
 use crate::name::Quoted;
+use crate::parallel::Threads;
 use crate::rules::Rule;
 
 /// What the handles must hold. For a key, that comes from the model of the runtime and not from
@@ -22,8 +23,9 @@ pub(super) fn check(
     exposure: &Exposure,
     options: &PatchOptions,
     result: &[u8],
+    threads: &Threads,
 ) -> Result<()> {
-    match problem(original, fills, exposure, options, result) {
+    match problem(original, fills, exposure, options, result, threads) {
         None => Ok(()),
         Some(problem) => Err(Error::refused(
             format!("the patched object fails kdbind's own check: {problem}"),
@@ -38,8 +40,9 @@ fn problem(
     exposure: &Exposure,
     options: &PatchOptions,
     result: &[u8],
+    threads: &Threads,
 ) -> Option<String> {
-    let patched: Loaded = match loader::load_without_handles(result) {
+    let patched: Loaded = match loader::load_without_handles(result, threads) {
         Ok(patched) => patched,
         Err(fault) => return Some(fault.message),
     };
@@ -59,5 +62,6 @@ fn problem(
         &Side { loaded: original, fills },
         &Side { loaded: &patched, fills: &[] },
         &exposure.spans(Evidence::Possible),
+        threads,
     )
 }

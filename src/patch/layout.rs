@@ -12,8 +12,8 @@
 //! Where a run has too little room, or there is no `.rela.dyn` yet, the tables that grow go into
 //! one more `PT_LOAD` at the end of the image. The program headers, which gain an entry, go there too.
 //!
-//! Where code or data may read a run, it stays as it is to the last byte. The tables that change
-//! are written anew in that segment, and their old bytes remain, without a section.
+//! A table that code or data may read stays as it is to the last byte, and ends a run as data does.
+//! If it must change, it is written anew in that segment, and its old bytes remain without a section.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -79,7 +79,11 @@ struct Run<'e, 'a> {
 }
 
 impl Layout {
-    pub fn new(loaded: &Loaded, exposure: &Exposure, contents: &mut Contents) -> Result<Self> {
+    pub fn new<'a>(
+        loaded: &Loaded<'a>,
+        exposure: &Exposure,
+        contents: &mut Contents<'a>,
+    ) -> Result<Self> {
         if exposure.has_elf_header {
             return Err(Error::refused(
                 "code or data holds the address of the ELF header, and a patch changes the headers",
@@ -88,9 +92,12 @@ impl Layout {
         }
         let elf: &Elf = &loaded.object.elf;
         let mut layout: Self = Self::default();
-        let mut evicted: Vec<usize> =
-            contents.range(elf.sections.len()..).map(|(&new, _)| new).collect();
-        for run in runs(loaded) {
+        let is_exposed = |section: &Section| exposure.touches(section.address..section.end());
+        let is_pinned = |section: &Section| loaded.object.is_table(section) && is_exposed(section);
+        let mut evicted: Vec<usize> = (contents.keys().copied())
+            .filter(|&index| elf.sections.get(index).is_none_or(is_pinned))
+            .collect();
+        for run in runs(loaded, |section| loaded.object.is_table(section) && !is_exposed(section)) {
             let Some(first) =
                 run.tables.iter().position(|table| contents.contains_key(&table.index))
             else {
@@ -98,12 +105,6 @@ impl Layout {
             };
             let mut tables: Vec<&Section> = run.tables[first..].to_vec();
             let (start, last): (&Section, &Section) = (tables[0], tables[tables.len() - 1]);
-            let room = (run.limit - start.file.start) as u64;
-            if exposure.touches(start.address..start.address.plus(room)) {
-                let indices = tables.iter().map(|table| table.index);
-                evicted.extend(indices.filter(|index| contents.contains_key(index)));
-                continue;
-            }
             let size =
                 |table: &Section| contents.get(&table.index).map_or(table.bytes.len(), Pieces::len);
             let places: Vec<Placement> = match slide(start, &tables, size, run.limit) {
@@ -144,7 +145,7 @@ impl Layout {
 
     /// Where a shorter note section is followed by one that cannot move, `PT_NOTE` spans the gap.
     /// comgr cannot read bare zeros there, so the gap becomes a note without an owner.
-    fn fill_note_gaps(&mut self, elf: &Elf, contents: &mut Contents) {
+    fn fill_note_gaps<'a>(&mut self, elf: &Elf<'a>, contents: &mut Contents<'a>) {
         let notes: Vec<&Section> =
             elf.loaded_sections().filter(|s| s.kind == elf::SHT_NOTE).collect();
         for pair in notes.windows(2).filter(|pair| pair[0].file.end == pair[1].file.start) {
@@ -154,7 +155,7 @@ impl Layout {
                 && let Some(padding) = next.checked_sub(place.file().end + size_of::<NoteHeader>())
             {
                 let chain: &mut Pieces =
-                    contents.entry(pair[0].index).or_insert_with(|| pair[0].bytes.to_vec().into());
+                    contents.entry(pair[0].index).or_insert_with(|| pair[0].bytes.into());
                 let (n_namesz, n_descsz) = (U32::new(LE, 0), U32::new(LE, padding as u32));
                 chain.put(pod::bytes_of(&NoteHeader {
                     n_namesz,
@@ -267,13 +268,12 @@ fn slide(
     tables.iter().map(place).collect()
 }
 
-fn runs<'e, 'a>(loaded: &'e Loaded<'a>) -> Vec<Run<'e, 'a>> {
+fn runs<'e, 'a>(loaded: &'e Loaded<'a>, may_move: impl Fn(&Section) -> bool) -> Vec<Run<'e, 'a>> {
     let elf: &Elf = &loaded.object.elf;
     let extents: Vec<(Range<usize>, Option<&Section>)> = elf.extents();
     let sections: Vec<&Section> = elf.loaded_sections().collect();
     let mut runs: Vec<Run> = Vec::new();
-    for (position, &table) in sections.iter().enumerate().filter(|(_, s)| loaded.object.is_table(s))
-    {
+    for (position, &table) in sections.iter().enumerate().filter(|(_, s)| may_move(s)) {
         let Some(mapping) = loaded.image.mapping_at(table.address, 1) else { continue };
         // A table may extend up to whatever comes next, in memory or in the file.
         let next_in_file: usize =

@@ -20,8 +20,8 @@ use plan::Plan;
 
 use crate::container::{self, Input, Place, Walked};
 use crate::error::Result;
-use crate::loader::{self, Exposure, Fill, Loaded};
-use crate::parallel;
+use crate::loader::{self, Exposure, Loaded};
+use crate::parallel::Threads;
 use crate::pieces::Pieces;
 use crate::report::{Finding, Handle, HandleState, Object, Report, Severity};
 use crate::rules::{Fault, Rule, fault};
@@ -42,6 +42,7 @@ pub(crate) fn file<'a>(
             place,
             options,
             if is_strict { Strictness::MustHave } else { Strictness::MayLack },
+            input.threads,
         )
     });
     let report: Report =
@@ -54,8 +55,9 @@ fn object<'a>(
     place: &Place,
     options: &PatchOptions,
     strictness: Strictness,
+    threads: &Threads,
 ) -> Result<(Object, Option<Pieces<'a>>)> {
-    let original: Loaded = loader::load(bytes)?;
+    let original: Loaded = loader::load(bytes, threads)?;
     refuse_if_unbindable(&original, options)?;
     let bindings: Bindings = Bindings::resolve(&original, options, strictness)?;
     let unchanged = || Ok((report(&original, &bindings, place, options, false), None));
@@ -65,19 +67,13 @@ fn object<'a>(
     // A plan trusts the layout, and `--bind` calls for one where no key does.
     refuse_layout(&original)?;
     let exposure = Exposure::find(&original);
-    let (plan, mut result): (Result<Option<Plan>>, Vec<u8>) = parallel::join(
+    let Some(plan) = Plan::new(&original, &bindings, &exposure, options)? else {
+        return unchanged();
+    };
+    let pieces = writer::write(&original.object.elf, plan);
+    let (result, (report, fills)) = threads.join(
         bytes.len(),
-        || Plan::new(&original, &bindings, &exposure, options),
-        || resident_buffer(bytes.len()),
-    );
-    let Some(plan) = plan? else { return unchanged() };
-    let (pieces, (report, fills)): (Pieces, (Object, Vec<Fill>)) = parallel::join(
-        bytes.len(),
-        || {
-            let pieces: Pieces = writer::write(&original.object.elf, plan);
-            pieces.copy_into(&mut result);
-            pieces
-        },
+        || pieces.to_vec(),
         || {
             (
                 report(&original, &bindings, place, options, true),
@@ -85,18 +81,10 @@ fn object<'a>(
             )
         },
     );
-    check::check(&original, &fills, &exposure, options, &result)?;
+    let result = result?;
+    check::check(&original, &fills, &exposure, options, &result, threads)?;
     // A container keeps only the changes, so that its memory does not grow with its size.
     Ok((report, Some(if place.is_whole_file() { result.into() } else { pieces })))
-}
-
-/// An empty buffer whose pages the kernel has already handed out, which is most of the cost of a copy.
-fn resident_buffer(capacity: usize) -> Vec<u8> {
-    let mut buffer: Vec<u8> = Vec::with_capacity(capacity);
-    for page in buffer.spare_capacity_mut().iter_mut().step_by(4096) {
-        page.write(0);
-    }
-    buffer
 }
 
 /// Refuses a file in which a key could have been missed, and then one whose keys cannot be trusted.

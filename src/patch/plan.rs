@@ -11,7 +11,7 @@ use super::layout::{Layout, Placement};
 use super::relocations::Relocations;
 use super::{PatchOptions, notes};
 use crate::abi::POINTER_SIZE;
-use crate::code_object::elf::{Elf, LE, Section, Sym, records};
+use crate::code_object::elf::{Elf, LE, Section, Sym};
 use crate::code_object::symbols::SymbolTable;
 use crate::code_object::{Address, CodeObject};
 use crate::error::Result;
@@ -50,7 +50,7 @@ impl<'a> Plan<'a> {
         let dynamic: Dynamic = Dynamic::new(object, bindings, relocations, &mut contents)?;
         let mut layout: Layout = Layout::new(loaded, exposure, &mut contents)?;
         dynamic.write(&object.elf, &layout, &mut contents);
-        follow_moves(&object.elf, &layout, &mut contents);
+        follow_moves(&object.elf, &layout, &mut contents)?;
         layout.keep_the_rest_in_place(&object.elf, &contents)?;
         let first_globals = renumbered.iter().map(|table| (table.section, table.first_global));
         Ok(Some(Self { contents, first_globals: first_globals.collect(), layout }))
@@ -76,7 +76,7 @@ fn write_sizes<'a>(object: &CodeObject<'a>, bindings: &Bindings, contents: &mut 
 
 /// Moves the symbols that stand for tables, `_DYNAMIC` and those of sections, along with them.
 /// Any other symbol in a table stays with the old bytes, which the layout has then kept.
-fn follow_moves<'a>(elf: &Elf<'a>, layout: &Layout, contents: &mut Contents<'a>) {
+fn follow_moves<'a>(elf: &Elf<'a>, layout: &Layout, contents: &mut Contents<'a>) -> Result<()> {
     let mut distances: Vec<u64> = vec![0; elf.sections.len()];
     for section in &elf.sections {
         let place: Option<&Placement> = layout.places.get(&section.index);
@@ -94,16 +94,17 @@ fn follow_moves<'a>(elf: &Elf<'a>, layout: &Layout, contents: &mut Contents<'a>)
     for table in elf.sections.iter().filter(|section| section.is_symbol_table()) {
         let names = SymbolTable::new(elf, table);
         if names.entries.iter().any(|symbol| moved(names, symbol).is_some()) {
-            let bytes: Vec<u8> = contents
-                .remove(&table.index)
-                .map_or_else(|| table.bytes.to_vec(), Pieces::into_vec);
-            let mut symbols: Vec<Sym> = records(&bytes).to_vec();
-            for symbol in &mut symbols {
-                if let Some(address) = moved(names, symbol) {
+            let old = contents.remove(&table.index).unwrap_or_else(|| table.bytes.into());
+            let mut bytes = old.into_vec()?;
+            for record in bytes.chunks_exact_mut(size_of::<Sym>()) {
+                if let Ok((symbol, _)) = pod::from_bytes_mut(record)
+                    && let Some(address) = moved(names, symbol)
+                {
                     symbol.st_value.set(LE, address.0);
                 }
             }
-            contents.insert(table.index, pod::bytes_of_slice(&symbols).to_vec().into());
+            contents.insert(table.index, bytes.into());
         }
     }
+    Ok(())
 }

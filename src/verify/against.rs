@@ -12,6 +12,8 @@ use crate::code_object::{Address, CodeObject};
 use crate::container::{self, Input, Walked, Watcher};
 use crate::error::{Error, Result};
 use crate::loader::{self, Evidence, Exposure, Fill, Handle, Loaded, Side};
+use crate::parallel::Threads;
+use crate::pieces::Pieces;
 use crate::report::Object;
 use crate::rules::{Fault, fault};
 
@@ -19,6 +21,7 @@ use crate::rules::{Fault, fault};
 pub(super) struct Originals<'a, 'w> {
     objects: BTreeMap<String, Cow<'a, [u8]>>,
     watcher: &'w dyn Watcher,
+    threads: &'w Threads,
 }
 
 impl<'a, 'w> Originals<'a, 'w> {
@@ -29,17 +32,19 @@ impl<'a, 'w> Originals<'a, 'w> {
                 let offset: usize = bytes.as_ptr().addr().wrapping_sub(file.as_ptr().addr());
                 let in_file: Option<&'a [u8]> =
                     file.get(offset..).and_then(|rest| rest.get(..bytes.len()));
-                Ok((
-                    (
-                        place.path.clone(),
-                        in_file.map_or_else(|| bytes.to_vec().into(), Cow::Borrowed),
-                    ),
-                    None,
-                ))
+                let kept = match in_file {
+                    Some(bytes) => Cow::Borrowed(bytes),
+                    None => Cow::Owned(Pieces::from(bytes).into_vec()?),
+                };
+                Ok(((place.path.clone(), kept), None))
             });
         let objects = Walked::objects(walked.items)
             .map_err(|error| Error::new(error.kind(), format!("in the original: {error}")))?;
-        Ok(Self { objects: objects.into_iter().collect(), watcher: input.watcher })
+        Ok(Self {
+            objects: objects.into_iter().collect(),
+            watcher: input.watcher,
+            threads: input.threads,
+        })
     }
 
     pub fn check(&self, patched: &Loaded, path: &str, findings: &mut Findings) {
@@ -47,8 +52,8 @@ impl<'a, 'w> Originals<'a, 'w> {
             return findings
                 .add(fault!(PatchUnfaithful, "the original has no code object at this place"));
         };
-        let difference: Option<String> = match loader::load(bytes) {
-            Ok(original) => difference(&original, patched),
+        let difference: Option<String> = match loader::load(bytes, self.threads) {
+            Ok(original) => difference(&original, patched, self.threads),
             Err(fault) => Some(format!("the original cannot be read: {}", fault.message)),
         };
         self.watcher.passed(bytes.len());
@@ -73,7 +78,7 @@ impl<'a, 'w> Originals<'a, 'w> {
     }
 }
 
-fn difference(original: &Loaded, patched: &Loaded) -> Option<String> {
+fn difference(original: &Loaded, patched: &Loaded, threads: &Threads) -> Option<String> {
     if let Some((_, fault)) = loader::handle_faults(original).first() {
         return Some(format!("no patch can be faithful: {}", fault.message));
     }
@@ -87,6 +92,7 @@ fn difference(original: &Loaded, patched: &Loaded) -> Option<String> {
         &Side { loaded: original, fills: &fills },
         &Side { loaded: patched, fills: &left },
         &Exposure::find(original).spans(Evidence::Certain),
+        threads,
     )
 }
 

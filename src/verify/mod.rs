@@ -24,6 +24,7 @@ use crate::container::{self, Input, Item, Place, Walked};
 use crate::error::{Error, Result};
 use crate::inspect::source_lines::SourceLines;
 use crate::loader::{self, Loaded};
+use crate::parallel::Threads;
 use crate::report::{Object, Report};
 use crate::rules::{Fault, Rule};
 use targets::Coverage;
@@ -43,7 +44,7 @@ impl Verifier {
         let originals: Option<Originals> =
             original.map(|input| Originals::list(input, policy.max_inflated)).transpose()?;
         let walked = container::walk(input, policy.max_inflated, &|bytes, place| {
-            Ok((self.object(bytes, place, originals.as_ref()), None))
+            Ok((self.object(bytes, place, originals.as_ref(), input.threads), None))
         });
         let Walked { items, skipped, .. } = walked;
         if items.is_empty() {
@@ -81,9 +82,10 @@ impl Verifier {
         bytes: &[u8],
         place: &Place,
         originals: Option<&Originals>,
+        threads: &Threads,
     ) -> (Object, Option<Target>) {
         let mut findings: Findings = Findings::new(&self.policy);
-        let loaded: Loaded = match loader::load(bytes) {
+        let loaded: Loaded = match loader::load(bytes, threads) {
             Ok(loaded) => loaded,
             Err(fault) => {
                 findings.add(fault);

@@ -1,10 +1,16 @@
 /* Uses include/kdbind.h as a C program would. Usage: c_interface CASE, in a directory of samples. */
+#define _DEFAULT_SOURCE
+#include <dirent.h>
 #include <kdbind.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define CHECK(condition) \
   ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
@@ -17,7 +23,7 @@ typedef struct {
 
 /* The bytes lie at an odd address, since the interface asks for no alignment. */
 static file load(const char *name) {
-  static char pool[1 << 20];
+  static char pool[64 << 20];
   static size_t used;
   FILE *in = fopen(name, "rb");
   CHECK(in);
@@ -136,6 +142,73 @@ static void threads(void) {
   for (int i = 0; i < 8; i++) CHECK(pthread_join(workers[i], NULL) == 0);
 }
 
+static int patches_ok(file in) {
+  kdbind_result *result = kdbind_patch(in.data, in.size, NULL);
+  int is_ok = kdbind_result_status(result) == KDBIND_OK;
+  kdbind_result_free(result);
+  return is_ok;
+}
+
+static int thread_count(void) {
+  int entries = 0;
+  DIR *tasks = opendir("/proc/self/task");
+  while (readdir(tasks)) entries++;
+  closedir(tasks);
+  return entries - 2;
+}
+
+static void forks(void) {
+  file in = load("large");
+  int status;
+  alarm(60);
+  CHECK(patches_ok(in));
+  /* The kernel lists a thread for a moment after it has been joined. */
+  while (thread_count() != 1) usleep(100);
+  if (!fork()) alarm(60), _exit(!patches_ok(in));
+  CHECK(wait(&status) > 0 && status == 0);
+}
+
+static pthread_t caller;
+static volatile sig_atomic_t is_done, strays;
+
+static void note_thread(int signal) { strays += signal && !pthread_equal(pthread_self(), caller); }
+
+static void *patch_a_few_times(void *in) {
+  sigset_t none;
+  sigemptyset(&none);
+  caller = pthread_self();
+  pthread_sigmask(SIG_SETMASK, &none, NULL);
+  for (int turn = 0; turn < 3; turn++) CHECK(patches_ok(*(file *)in));
+  is_done = 1;
+  return NULL;
+}
+
+/* Of the program's own threads, only the caller takes the signal. */
+static void signals(void) {
+  file in = load("large");
+  pthread_t thread;
+  sigset_t usr1;
+  sigemptyset(&usr1);
+  sigaddset(&usr1, SIGUSR1);
+  pthread_sigmask(SIG_BLOCK, &usr1, NULL);
+  signal(SIGUSR1, note_thread);
+  CHECK(pthread_create(&thread, NULL, patch_a_few_times, &in) == 0);
+  while (!is_done) kill(getpid(), SIGUSR1);
+  CHECK(pthread_join(thread, NULL) == 0 && strays == 0);
+}
+
+static void starves(void) {
+  file in = load("large");
+  unsigned long pages;
+  FILE *usage = fopen("/proc/self/statm", "r");
+  CHECK(usage && fscanf(usage, "%lu", &pages) == 1);
+  struct rlimit limit;
+  getrlimit(RLIMIT_AS, &limit);
+  limit.rlim_cur = pages * sysconf(_SC_PAGESIZE) + in.size / 2;
+  CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+  fails(kdbind_patch(in.data, in.size, NULL), KDBIND_FAILURE, "out of memory");
+}
+
 int main(int argc, char **argv) {
 #define CASE(name) \
   if (argc == 2 && strcmp(argv[1], #name) == 0) return name(), 0
@@ -147,5 +220,8 @@ int main(int argc, char **argv) {
   CASE(reports);
   CASE(version);
   CASE(threads);
+  CASE(forks);
+  CASE(signals);
+  CASE(starves);
   return 2;
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::support::{Ran, Scratch, project};
+use crate::container_builder::bundle;
+use crate::generated::Recipe;
+use crate::support::{Ran, Scratch, project, sample};
 
 /// Built once, in cargo's directory for such files.
 static PROGRAMS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
@@ -73,6 +75,36 @@ fn null_pointers_are_failures() {
 #[test]
 fn threads_get_their_own_results() {
     passes("threads");
+}
+
+#[test]
+fn no_thread_outlives_a_call_and_a_forked_child_can_patch() {
+    passes_with_a_large_object("forks", &Recipe::plain(2500).build());
+}
+
+#[test]
+fn the_librarys_threads_take_no_signal() {
+    passes_with_a_large_object("signals", &Recipe::plain(2500).build());
+}
+
+#[test]
+fn no_memory_for_a_copy_of_the_input_is_a_failure() {
+    let ballast = vec![0xaa; 48 << 20];
+    for name in ["enqueue.hsaco", "none.hsaco"] {
+        let entries = [("cuda-nvptx64-nvidia-cuda--sm_80", &*ballast), ("gfx900", &sample(name))];
+        passes_with_a_large_object("starves", &bundle(8, &entries));
+        passes_with_a_large_object("starves", &[&sample(name), &ballast[..]].concat());
+    }
+}
+
+#[track_caller]
+fn passes_with_a_large_object(case: &str, bytes: &[u8]) {
+    assert!(bytes.len() >= 1 << 20, "a smaller one starts no thread");
+    let scratch = Scratch::new();
+    scratch.write("large", bytes);
+    for program in &*PROGRAMS {
+        Ran::of(scratch.command(program).arg(case)).exits(0);
+    }
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! `kdbind link` and `kdbind shim` around stand-in linkers, and the help, completions and man page.
 
+mod interrupted;
+mod unbound;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::ExitStatusExt;

@@ -3,7 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod addressed;
 mod c_interface;
+mod changing_files;
 mod container_builder;
 mod containers;
 mod elf;

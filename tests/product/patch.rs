@@ -196,6 +196,22 @@ fn a_handle_that_would_need_a_guess_is_refused() {
 }
 
 #[test]
+fn a_handle_may_lie_among_code_but_not_on_a_function() {
+    let among_code = |distance: u64| {
+        let mut elf = Elf::sample("enqueue.hsaco");
+        let (kernel, handle) = (elf.symbol(CHILDREN[0].0), handle_of(1));
+        let end = elf.address(CHILDREN[0].0) + elf.get(kernel, ST_SIZE);
+        elf.set_symbol(&handle, ST_SHNDX, elf.get(kernel, ST_SHNDX));
+        elf.set_symbol(&handle, ST_VALUE, end - distance);
+        elf
+    };
+    let patched = among_code(0).patched();
+    let handle = patched.address(&handle_of(1)) as usize;
+    assert_eq!(patched.memory().get(handle, WORD), BASE + patched.address(&descriptor_of(1)));
+    assert_refused(&among_code(4), &[&handle_of(1), "overlaps the code"]);
+}
+
+#[test]
 fn layout_and_sizes_do_not_matter_without_a_handle() {
     let edits: [fn(&mut Elf); 3] = [
         |elf| elf.set(0, (60, 2), 0),

@@ -180,6 +180,9 @@ fn a_script_names_the_output_unless_an_option_does() {
         ("includes", b"INCLUDE s"),
         ("inputs", b"INPUT(s)"),
         ("dir/libs.so", b"OUTPUT(x)"),
+        ("searches", b"SEARCH_DIR(dir) INCLUDE libs.so"),
+        ("library", b"SEARCH_DIR(dir) GROUP(AS_NEEDED(-ls))"),
+        ("dir/beside", b"INPUT(libs.so)"),
     ];
     for arguments in [
         "-T s",
@@ -191,6 +194,9 @@ fn a_script_names_the_output_unless_an_option_does() {
         "inputs",
         "-Ldir -T libs.so",
         "-L dir -ls",
+        "-T searches",
+        "library",
+        "dir/beside",
         "-Ldir -l :libs.so",
     ] {
         binds(arguments, files, "x");

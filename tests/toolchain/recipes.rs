@@ -42,17 +42,23 @@ fn assert_bound(scratch: &Scratch, output: &str) {
     assert_eq!(handles.iter().map(|handle| &handle["state"]).collect::<Vec<_>>(), ["bound"; 3]);
 }
 
-/// Builds twice. Only the first may link, or touch the output.
+/// Builds with some binding options, each time twice. Only a change of the options may link again.
 #[track_caller]
-fn assert_builds_once(scratch: &Scratch, build: &str, output: &str) {
-    let build = || {
-        scratch.shell(&format!("export KDBIND_LOG=$PWD/log; {build}")).exits(0);
-        fs::metadata(scratch.path(output)).unwrap().modified().unwrap()
-    };
-    assert_eq!(build(), build());
-    let log = String::from_utf8(scratch.read("log")).unwrap();
-    assert!(log.starts_with("bound\t3\t") && log.lines().count() == 1, "{log}");
-    assert_bound(scratch, output);
+fn assert_links_when_the_options_change(scratch: &Scratch, build: &str, output: &str) {
+    for (links, flags, hidden) in [(1, "", 0), (2, "--hide kernels", 3), (3, "", 0)] {
+        let build = || {
+            scratch
+                .shell(&format!("export KDBIND_LOG=$PWD/log; flags='{flags}'; {build}"))
+                .exits(0);
+            fs::metadata(scratch.path(output)).unwrap().modified().unwrap()
+        };
+        assert_eq!(build(), build());
+        let log = String::from_utf8(scratch.read("log")).unwrap();
+        assert_eq!(Vec::from_iter(log.lines().map(|line| &line[..8])), vec!["bound\t3\t"; links]);
+        assert_bound(scratch, output);
+        let report = scratch.shell(&format!("kdbind inspect '{output}' --format json")).stdout;
+        assert_eq!(report.matches(r#""hidden": true"#).count(), hidden);
+    }
 }
 
 #[test]
@@ -63,43 +69,46 @@ fn the_clang_recipe_binds() {
 }
 
 #[test]
-fn the_make_recipe_binds_and_a_second_build_does_nothing() {
+fn the_make_recipe_binds_and_links_again_only_for_other_options() {
     let scratch = sources();
     scratch.write("my src/Makefile", recipe("Make"));
-    assert_builds_once(&scratch, "make -j2 -C 'my src'", "my src/kernel.hsaco");
+    let build = r#"make -j2 -C 'my src' KDBIND_FLAGS="$flags""#;
+    assert_links_when_the_options_change(&scratch, build, "my src/kernel.hsaco");
 }
 
 #[test]
-fn the_cmake_recipe_binds_and_a_second_build_does_nothing() {
+fn the_cmake_recipe_binds_and_links_again_only_for_other_options() {
     let scratch = sources();
     scratch.write("my src/CMakeLists.txt", recipe("CMake"));
-    let build = "cmake -S 'my src' -B 'my build'; cmake --build 'my build'";
-    assert_builds_once(&scratch, build, "my build/kernel.hsaco");
+    let build =
+        r#"cmake -S 'my src' -B 'my build' -DKDBIND_FLAGS="$flags"; cmake --build 'my build'"#;
+    assert_links_when_the_options_change(&scratch, build, "my build/kernel.hsaco");
 }
 
 #[test]
-fn the_program_binary_recipe_binds() {
-    let scratch = checkout();
-    let stand_in = r#"
-        #include <kdbind.h>
-        #include <stdio.h>
-        #include <stdlib.h>
-        #include <string.h>
-        enum { CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_BINARIES };
-        static struct program { char bytes[1 << 16]; size_t size; } program[1];
-        static void clGetProgramInfo(struct program *of, int what, size_t room, void *to, size_t *n) {
-          if (what == CL_PROGRAM_BINARY_SIZES) memcpy(to, &of->size, room);
-          else memcpy(*(char **)to, of->bytes, of->size);
-        }
-        int main(void) {
-          FILE *out = stdout;
-          program->size = fread(program->bytes, 1, sizeof program->bytes, stdin);
-    "#;
-    scratch.write("main.c", format!("{stand_in}{}}}", recipe("An OpenCL program binary")));
-    let script = r#"cc -Wall -Werror -I include main.c "$PWD/target/release/libkdbind.so"
-                    ./a.out < testdata/enqueue.hsaco > kernel.hsaco"#;
-    scratch.shell(script).exits(0);
-    assert_bound(&scratch, "kernel.hsaco");
+fn the_ccache_recipe_gives_no_binding_of_other_options() {
+    let scratch = Scratch::new();
+    let source = br#"
+        struct handle { unsigned long kernel; unsigned private_size, group_size; };
+        __attribute__((device, used, section(".amdgpu.kernel.runtime.handle"))) handle child_handle;
+        extern "C" __attribute__((global)) void other() {}"#;
+    scratch.write(
+        "kernel.hip",
+        [b"#define ENTRY child\n", &sample("src/host.hip")[..], source].concat(),
+    );
+    let kernel_after = |flags: &str| {
+        let settings = format!("export CCACHE_DIR=$PWD/cache; KDBIND_FLAGS='{flags}'");
+        scratch.shell(&format!("{settings}\n{}", recipe("ccache"))).exits(0);
+        let report = scratch.kdbind("inspect kernel.o --format json").exits(0).json();
+        report["objects"][0]["handles"][0]["kernel"].as_str().map(str::to_owned)
+    };
+    for _ in ["compiled", "cached"] {
+        assert_eq!(kernel_after(""), None);
+        assert_eq!(kernel_after("--bind child_handle=child").as_deref(), Some("child"));
+        assert_eq!(kernel_after("--bind child_handle=other").as_deref(), Some("other"));
+    }
+    let counts = scratch.shell("CCACHE_DIR=cache ccache --print-stats").exits(0);
+    counts.prints("cache_miss\t3\n");
 }
 
 #[test]

@@ -11,12 +11,13 @@ use crate::cli::Problem;
 /// Set for the linker. It catches a loop through somebody's script, which no look at a file can.
 const INSIDE: &str = "KDBIND_INSIDE_LINK";
 
+pub(super) fn is_program(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+}
+
 /// Looks a bare name up in `PATH`, past any shim. Symbolic links stay as they are, because lld
 /// picks its mode by the name that it is called by.
 pub(super) fn find(linker: &Path) -> Result<PathBuf, Problem> {
-    let is_program = |path: &Path| {
-        fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
-    };
     let found: Option<PathBuf> = if linker.as_os_str().as_encoded_bytes().contains(&b'/') {
         is_program(linker).then(|| linker.to_owned())
     } else {

@@ -1,13 +1,17 @@
 //! Works out from lld's arguments where its output goes.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use object::elf;
 
 use super::response_file::{self, Quoting, Word};
 use super::script::Scripts;
 use crate::cli::problem::{FAULT, Problem};
+use crate::container;
 
 /// Long options whose value may be the next word, with one dash or two.
 const TAKE_A_VALUE: &str = "\
@@ -36,6 +40,27 @@ pub(super) struct Destination {
     /// A response file that may name another output. It is a pipe or a device, and what kdbind read
     /// of it, lld would miss.
     pub unread: Option<PathBuf>,
+    /// Objects, libraries and scripts.
+    inputs: Vec<PathBuf>,
+    /// By `-m`, if that is given.
+    is_for_amdgpu: Option<bool>,
+    /// An option asks for something other than a linked file.
+    is_partial: bool,
+}
+
+impl Destination {
+    /// False if the arguments or the first object show a host link, or none at all.
+    pub fn may_be_code_object(&self) -> bool {
+        let is_for_amdgpu = |input: &PathBuf| {
+            let mut start = [0; 64];
+            input.is_file().then(|| File::open(input).ok()?.read_exact(&mut start).ok())??;
+            start.starts_with(&elf::ELFMAG).then(|| container::is_code_object(&start))
+        };
+        let by_inputs = || self.inputs.iter().find_map(is_for_amdgpu);
+        !self.is_partial
+            && !self.inputs.is_empty()
+            && self.is_for_amdgpu.or_else(by_inputs).unwrap_or(true)
+    }
 }
 
 pub(super) fn path(word: &[u8]) -> &Path {
@@ -108,6 +133,7 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
 
     let mut output: Option<&[u8]> = None;
     let mut scripts: Scripts = Scripts::default();
+    let (mut is_for_amdgpu, mut is_partial) = (None, false);
     for argument in parse(&words) {
         match argument {
             Argument::Option(b"version" | b"help", _) => return Ok(Destination::default()),
@@ -117,17 +143,30 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
             }
             Argument::Option(b"dT" | b"default-script", file) => scripts.default = Some(path(file)),
             Argument::Option(b"L" | b"library-path", directory) => {
-                scripts.search.push(path(directory))
+                scripts.search.push(path(directory).to_owned())
             }
             // An input that is neither an object nor an archive is read as a script.
             Argument::Input(file) => scripts.named.push((path(file).into(), false)),
             Argument::Option(b"l" | b"library", name) => scripts.add_library(name),
-            Argument::Option(..) => {}
+            Argument::Option(b"m", emulation) => {
+                is_for_amdgpu = Some(emulation.ends_with(b"amdgpu"))
+            }
+            Argument::Option(b"plugin-opt", value) => is_partial |= is_partial_link(value),
+            Argument::Option(name, _) => is_partial |= is_partial_link(name),
         }
     }
     let output: PathBuf = match output.filter(|file| !file.is_empty()) {
         Some(file) => path(file).to_owned(),
         None => scripts.output().unwrap_or_else(|| "a.out".into()),
     };
-    Ok(Destination { output: Some(output), unread })
+    let inputs = scripts.named.into_iter().map(|(file, _)| file);
+    let inputs = inputs.chain(scripts.default.map(Path::to_owned)).collect();
+    Ok(Destination { output: Some(output), unread, inputs, is_for_amdgpu, is_partial })
+}
+
+fn is_partial_link(option: &[u8]) -> bool {
+    let name = option.strip_prefix(b"lto-").unwrap_or(option);
+    matches!(name, b"r" | b"relocatable" | b"emit-asm" | b"emit-llvm")
+        || name.starts_with(b"thinlto-index-only")
+        || name.starts_with(b"thinlto-single-module")
 }

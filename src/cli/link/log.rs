@@ -15,6 +15,8 @@ pub(super) enum Outcome {
     Unchanged,
     /// No freshly linked code object.
     Passed,
+    /// The output may be a code object, and kdbind could not get at it.
+    Missed,
     Failed,
     LinkerFailed,
 }
@@ -30,6 +32,7 @@ pub(super) fn append(outcome: Outcome, output: Option<&Path>, linker: &Path) {
         Outcome::Bound(handles) => ("bound", handles),
         Outcome::Unchanged => ("unchanged", 0),
         Outcome::Passed => ("passed", 0),
+        Outcome::Missed => ("missed", 0),
         Outcome::Failed => ("failed", 0),
         Outcome::LinkerFailed => ("linker-failed", 0),
     };

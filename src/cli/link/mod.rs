@@ -6,15 +6,17 @@ mod log;
 pub(crate) mod response_file;
 mod script;
 pub(super) mod shim;
+mod signals;
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use lld_arguments::Destination;
 use log::Outcome;
+use signals::Deferred;
 
 use super::arguments::Link;
 use super::console::{self, Stream};
@@ -24,27 +26,25 @@ use super::problem::{FAULT, Problem, Status};
 use super::progress::Progress;
 use crate::container::{self, Input};
 use crate::flags::LimitFlags;
+use crate::parallel::Threads;
 use crate::pieces::Pieces;
 use crate::report::FileReport;
 use crate::{HandleState, PatchOptions, patch};
 
-const UNREAD: &str = "only the linker can read this response file, so the output is unknown and \
-    was not bound. Make it a regular file.";
-
 pub(super) fn run(arguments: &Link) -> Result<Status, Problem> {
-    let options: PatchOptions = arguments.binding.options(&LimitFlags::default());
+    let options = arguments.binding.options(&LimitFlags::default());
     options.validate()?;
-    let linked: Linked = link(arguments, &options)
+    let Linked { linker, output, exit, bound, signals } = link(arguments, &options)
         .inspect_err(|_| log::append(Outcome::Failed, None, &arguments.linker))?;
-    let Linked { linker, output, exit, bound } = linked;
-    let outcome: Outcome = if exit.success() {
+    let outcome = if exit.success() {
         *bound.as_ref().unwrap_or(&Outcome::Failed)
     } else {
         Outcome::LinkerFailed
     };
     log::append(outcome, output.as_deref(), &linker);
+    drop(signals);
     if let Some(signal) = exit.signal() {
-        let _ = signal_hook::low_level::emulate_default_handler(signal);
+        signals::end_by(signal);
         return Ok(128_u8.wrapping_add(signal as u8));
     }
     match exit.code() {
@@ -59,41 +59,89 @@ struct Linked {
     output: Option<PathBuf>,
     exit: ExitStatus,
     bound: Result<Outcome, Problem>,
+    signals: Option<Deferred>,
 }
 
 fn link(arguments: &Link, options: &PatchOptions) -> Result<Linked, Problem> {
-    let linker: PathBuf = linker::find(&arguments.linker)?;
+    let linker = linker::find(&arguments.linker)?;
     let mut command: Command = linker::command(&linker)?;
     // lld prints the name that it is called by, so that is the name as given.
     command.arg0(&arguments.linker).args(&arguments.arguments);
-    let cannot_run = |error: std::io::Error| Problem::io(&linker, "run it", &error);
-    let is_stream = |path: &Path| {
+    let destination = lld_arguments::destination(&arguments.arguments)?;
+    let path = destination.output.as_deref();
+    let is_stream = path.is_some_and(|path| {
         path == Path::new("-") || (output::is_standard_output(path) && !path.is_file())
-    };
+    });
+    if is_stream {
+        command.stdout(Stdio::piped());
+    }
+    let file = path.filter(|_| !is_stream);
+    let file_version = || Some(version(&fs::metadata(file?).ok().filter(|now| now.is_file())?));
+    let before = file_version();
 
-    let Destination { output, unread } = lld_arguments::destination(&arguments.arguments)?;
-    let (exit, bound): (ExitStatus, Result<Outcome, Problem>) = match output.as_deref() {
-        Some(path) if is_stream(path) => {
-            command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
-            let Output { status, stdout, .. } = command.output().map_err(cannot_run)?;
-            (status, bind_stream(&stdout, status.success(), options))
+    let mut signals = Deferred::new();
+    let (exit, stream) =
+        signals.run(command).map_err(|error| Problem::io(&linker, "run it", &error))?;
+    // Many options make lld succeed without linking, and an earlier output is then still there.
+    let fresh = file.filter(|_| file_version().is_some_and(|now| Some(now) != before));
+    let is_interrupted = signals.caught.is_some();
+    let mut signals = Some(signals);
+    let bound = match fresh {
+        _ if is_interrupted || exit.signal().is_some() => {
+            drop(fresh.map(Unbound));
+            Ok(Outcome::Failed)
         }
-        path => {
-            let before: Option<Metadata> = path.and_then(|path| fs::metadata(path).ok());
-            let exit: ExitStatus = command.status().map_err(cannot_run)?;
-            // Many options make lld succeed without linking, and an earlier output is then still there.
-            let is_fresh = |now: Metadata| {
-                now.is_file() && before.as_ref().map(version) != Some(version(&now))
-            };
-            let fresh: Option<&Path> =
-                path.filter(|path| exit.success() && fs::metadata(path).is_ok_and(is_fresh));
-            if let Some(file) = unread.filter(|_| exit.success() && fresh.is_none()) {
-                console::warn(&Problem::about(&file, UNREAD));
-            }
-            (exit, fresh.map_or(Ok(Outcome::Passed), |path| bind_file(path, options)))
+        Some(path) if exit.success() => bind_file(Unbound(path), options),
+        None if !stream.is_empty() => {
+            // A reader can stall for ever, and no file is at stake.
+            signals = None;
+            bind_stream(&stream, exit.success(), options)
         }
+        None if exit.success() => Ok(warn_if_missed(&destination)),
+        _ => Ok(Outcome::Passed),
     };
-    Ok(Linked { linker, output, exit, bound })
+    Ok(Linked { linker, output: destination.output, exit, bound, signals })
+}
+
+/// For a linker that has succeeded, and has left no new file where kdbind looked.
+fn warn_if_missed(destination: &Destination) -> Outcome {
+    let (path, why) = match (&destination.unread, destination.output.as_deref()) {
+        (Some(unread), _) => (
+            &**unread,
+            "only the linker can read this response file, so the output is unknown and was not \
+             bound. Make it a regular file.",
+        ),
+        (None, Some(path))
+            if path != Path::new("/dev/null") && destination.may_be_code_object() =>
+        {
+            match fs::metadata(path) {
+                Ok(file) if !file.is_file() && !output::is_standard_output(path) => (
+                    path,
+                    "the linker wrote into this pipe or device, so the output was not bound. Link \
+                     to a regular file, or to standard output with `-o -`.",
+                ),
+                _ => (
+                    path,
+                    "the linker succeeded but wrote nothing here, so its output was not bound. \
+                     Name the output with -o on the command line.",
+                ),
+            }
+        }
+        _ => return Outcome::Passed,
+    };
+    console::warn(&Problem::about(path, why));
+    Outcome::Missed
+}
+
+/// A fresh output, which goes when this is dropped: make and ninja would take it as up to date.
+struct Unbound<'p>(&'p Path);
+
+impl Drop for Unbound<'_> {
+    fn drop(&mut self) {
+        if let Err(error) = fs::remove_file(self.0) {
+            console::complain(&Problem::io(self.0, "remove the unbound output", &error));
+        }
+    }
 }
 
 /// The output's new bytes, if it is a code object with something to bind.
@@ -117,24 +165,20 @@ fn bind<'a>(
     Ok((if pieces.is_some() { Outcome::Bound(bound) } else { Outcome::Unchanged }, pieces))
 }
 
-fn bind_file(path: &Path, options: &PatchOptions) -> Result<Outcome, Problem> {
-    let progress: Progress = Progress::new(1);
-    let attempt = || -> Result<Outcome, Problem> {
-        let contents: Contents = Contents::open(path, &progress)?;
-        let (outcome, pieces) = bind(path, contents.input(), options)?;
+fn bind_file(output: Unbound, options: &PatchOptions) -> Result<Outcome, Problem> {
+    let (path, progress, threads) = (output.0, Progress::new(1), Threads::default());
+    let contents = Contents::open(path, &progress)?;
+    let outcome = contents.read_by(|| {
+        let (outcome, pieces) = bind(path, contents.input(&threads), options)?;
         if let Some(pieces) = pieces {
             Draft::replacing(path, &contents.metadata, &pieces, &contents)
                 .and_then(|draft| draft.replace_rebuildable(&contents.metadata))
                 .map_err(|error| Problem::io(path, "replace it", &error))?;
         }
-        Ok(outcome)
-    };
-    // make and ninja would take an unbound output as up to date.
-    attempt().inspect_err(|_| {
-        if let Err(error) = fs::remove_file(path) {
-            console::complain(&Problem::io(path, "remove the unbound output", &error));
-        }
-    })
+        Ok::<_, Problem>(outcome)
+    })?;
+    std::mem::forget(output);
+    Ok(outcome)
 }
 
 fn bind_stream(
@@ -144,7 +188,7 @@ fn bind_stream(
 ) -> Result<Outcome, Problem> {
     let path: &Path = Path::new("-");
     let (outcome, pieces) = if has_succeeded {
-        bind(path, Input::unwatched(linked), options)?
+        bind(path, Input::unwatched(linked, &Threads::default()), options)?
     } else {
         (Outcome::Passed, None)
     };

@@ -13,41 +13,61 @@ pub(super) struct Scripts<'w> {
     pub named: Vec<(PathBuf, bool)>,
     /// Read only if there is no `-T`.
     pub default: Option<&'w Path>,
-    pub search: Vec<&'w Path>,
+    /// By `-L`, and then by each `SEARCH_DIR` that has been read.
+    pub search: Vec<PathBuf>,
 }
 
 impl Scripts<'_> {
     /// The value of `-l`.
     pub fn add_library(&mut self, name: &[u8]) {
-        let file: Vec<u8> =
-            name.strip_prefix(b":").map_or_else(|| [b"lib", name, b".so"].concat(), Vec::from);
-        self.named.push((path(&file).to_owned(), false));
+        self.named.push((library(name), false));
     }
 
     /// The first `OUTPUT` counts.
-    pub fn output(&self) -> Option<PathBuf> {
+    pub fn output(&mut self) -> Option<PathBuf> {
         let default = self.default.filter(|_| !self.named.iter().any(|&(_, is_script)| is_script));
         let mut budget: usize = MAX_INCLUDES;
-        (self.named.iter().map(|(file, _)| file.as_path()).chain(default))
-            .find_map(|file| self.output_of(file, 0, &mut budget))
+        let files = self.named.iter().map(|(file, _)| file.as_path()).chain(default);
+        let files: Vec<PathBuf> = files.map(Path::to_owned).collect();
+        files.iter().find_map(|file| self.output_of(file, 0, &mut budget))
     }
 
-    fn output_of(&self, name: &Path, depth: usize, budget: &mut usize) -> Option<PathBuf> {
-        let mut places = [name.to_owned()]
-            .into_iter()
-            .chain(self.search.iter().map(|directory| directory.join(name)));
-        let text: Vec<u8> = read_text(&places.find(|place| place.is_file())?)?;
+    fn output_of(&mut self, name: &Path, depth: usize, budget: &mut usize) -> Option<PathBuf> {
+        let in_search = self.search.iter().map(|directory| directory.join(name));
+        let script =
+            [name.to_owned()].into_iter().chain(in_search).find(|place| place.is_file())?;
+        let text: Vec<u8> = read_text(&script)?;
         *budget = budget.checked_sub(1).filter(|_| depth <= MAX_INCLUDE_DEPTH)?;
         let tokens: Vec<&[u8]> = tokens(&text);
         (0..tokens.len()).find_map(|at| match tokens[at..] {
             [b"OUTPUT", b"(", file, ..] => Some(path(unquoted(file)).to_owned()),
+            [b"SEARCH_DIR", b"(", directory, ..] => {
+                self.search.push(path(unquoted(directory)).to_owned());
+                None
+            }
             [b"INCLUDE", file, ..] => self.output_of(path(unquoted(file)), depth + 1, budget),
-            [b"INPUT" | b"GROUP", b"(", ref files @ ..] => files
-                .iter()
-                .take_while(|&&file| file != b")" && file != b"(")
-                .find_map(|file| self.output_of(path(unquoted(file)), depth + 1, budget)),
+            [b"INPUT" | b"GROUP" | b"AS_NEEDED", b"(", ref files @ ..] => {
+                files.iter().take_while(|&&file| file != b")" && file != b"(").find_map(|file| {
+                    self.output_of(&input(unquoted(file), &script), depth + 1, budget)
+                })
+            }
             _ => None,
         })
+    }
+}
+
+fn library(name: &[u8]) -> PathBuf {
+    let file = name.strip_prefix(b":").map_or_else(|| [b"lib", name, b".so"].concat(), Vec::from);
+    path(&file).to_owned()
+}
+
+/// A script's input is looked for beside the script first.
+fn input(name: &[u8], script: &Path) -> PathBuf {
+    let beside = script.with_file_name(path(name));
+    match name.strip_prefix(b"-l") {
+        Some(name) => library(name),
+        None if beside.is_file() => beside,
+        None => path(name).to_owned(),
     }
 }
 

@@ -5,9 +5,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::linker;
 use crate::cli::arguments::Shim;
@@ -82,19 +83,45 @@ pub(in crate::cli) fn make(arguments: &Shim) -> Result<Status, Problem> {
     }
     fs::create_dir_all(&directory)
         .map_err(|error| Problem::io(&directory, "make the directory", &error))?;
-    for file in files {
-        let write = || -> io::Result<()> {
-            Draft::new(file.clone(), 0o777, &script[..].into(), &())?.replace()
-        };
-        write().map_err(|error| Problem::io(&file, "write it", &error))?;
+    // A build links again when the shim is newer than its output, so the same shim is left alone.
+    let is_current =
+        |file: &Path| linker::is_program(file) && fs::read(file).is_ok_and(|old| old == script);
+    for file in files.iter().filter(|file| !is_current(file)) {
+        Draft::new(file.clone(), 0o777, &script[..].into(), None)
+            .and_then(Draft::replace)
+            .map_err(|error| Problem::io(file, "write it", &error))?;
+    }
+    let mut exports = vec![("COMPILER_PATH", directory.into_os_string())];
+    if !arguments.binding.words().is_empty() {
+        exports.push(("CCACHE_EXTRAFILES", ccache_extra_files(&files[0])));
     }
     Stream::Output.print(|out, _| {
-        out.write_all(
-            &[b"export COMPILER_PATH=", &quoted(directory.as_os_str().as_bytes())[..], b"\n"]
-                .concat(),
-        )
+        exports.iter().try_for_each(|(name, value)| {
+            let value = quoted(value.as_bytes());
+            out.write_all(&[b"export ", name.as_bytes(), b"=", &value, b"\n"].concat())
+        })
     })?;
     Ok(0)
+}
+
+/// ccache hashes `COMPILER_PATH`, but sees the options in a shim only if it hashes that file too.
+/// The variable outweighs ccache's configuration, so it must repeat what is set there.
+fn ccache_extra_files(shim: &Path) -> OsString {
+    let configured = Command::new("ccache").args(["--get-config", "extra_files_to_hash"]).output();
+    let earlier = match configured {
+        Ok(answer) if answer.status.success() => answer.stdout.trim_ascii_end().to_vec(),
+        _ => std::env::var_os("CCACHE_EXTRAFILES").unwrap_or_default().into_vec(),
+    };
+    let shim = shim.as_os_str().as_bytes();
+    let others = earlier.split(|&byte| byte == b':').filter(|&f| !f.is_empty() && f != shim);
+    OsString::from_vec(others.chain([shim]).collect::<Vec<_>>().join(&b':'))
+}
+
+/// `eval "$(kdbind shim ...)"` has the status of what is printed, and not that of kdbind.
+pub(in crate::cli) fn fail_the_eval() {
+    if !io::stdout().is_terminal() {
+        let _ = Stream::Output.print(|out, _| writeln!(out, "false"));
+    }
 }
 
 /// Called as `lld` and without `-flavor`, lld does not know which linker to be.

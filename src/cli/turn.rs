@@ -1,0 +1,54 @@
+//! Makes runs of kdbind take turns at patching one file, so that none loses another's binding.
+//!
+//! `flock` would wait for ever under `flock FILE kdbind patch FILE`, and a write lock needs a file
+//! that may be written. So each run announces itself with a read lock on one byte far past the end
+//! of the file, and goes ahead only if it then sees no other such lock.
+
+use std::ffi::c_int;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+const MOST_FORERUNNERS: usize = 1000;
+const MARK: libc::off_t = libc::off_t::MAX - 0x6b64;
+
+/// Opens the file as the run before this one has left it. The turn lasts until it is closed.
+pub(super) fn open(path: &Path) -> io::Result<File> {
+    let inode = |file: Metadata| (file.dev(), file.ino());
+    // A file system may give a path and its open file different numbers for good.
+    for _ in 0..MOST_FORERUNNERS {
+        let file = File::open(path)?;
+        wait(&file);
+        if inode(file.metadata()?) == inode(fs::metadata(path)?) {
+            return Ok(file);
+        }
+    }
+    File::open(path)
+}
+
+/// Where the file system has no locks, the turn starts at once.
+fn wait(file: &File) {
+    let mut pause = Duration::from_micros(100 + u64::from(std::process::id() % 97) * 10);
+    while lock(file, libc::F_OFD_SETLK, libc::F_RDLCK).is_some()
+        && lock(file, libc::F_OFD_GETLK, libc::F_WRLCK).is_some_and(|other| {
+            c_int::from(other.l_type) == libc::F_RDLCK && other.l_start == MARK
+        })
+    {
+        lock(file, libc::F_OFD_SETLK, libc::F_UNLCK);
+        std::thread::sleep(pause);
+        pause = if pause < Duration::from_millis(20) { pause * 2 } else { pause };
+    }
+}
+
+#[allow(unsafe_code)]
+fn lock(file: &File, command: c_int, kind: c_int) -> Option<libc::flock> {
+    // SAFETY: a request of zeros is valid, and it outlives the call.
+    unsafe {
+        let mut request: libc::flock = std::mem::zeroed();
+        (request.l_type, request.l_start, request.l_len) = (kind as _, MARK, 1);
+        (libc::fcntl(file.as_raw_fd(), command, &mut request) == 0).then_some(request)
+    }
+}
