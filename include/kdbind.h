@@ -5,7 +5,8 @@
  * that it was given.
  *
  * A call on 1 MiB or more may start threads. They take no signals, and have ended when it returns.
- * Nothing but its result outlives a call, so the program may fork between calls.
+ * No lock or handler outlives a call either, so the program may fork between calls. After such a
+ * call, glibc puts off a dlclose of the library until the calling thread ends.
  *
  * If there is no memory for the result or for a copy of the input, the status is KDBIND_FAILURE; for
  * an inflated bundle, KDBIND_FAULT. The smaller allocations, which grow with the number of sections,

@@ -1,5 +1,5 @@
 //! Threads that start only when there is enough work to pay for them, and end before the call that
-//! started them returns. So a program that uses the library may fork, or unload it, between calls.
+//! started them returns. So a program that uses the library may fork between calls.
 
 use std::panic::resume_unwind;
 use std::sync::OnceLock;

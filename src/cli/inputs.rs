@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::Problem;
 use super::contents::is_standard_stream;
+use super::output::is_draft;
 
 pub(super) struct InputFile {
     pub path: PathBuf,
@@ -81,7 +82,7 @@ impl Inputs {
     fn walk(&mut self, root: &Path, real_root: &Path, sameness: Sameness) {
         for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
             match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
-                Ok((metadata, _)) if metadata.is_dir() => {}
+                Ok((metadata, path)) if metadata.is_dir() || is_draft(&path) => {}
                 Ok((metadata, _)) if !metadata.is_file() => self.skipped += 1,
                 Ok((metadata, path)) => {
                     let within: PathBuf = path.strip_prefix(root).unwrap_or(&path).to_owned();

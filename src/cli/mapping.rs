@@ -37,6 +37,12 @@ impl Mapping {
     pub fn new(file: &File) -> Option<Self> {
         static HANDLER: Once = Once::new();
         HANDLER.call_once(install_handler);
+        // SAFETY: a set of zeros is valid. While it is blocked, a fault is fatal at once.
+        unsafe {
+            let mut bus_error = std::mem::zeroed();
+            libc::sigaddset(&mut bus_error, libc::SIGBUS);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &bus_error, std::ptr::null_mut());
+        }
         // SAFETY: the bytes change if another process writes into the file. `Contents::read_by`
         // finds that out afterwards, and discards all that came of them.
         let map = unsafe { Mmap::map(file) }.ok()?;
@@ -91,7 +97,12 @@ fn install_handler() {
 extern "C" fn on_bus_error(signal: c_int, info: &libc::siginfo_t, _context: *mut c_void) {
     // SAFETY: the new pages replace a part of a live `Mapping`, which unmaps them with the rest.
     unsafe {
-        let address = if info.si_code == libc::BUS_ADRERR { info.si_addr().addr() } else { 0 };
+        if info.si_code <= libc::SI_USER {
+            // Another process has sent it. This one waits if the linker wrapper is binding.
+            libc::kill(libc::getpid(), libc::SIGTERM);
+            return;
+        }
+        let address = info.si_addr().addr();
         for slot in &SLOTS {
             let (start, end) = (slot.start.load(SeqCst), slot.end.load(SeqCst));
             if start != 0 && (start..end).contains(&address) {

@@ -19,6 +19,7 @@ use super::contents::{Contents, is_standard_stream};
 use crate::container::Watcher;
 use crate::pieces::Pieces;
 
+const DRAFT_PREFIX: &str = ".kdbind-";
 const SET_USER_ID: u32 = 0o4000;
 const SET_GROUP_ID: u32 = 0o2000;
 
@@ -218,9 +219,15 @@ impl Draft {
     }
 }
 
+/// Whether it is what another run of kdbind is writing.
+pub(super) fn is_draft(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()))
+}
+
 fn hidden_name() -> Builder<'static, 'static> {
     let mut builder: Builder = Builder::new();
-    builder.prefix(".kdbind-");
+    builder.prefix(DRAFT_PREFIX);
     builder
 }
 

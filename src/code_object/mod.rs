@@ -191,6 +191,21 @@ impl<'a> CodeObject<'a> {
         self.tables[section.index]
     }
 
+    pub fn has_metadata_in(&self, section: &Section) -> bool {
+        self.last_metadata_in(section).is_some()
+    }
+
+    pub fn has_metadata_at_end_of(&self, section: &Section) -> bool {
+        self.last_metadata_in(section).is_some_and(|note| note.file.end >= section.file.end)
+    }
+
+    fn last_metadata_in(&self, section: &Section) -> Option<&Note<'a>> {
+        let documents = &self.metadata.documents;
+        let before = documents.partition_point(|d| d.note.file.start < section.file.end);
+        let last = &documents[..before].last()?.note;
+        section.file.contains(&last.file.start).then_some(last)
+    }
+
     pub fn code_and_data(&self) -> impl Iterator<Item = &Section<'a>> {
         self.elf.loaded_sections().filter(|section| !self.is_table(section))
     }

@@ -11,7 +11,7 @@ use md5::{Digest, Md5};
 
 use super::part::{Room, read, read_u64};
 use crate::compression::{Method, check_size, pad_zstd};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::pieces::Pieces;
 use crate::rules::{Fault, fault};
 
@@ -120,10 +120,8 @@ impl Inflated {
         let mut data = Pieces::default();
         for &level in method.levels() {
             let attempt: Vec<u8> = method.deflate(plain, level).map_err(|error| {
-                Error::refused(
-                    format!("cannot compress the bundle: {error}"),
-                    "Give kdbind more memory.",
-                )
+                let text = format!("cannot compress the bundle: {error}. Give kdbind more memory.");
+                Error::new(ErrorKind::OutOfMemory, text)
             })?;
             if data.len() == 0 || attempt.len() < data.len() {
                 data = attempt.into();

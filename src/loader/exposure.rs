@@ -2,12 +2,12 @@
 //!
 //! As a rule none: the notes and the dynamic tables are there for the loader and for tools, so a
 //! patch may rewrite and move them. But a linker script can give one a symbol, and a kernel can then
-//! read its build id. That leaves up to three signs: a pointer that a relocation makes, an address
-//! that the code computes, and the symbol.
+//! read its build id. That leaves up to four signs: a pointer that a relocation makes, an address
+//! that the code computes, a distance in the data, and the symbol.
 //!
-//! An address is taken to reach the whole section that it points into, and no other. One that lies
-//! between two sections, or where two meet, may be meant for either. Only the end of the metadata,
-//! and the end of a dynamic table where data starts, count as the start of what follows.
+//! An address between two sections, or where two meet, may be meant for either. One in the dynamic
+//! tables or the metadata may be meant for any table, since code can walk them all and a compiler
+//! can add a constant to it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -48,6 +48,8 @@ impl Exposure {
         search.symbols();
         search.code();
         loaded.image.targets().for_each(|address| search.add(address, Evidence::Certain));
+        search.distances();
+        search.spread();
         let has_elf_header = search.found.has_elf_header && !is_placeholder_only(object);
         Self { has_elf_header, ..search.found }
     }
@@ -105,6 +107,50 @@ impl Search<'_, '_> {
         }
     }
 
+    /// Data can hold the distance from itself to a note, which needs no relocation.
+    fn distances(&mut self) {
+        let object = self.object;
+        let notes: Vec<_> =
+            self.sections.iter().copied().filter(|s| self.is_plain_note(s)).collect();
+        let (Some(first), Some(last)) = (notes.first(), notes.last()) else { return };
+        for section in object.code_and_data().filter(|section| !section.is_code()) {
+            for (offset, word) in (0..).step_by(4).zip(section.bytes.as_chunks().0) {
+                let distance = i64::from(i32::from_le_bytes(*word));
+                let to = section.address.plus(offset).displaced(distance as u64);
+                if (first.address..last.end()).contains(&to) {
+                    let note = notes[notes.partition_point(|note| note.address <= to) - 1];
+                    let is_start = to == note.address;
+                    self.add_table(
+                        Some(note),
+                        if is_start { Evidence::Certain } else { Evidence::Possible },
+                    );
+                }
+            }
+        }
+    }
+
+    /// `.dynamic` lies apart from the other tables, and the metadata must change if it can.
+    fn spread(&mut self) {
+        let (object, sections) = (self.object, self.sections.clone());
+        let is_hit = |section: &&Section| {
+            self.found.spans.contains_key(&section.address)
+                && section.kind != elf::SHT_DYNAMIC
+                && !self.is_plain_note(section)
+        };
+        if sections.iter().any(is_hit) {
+            for section in sections.into_iter().filter(|s| !object.has_metadata_in(s)) {
+                self.add_table(Some(section), Evidence::Possible);
+            }
+        }
+    }
+
+    /// Such as the build id.
+    fn is_plain_note(&self, section: &Section) -> bool {
+        section.kind == elf::SHT_NOTE
+            && self.object.is_table(section)
+            && !self.object.has_metadata_in(section)
+    }
+
     fn add_everything(&mut self) {
         self.add(HEADER_END, Evidence::Possible);
         for index in 0..self.sections.len() {
@@ -125,9 +171,14 @@ impl Search<'_, '_> {
                 let ending = earlier.filter(|earlier| earlier.end() == address);
                 let ends_data = ending.is_some_and(|ending| !self.object.is_table(ending));
                 self.add_table(last, if ends_data { Evidence::Possible } else { evidence });
-                // In most objects something that is pointed at starts where one of these ends.
+                // Something that is pointed at often starts where the metadata, `.rela.dyn` or
+                // `.dynamic` ends, so only a symbol speaks for those.
+                let is_dynamic_table =
+                    self.object.is_table(section) && section.kind != elf::SHT_NOTE;
                 let is_meant = |ending: &&Section| match ending.kind {
-                    elf::SHT_NOTE => !ending.is_named(b".note"),
+                    elf::SHT_NOTE => {
+                        is_dynamic_table || !self.object.has_metadata_at_end_of(ending)
+                    }
                     _ => self.object.is_table(section),
                 };
                 self.add_table(ending.filter(is_meant), Evidence::Possible);

@@ -87,7 +87,7 @@ impl Layout {
         if exposure.has_elf_header {
             return Err(Error::refused(
                 "code or data holds the address of the ELF header, and a patch changes the headers",
-                "Do not use __ehdr_start; a linker script can give the wanted section a symbol.",
+                "Do not use __ehdr_start. If nothing does, patch before you strip.",
             ));
         }
         let elf: &Elf = &loaded.object.elf;

@@ -89,6 +89,27 @@ fn a_table_stays_if_code_or_data_points_at_its_start_middle_or_end() {
 }
 
 #[test]
+fn a_pointer_into_one_dynamic_table_keeps_the_others_and_the_build_id() {
+    let plain = Elf::sample(SAMPLE);
+    let original = edited(|elf| point_data(elf, extent(&plain, ".hash").0 + 4));
+    assert_kept(&original, (extent(&plain, ".note").1, extent(&plain, ".rela.dyn").1));
+}
+
+#[test]
+fn the_build_id_stays_if_data_holds_its_distance() {
+    let id = extent(&Elf::sample(SAMPLE), ".note.gnu.build-id");
+    let point = |elf: &mut Elf| {
+        let distance = id.0.wrapping_sub(extent(elf, ".got").1 - 4);
+        let last_word = *elf.records(".got", 4).last().unwrap();
+        elf.set(last_word, (0, 4), distance);
+    };
+    let (original, mut slid) = (edited(point), Elf::sample(SAMPLE).patched());
+    assert_kept(&original, id);
+    point(&mut slid);
+    assert!(!is_faithful(&slid, &original));
+}
+
+#[test]
 fn the_program_headers_stay_if_something_points_at_them() {
     let end = extent(&Elf::sample(SAMPLE), ".note").0;
     assert_kept(&edited(|elf| point_data(elf, PROGRAM_HEADERS)), (PROGRAM_HEADERS, end));

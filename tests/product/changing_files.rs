@@ -74,6 +74,13 @@ fn patches_of_one_file_at_once_lose_no_binding() {
 }
 
 #[test]
+fn a_walk_passes_over_what_another_run_is_writing() {
+    let scratch = Scratch::with(&["none.hsaco"]);
+    scratch.write(".kdbind-a1B2c3", &sample("enqueue.hsaco")[..1000]);
+    scratch.kdbind("verify .").exits(0).prints("1 code object in 1 file");
+}
+
+#[test]
 fn a_lock_that_the_caller_holds_does_not_hold_up_a_patch() {
     let scratch = Scratch::with(&["enqueue.hsaco"]);
     let ran = scratch.shell("timeout 60 flock enqueue.hsaco kdbind patch enqueue.hsaco");

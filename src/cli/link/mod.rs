@@ -8,11 +8,12 @@ mod script;
 pub(super) mod shim;
 mod signals;
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, SystemTime};
 
 use lld_arguments::Destination;
 use log::Outcome;
@@ -30,6 +31,9 @@ use crate::parallel::Threads;
 use crate::pieces::Pieces;
 use crate::report::FileReport;
 use crate::{HandleState, PatchOptions, patch};
+
+/// Build tools give the times 0 and 1 meanings of their own.
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) fn run(arguments: &Link) -> Result<Status, Problem> {
     let options = arguments.binding.options(&LimitFlags::default());
@@ -92,13 +96,20 @@ fn link(arguments: &Link, options: &PatchOptions) -> Result<Linked, Problem> {
             Ok(Outcome::Failed)
         }
         Some(path) if exit.success() => bind_file(Unbound(path), options),
+        Some(path) => {
+            // lld can fail after it has written. The file may help to find out why, so it stays,
+            // but as older than every input.
+            let _ =
+                File::open(path).and_then(|file| file.set_modified(SystemTime::UNIX_EPOCH + DAY));
+            Ok(Outcome::LinkerFailed)
+        }
         None if !stream.is_empty() => {
             // A reader can stall for ever, and no file is at stake.
             signals = None;
             bind_stream(&stream, exit.success(), options)
         }
         None if exit.success() => Ok(warn_if_missed(&destination)),
-        _ => Ok(Outcome::Passed),
+        None => Ok(Outcome::LinkerFailed),
     };
     Ok(Linked { linker, output: destination.output, exit, bound, signals })
 }

@@ -75,8 +75,6 @@ impl Deferred {
         if adopts && (self.caught.is_some() || status.signal().is_some()) {
             stop_orphans();
         }
-        // SAFETY: as in `new`. A blocked SIGBUS from a mapped file would be fatal at once.
-        unsafe { libc::pthread_sigmask(SIG_UNBLOCK, &only(libc::SIGBUS), ptr::null_mut()) };
         let output = reader.filter(|_| self.caught.is_none()).transpose()?;
         let output = output.map(|reader| reader.join().expect("a read does not panic"));
         Ok((status, output.transpose()?.unwrap_or_default()))
@@ -139,17 +137,9 @@ pub(super) fn end_by(signal: c_int) {
     unsafe {
         libc::signal(signal, SIG_DFL);
         libc::raise(signal);
-        libc::pthread_sigmask(SIG_UNBLOCK, &only(signal), ptr::null_mut());
-    }
-}
-
-fn only(signal: c_int) -> sigset_t {
-    // SAFETY: as in `Deferred::new`.
-    unsafe {
-        let mut set = mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, signal);
-        set
+        let mut only = mem::zeroed();
+        libc::sigaddset(&mut only, signal);
+        libc::pthread_sigmask(SIG_UNBLOCK, &only, ptr::null_mut());
     }
 }
 

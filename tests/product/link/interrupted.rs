@@ -91,17 +91,21 @@ fn sigkill_to_the_wrapper_stops_the_linker() {
 fn a_signal_during_the_binding_waits_for_its_end() {
     let original = Recipe::plain(2000).build();
     let bound = kdbind::patch(&original, &Default::default()).unwrap().bytes.unwrap();
-    let scratch = with_linker(COPY);
-    scratch.write("in", original);
-    let mut wrapper = start(&scratch, "");
-    let maps = format!("/proc/{}/maps", wrapper.id());
-    // An ended process has no maps.
-    wait_until(|| {
-        std::fs::read_to_string(&maps).is_ok_and(|maps| maps.is_empty() || maps.contains("/out"))
-    });
-    kill_process_group(Pid::from_child(&wrapper), Signal::TERM).unwrap();
-    wrapper.wait().unwrap();
-    assert!(scratch.read("out") == bound);
+    for signal in [Signal::TERM, Signal::BUS] {
+        let scratch = with_linker(COPY);
+        scratch.write("in", &original);
+        let mut wrapper = start(&scratch, "");
+        let maps = format!("/proc/{}/maps", wrapper.id());
+        // A process has no maps during an `exec`, and when it has ended.
+        let is_binding = |maps: String| {
+            maps.contains("/out")
+                || (maps.is_empty() && scratch.path("out").exists() && scratch.read("out") == bound)
+        };
+        wait_until(|| std::fs::read_to_string(&maps).is_ok_and(is_binding));
+        kill_process_group(Pid::from_child(&wrapper), signal).unwrap();
+        wrapper.wait().unwrap();
+        assert!(scratch.read("out") == bound);
+    }
 }
 
 #[test]

@@ -49,6 +49,13 @@ fn an_output_is_found_through_a_scripts_own_search_directory() {
 }
 
 #[test]
+fn what_a_failed_linker_has_written_is_older_than_its_input() {
+    let scratch = with_linker(&format!("{COPY}; exit 1"));
+    scratch.kdbind("link --linker ./ld -- enqueue.hsaco -o out").exits(1);
+    scratch.shell("test out -ot enqueue.hsaco").exits(0);
+}
+
+#[test]
 fn the_eval_of_a_failed_shim_fails() {
     let scratch = with_linker(COPY);
     scratch.write("taken/lld", "");
