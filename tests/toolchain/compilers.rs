@@ -1,6 +1,9 @@
-//! Fresh output of each clang and lld, patched and then loaded by the real comgr and ROCr.
+//! Fresh output of each clang and lld, patched and then loaded by the real OpenCL runtime.
 
-use crate::oracle::{Metadata, compare, compare_with, load};
+use crate::oracle::{
+    Load, Metadata, compare_with, is_refused_as_too_old, load, load_together, symbol_range,
+};
+use crate::release::Feature;
 use crate::support::{Ran, Scratch, project};
 
 /// Where `enqueue_kernel` comes from.
@@ -38,14 +41,14 @@ pub fn build(
 }
 
 /// Links an output of `build` again, with other options.
-fn link(scratch: &Scratch, llvm: u32, output: &str, flags: &str) {
+pub fn link(scratch: &Scratch, llvm: u32, output: &str, flags: &str) {
     scratch
         .run(&format!("ld.lld-{llvm}"), &format!("-shared {output}.o -o {output} {flags}"))
         .exits(0);
 }
 
 /// Patches `k` in each way, and holds the results to the real loader and to `verify`.
-fn assert_binds(scratch: &Scratch, handles: usize, what: &str) {
+fn assert_binds(scratch: &Scratch, handles: usize, what: &str, how: &[Load]) {
     for (options, metadata) in [
         ("", Metadata::KeysGone),
         ("--keep-metadata", Metadata::KeysKept),
@@ -53,9 +56,12 @@ fn assert_binds(scratch: &Scratch, handles: usize, what: &str) {
         ("--hide kernels", Metadata::EnqueuedKernelsGone),
     ] {
         scratch.kdbind(&format!("patch k -o patched {options}")).exits(0);
-        let compared = compare_with(&scratch.path("k"), &scratch.path("patched"), metadata, &[]);
-        assert_eq!(compared, Ok(handles), "{what} {options}");
         scratch.kdbind("verify patched --against k").exits(0);
+        if !is_refused_as_too_old(&scratch.path("patched")) {
+            let compared =
+                compare_with(&scratch.path("k"), &scratch.path("patched"), metadata, how);
+            assert_eq!(compared, Ok(handles), "{what} {options}");
+        }
     }
 }
 
@@ -65,7 +71,7 @@ fn assert_binds_with_the_device_library(llvm: u32) {
     let level = if llvm == 15 { "-O1" } else { "-O0" };
     for (source, flags, handles) in [("plain", level, 3), ("globals", "-g", 2), ("nested", "", 4)] {
         build(&scratch, llvm, Library::Device, source, flags, "k");
-        assert_binds(&scratch, handles, source);
+        assert_binds(&scratch, handles, source, &[]);
     }
 }
 
@@ -90,7 +96,12 @@ fn each_code_object_version_binds_with_every_option() {
     for (llvm, version) in [(16, 2), (16, 3), (16, 4), (16, 5), (22, 6)] {
         let flag = format!("-mcode-object-version={version}");
         build(&scratch, llvm, Library::Stubs, "plain", &flag, "k");
-        assert_binds(&scratch, 3, &flag);
+        assert_binds(
+            &scratch,
+            3,
+            &flag,
+            (version == 6).then_some(Load::Adapting(Feature::Version6)).as_slice(),
+        );
     }
 }
 
@@ -110,7 +121,7 @@ fn unusual_links_bind_with_every_option() {
         "-z separate-loadable-segments",
     ] {
         link(&scratch, 22, "k", flags);
-        assert_binds(&scratch, 2, flags);
+        assert_binds(&scratch, 2, flags, &[Load::Adapting(Feature::EmittedRelocations)]);
     }
 }
 
@@ -120,7 +131,7 @@ fn an_object_that_patchelf_rewrote_binds_with_every_option() {
     for llvm in [15, 22] {
         build(&scratch, llvm, Library::Stubs, "plain", "", "k");
         scratch.run("patchelf", "--set-soname libchildren.so k").exits(0);
-        assert_binds(&scratch, 3, &format!("LLVM {llvm}"));
+        assert_binds(&scratch, 3, &format!("LLVM {llvm}"), &[]);
     }
 }
 
@@ -132,7 +143,16 @@ fn handles_that_a_version_script_made_local_bind() {
     link(&scratch, 22, "k", "--version-script=map");
     scratch.kdbind("verify k --allow handle-unbound").exits(1).prints("handle-local");
     scratch.kdbind("patch k -o patched").exits(0);
-    assert_eq!(compare(&scratch.path("k"), &scratch.path("patched")), Ok(3));
+    let (original, patched) = (scratch.path("k"), scratch.path("patched"));
+    let refusal = load(&original, &[]).err().unwrap();
+    assert!(refusal.contains("clCreateKernelsInProgram returns"), "{refusal}");
+
+    // Only the original needs the help.
+    let want = load(&original, &[Load::Adapting(Feature::LocalHandles)]).unwrap();
+    let got = load(&patched, &[]).unwrap();
+    assert_eq!(want.same_code_and_data(&got, &scratch.read("k")), Ok(()));
+    assert_eq!((want.fills.len(), got.fills.len()), (3, 0));
+    assert_eq!((&got.kernels, got.descriptors()), (&want.kernels, want.descriptors()));
     scratch.kdbind("verify patched").exits(0);
 }
 
@@ -140,24 +160,25 @@ fn handles_that_a_version_script_made_local_bind() {
 fn hiding_kernels_repairs_descriptors_that_a_version_script_made_local() {
     let scratch = Scratch::new();
     build(&scratch, 22, Library::Device, "plain", "", "k");
-    let sound = load(&[&scratch.path("k")], &[]).unwrap();
+    let sound = load(&scratch.path("k"), &[]).unwrap();
     scratch.write("map", "{ local: *_block_invoke*; };");
     link(&scratch, 22, "k", "--version-script=map");
-    let refusal = load(&[&scratch.path("k")], &[]).err().unwrap();
-    assert!(refusal.contains("INVALID_SYMBOL_NAME"), "{refusal}");
+    let refusal = load(&scratch.path("k"), &[]).err().unwrap();
+    assert!(refusal.contains("clCreateKernelsInProgram returns"), "{refusal}");
 
     scratch.kdbind("patch k -o patched --hide kernels").exits(0);
     scratch.kdbind("verify patched").exits(0);
-    let repaired = load(&[&scratch.path("patched")], &[]).unwrap();
-    assert_eq!(repaired.kernels.iter().map(|k| &k.symbol).collect::<Vec<_>>(), ["parent.kd"]);
-    assert_eq!(sound.fills.len(), 3);
+    let repaired = load(&scratch.path("patched"), &[]).unwrap();
+    assert_eq!(repaired.kernels.iter().map(|kernel| &kernel.name).collect::<Vec<_>>(), ["parent"]);
+    assert_eq!((sound.fills.len(), repaired.fills.len()), (3, 0));
     let original = scratch.read("k");
-    for (handle, child) in sound.fills.iter().zip(&sound.kernels[1..]) {
+    for handle in &sound.fills {
+        let child = sound.kernel(handle.strip_suffix(".runtime.handle").unwrap());
+        let descriptor = symbol_range(&original, &format!("{}.kd", child.name)).start;
+        let sizes = [child.private_size, child.group_size].map(u32::to_le_bytes);
         let held = repaired.contents(&original, handle).unwrap();
-        let at = (u64::from_le_bytes(held[..8].try_into().unwrap()) - repaired.base) as usize;
-        let descriptor = repaired.contents(&original, &child.symbol).unwrap();
-        assert_eq!(&repaired.memory[at..at + 64], descriptor, "{handle}");
-        assert_eq!(held[8..], child.handle()[8..], "{handle}");
+        assert_eq!(held[..8], (repaired.base + descriptor).to_le_bytes(), "{handle}");
+        assert_eq!(held[8..], sizes.concat(), "{handle}");
     }
 }
 
@@ -167,12 +188,11 @@ fn objects_with_the_same_block_names_share_an_executable_only_once_their_kernels
         let scratch = Scratch::new();
         build(&scratch, llvm, Library::Device, "unit", "-DENTRY=first -DN=20", "a");
         build(&scratch, llvm, Library::Device, "unit", "-DENTRY=second -DN=50", "b");
-        let together = || load(&[&scratch.path("a"), &scratch.path("b")], &[]);
+        let together = || load_together(&[&scratch.path("a"), &scratch.path("b")]);
         let clash = together().err().unwrap();
         assert!(clash.contains("VARIABLE_ALREADY_DEFINED"), "LLVM {llvm}: {clash}");
 
         scratch.kdbind("patch a b --hide kernels").exits(0);
-        let kernels = together().unwrap().kernels;
-        assert_eq!(kernels.iter().map(|k| &k.symbol).collect::<Vec<_>>(), ["second.kd"]);
+        assert_eq!(together().unwrap(), ["first.kd", "second.kd"], "LLVM {llvm}");
     }
 }

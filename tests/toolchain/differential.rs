@@ -1,4 +1,4 @@
-//! Holds `verify` to the real comgr and ROCr: whatever one flipped bit breaks there, it must fail.
+//! Holds `verify` to the real OpenCL runtime: whatever one flipped bit breaks there, it must fail.
 //!
 //! `KDBIND_FLIPS` sets the number of flips, and `KDBIND_SEED` picks others. `--nocapture` shows the
 //! totals.
@@ -10,10 +10,11 @@ use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, elf};
 use rayon::prelude::*;
 
-use crate::oracle::{Load, Loaded, load};
-use crate::support::Scratch;
+use crate::oracle::{Load, Loaded, is_refused_as_too_old, load, symbol_range};
+use crate::release::RELEASE;
+use crate::support::{Scratch, project, sample};
 
-/// A sample, how to patch it, and the stub GPU that loads it.
+/// A sample, how to patch it, and the GPU that loads it.
 const SUBJECTS: [(&str, &str, &str); 6] = [
     ("bss.hsaco", "", "gfx900:xnack-"),
     ("enqueue.hsaco", "", "gfx900:xnack-"),
@@ -40,37 +41,62 @@ enum Outcome {
     Rejected,
     /// A handle or the list of kernels changed.
     Different,
+    /// Other code or data changed, such as the GOT. The file may be a sound one of another
+    /// program, so only `--against` can tell.
+    OtherMemory,
     Same,
-    /// A larger GPU than the stub may hold the image, so either verdict will do.
+    /// A larger GPU than the fake one may hold the image, so either verdict will do.
     TooLarge,
+}
+
+fn subjects() -> Vec<Subject> {
+    let is_loadable = |name: &str| !is_refused_as_too_old(&project("testdata").join(name));
+    SUBJECTS.into_iter().filter(|(name, ..)| is_loadable(name)).map(Subject::new).collect()
+}
+
+/// What the runtime and `verify` make of a file.
+struct Verdict {
+    outcome: Outcome,
+    /// The runtime's refusal, or what differs.
+    detail: String,
+    /// The first error of `verify`.
+    error: Option<String>,
 }
 
 impl Subject {
     fn new((name, options, gpu): (&'static str, &str, &'static str)) -> Self {
         let scratch = Scratch::with(&[name]);
-        let handles = load(&[&scratch.path(name)], &[]).unwrap().fills;
+        let handles = load(&scratch.path(name), &[Load::Gpu(gpu)]).unwrap().fills;
         scratch.kdbind(&format!("patch {name} {options}")).exits(0);
         let bytes = scratch.read(name);
-        let loaded = load(&[&scratch.path(name)], &[Load::Exact]).unwrap();
+        let loaded = load(&scratch.path(name), &[Load::Gpu(gpu)]).unwrap();
         let subject = Self { name, gpu, parts: parts(&bytes, &handles), bytes, handles, loaded };
-        assert_eq!(subject.judge(&subject.bytes), (Outcome::Same, None), "{name}");
+        let verdict = subject.judge(&subject.bytes);
+        assert_eq!((verdict.outcome, verdict.error), (Outcome::Same, None), "{name}");
+        assert_eq!(subject.first_error(&subject.bytes, "--against original"), None, "{name}");
         subject
     }
 
-    /// What the real loader makes of a changed file, and the first error of `verify`.
-    fn judge(&self, bytes: &[u8]) -> (Outcome, Option<String>) {
+    fn judge(&self, bytes: &[u8]) -> Verdict {
         let scratch = Scratch::new();
         scratch.write("k", bytes);
-        let outcome = match load(&[&scratch.path("k")], &[Load::Exact]) {
-            Err(why) if why.contains("too large for the stub GPU") => Outcome::TooLarge,
-            Err(_) => Outcome::Rejected,
-            Ok(loaded) if self.is_same(&loaded) => Outcome::Same,
-            Ok(_) => Outcome::Different,
+        let (outcome, detail) = match load(&scratch.path("k"), &[Load::Gpu(self.gpu)]) {
+            Err(why) if why.contains("too large for the fake GPU") => (Outcome::TooLarge, why),
+            Err(why) => (Outcome::Rejected, why),
+            Ok(loaded) => self.compare(&loaded),
         };
+        let options = if outcome == Outcome::OtherMemory { "--against original" } else { "" };
+        Verdict { outcome, detail, error: self.first_error(bytes, options) }
+    }
+
+    fn first_error(&self, bytes: &[u8], options: &str) -> Option<String> {
+        let scratch = Scratch::new();
+        scratch.write("k", bytes);
+        scratch.write("original", sample(self.name));
         // A flip can make a sound object for another GPU or a later ROCm, so name the ones in use.
-        let ran = scratch
-            .kdbind(&format!("verify k --format json --rocm 5.2 --expect-target {}", self.gpu));
-        let error = match ran.status.code() {
+        let machine = format!("--rocm {} --expect-target {}", RELEASE.version, self.gpu);
+        let ran = scratch.kdbind(&format!("verify k --format json {machine} {options}"));
+        match ran.status.code() {
             Some(0) => None,
             Some(1 | 2) => {
                 let report = ran.json();
@@ -79,8 +105,7 @@ impl Subject {
                 Some(first.map_or("unreadable", |f| f["rule"].as_str().unwrap()).to_owned())
             }
             _ => panic!("verify crashed on a flip of {}: {}", self.name, ran.stderr),
-        };
-        (outcome, error)
+        }
     }
 
     /// Flips a bit of the instance `index` of a kind of structure.
@@ -90,11 +115,20 @@ impl Subject {
         bytes
     }
 
-    fn is_same(&self, other: &Loaded) -> bool {
-        let is_kept = |handle: &String| {
-            other.contents(&self.bytes, handle) == self.loaded.contents(&self.bytes, handle)
-        };
-        other.kernels == self.loaded.kernels && self.handles.iter().all(is_kept)
+    fn compare(&self, other: &Loaded) -> (Outcome, String) {
+        let sound = &self.loaded;
+        if other.kernels != sound.kernels || other.descriptors() != sound.descriptors() {
+            return (Outcome::Different, format!("{:?} {:x?}", other.kernels, other.descriptors()));
+        }
+        for handle in &self.handles {
+            if let Err(why) = sound.same_at(other, symbol_range(&self.bytes, handle)) {
+                return (Outcome::Different, format!("{handle}{why}"));
+            }
+        }
+        match sound.same_code_and_data(other, &self.bytes) {
+            Ok(()) => (Outcome::Same, String::new()),
+            Err(why) => (Outcome::OtherMemory, why),
+        }
     }
 }
 
@@ -157,7 +191,7 @@ fn setting(name: &str, default: usize) -> usize {
 
 #[test]
 fn verify_fails_every_flipped_bit_that_breaks_the_load() {
-    let subjects = SUBJECTS.map(Subject::new);
+    let subjects = subjects();
     let all_parts = subjects.iter().flat_map(|subject| subject.parts.values().flatten());
     let bits: u64 = all_parts.map(|part| (part.end - part.start) * 8).sum();
     let count = setting("KDBIND_FLIPS", 300).min(bits as usize);
@@ -180,13 +214,13 @@ fn verify_fails_every_flipped_bit_that_breaks_the_load() {
 
     let mut totals: BTreeMap<(Outcome, &str), usize> = BTreeMap::new();
     let mut misses = Vec::new();
-    for (place, (outcome, error)) in &results {
+    for (place, Verdict { outcome, detail, error }) in &results {
         *totals.entry((*outcome, error.as_deref().unwrap_or("(passed)"))).or_default() += 1;
-        if matches!(outcome, Outcome::Rejected | Outcome::Different) && error.is_none() {
-            misses.push(format!("{place}: {outcome:?}"));
+        if !matches!(outcome, Outcome::Same | Outcome::TooLarge) && error.is_none() {
+            misses.push(format!("{place}: {outcome:?} {detail}"));
         }
     }
-    println!("{count} of {bits} bits; the loader's outcome, and the first error of verify:");
+    println!("{count} of {bits} bits; the runtime's outcome, and the first error of verify:");
     totals.iter().for_each(|((outcome, rule), n)| println!("{n:6} {outcome:?} {rule}"));
     assert!(misses.is_empty(), "verify passed these:\n{}", misses.join("\n"));
     // Neither a loader that takes everything nor a verifier that fails everything will do.
@@ -196,14 +230,16 @@ fn verify_fails_every_flipped_bit_that_breaks_the_load() {
 
 #[test]
 fn verify_fails_the_rare_kinds_of_flip_that_long_runs_found() {
-    let subjects = SUBJECTS.map(Subject::new);
     for (what, name, kind, index, byte, bit) in [
         ("an owner's name without its zero", "version2.hsaco", "note header", 0, 15, 1),
         ("a name out of bounds for symbol 0", "query.hsaco", "symbol", 0, 3, 2),
         ("an alignment past 32 bits", "bss.hsaco", "section header", 12, 53, 7),
     ] {
-        let subject = subjects.iter().find(|subject| subject.name == name).unwrap();
-        let (outcome, error) = subject.judge(&subject.flip(kind, index, byte, bit));
+        if is_refused_as_too_old(&project("testdata").join(name)) {
+            continue;
+        }
+        let subject = Subject::new(SUBJECTS.into_iter().find(|row| row.0 == name).unwrap());
+        let Verdict { outcome, error, .. } = subject.judge(&subject.flip(kind, index, byte, bit));
         assert_ne!(outcome, Outcome::Same, "{what}");
         assert!(error.is_some(), "{what}");
     }

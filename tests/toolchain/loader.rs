@@ -1,10 +1,14 @@
-//! Patched samples on the real comgr and ROCr, and proof that the comparison can fail.
+//! Patched samples on the real OpenCL runtime, and proof that the comparison can fail.
 
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
-use crate::oracle::{Load, Metadata, compare, compare_with, load};
-use crate::support::{Scratch, project};
+use crate::compilers::{Library, build, link};
+use crate::oracle::{
+    Load, Metadata, compare, compare_range, compare_with, is_refused_as_too_old, load,
+};
+use crate::release::{Feature, RELEASE};
+use crate::support::{Scratch, project, sample};
 
 /// The samples that load, each with its number of handles.
 const SAMPLES: [(&str, usize); 20] = [
@@ -31,19 +35,51 @@ const SAMPLES: [(&str, usize); 20] = [
 ];
 const REFUSED: [&str; 2] = ["based", "rel"];
 
+/// The samples that some release refuses, with what it says then.
+const DEMANDING: [(&str, &[Feature], &str); 4] = [
+    ("emit-relocs", &[Feature::EmittedRelocations], "INVALID_CODE_OBJECT"),
+    ("generic", &[Feature::Version6, Feature::GenericTarget], "failed to get code object ISA name"),
+    ("stripped", &[Feature::Stripped], "clCreateProgramWithBinary returns -42"),
+    ("version2-build-id", &[Feature::SecondNoteSection], "INVALID_CODE_OBJECT"),
+];
+
+fn adaptations(sample: &str) -> Vec<Load> {
+    let rows = DEMANDING.iter().filter(|(name, ..)| *name == sample);
+    rows.flat_map(|(_, features, _)| features.iter().copied().map(Load::Adapting)).collect()
+}
+
+#[test]
+fn a_sample_is_adapted_only_for_a_release_that_refuses_it() {
+    for (name, features, refusal) in DEMANDING {
+        let file = project(&format!("testdata/{name}.hsaco"));
+        if is_refused_as_too_old(&file) {
+            continue;
+        }
+        let is_adapted = features.iter().any(|&feature| RELEASE.refuses(feature));
+        match load(&file, &[]) {
+            Ok(_) => assert!(!is_adapted, "{name} loads as it is"),
+            Err(why) => assert!(is_adapted && why.contains(refusal), "{name} {why}"),
+        }
+    }
+}
+
 fn assert_samples_bind(options: &str, metadata: Metadata) {
     for (name, handles) in SAMPLES {
         let file = format!("{name}.hsaco");
         let scratch = Scratch::with(&[&file]);
-        let how: &[Load] = if name == "stripped" { &[Load::Stripped] } else { &[] };
+        let how = adaptations(name);
         let compare = |patched: &str| {
-            compare_with(&scratch.path(&file), &scratch.path(patched), metadata, how)
+            compare_with(&scratch.path(&file), &scratch.path(patched), metadata, &how)
         };
         scratch.kdbind(&format!("patch {file} -o patched {options}")).exits(0);
-        assert_eq!(compare("patched"), Ok(handles), "{name}");
-
         let readelf = scratch.run("llvm-readelf-22", "--all --dyn-relocations patched").exits(0);
         assert_eq!(readelf.stderr, "", "{name}");
+        if is_refused_as_too_old(&scratch.path(&file)) {
+            assert!(is_refused_as_too_old(&scratch.path("patched")), "{name}");
+            continue;
+        }
+
+        assert_eq!(compare("patched"), Ok(handles), "{name}");
         scratch.run("llvm-strip-22", "--strip-debug patched -o lean").exits(0);
         assert_eq!(compare("lean"), Ok(handles), "{name} after llvm-strip");
     }
@@ -82,16 +118,21 @@ fn each_sample_binds_with_its_enqueued_kernels_hidden() {
 
 #[test]
 fn hiding_works_on_an_object_that_is_already_bound() {
-    for name in ["enqueue.hsaco", "version2.hsaco", "emit-relocs.hsaco", "query.hsaco"] {
-        let scratch = Scratch::with(&[name]);
-        scratch.kdbind(&format!("patch {name} -o patched")).exits(0);
-        let (original, patched) = (scratch.path(name), scratch.path("patched"));
-        let handles = compare(&original, &patched).unwrap();
+    for name in ["enqueue", "version2", "emit-relocs", "query"] {
+        let (scratch, file) = (Scratch::new(), format!("{name}.hsaco"));
+        scratch.write("k", sample(&file));
+        if is_refused_as_too_old(&scratch.path("k")) {
+            continue;
+        }
+        let compare = |metadata| {
+            compare_with(&scratch.path("k"), &scratch.path("patched"), metadata, &adaptations(name))
+        };
+        scratch.kdbind("patch k -o patched").exits(0);
+        let handles = compare(Metadata::KeysGone).unwrap();
         scratch.kdbind("patch patched --hide handles").exits(0);
-        assert_eq!(compare(&original, &patched), Ok(handles), "{name}");
+        assert_eq!(compare(Metadata::KeysGone), Ok(handles), "{name}");
         scratch.kdbind("patch patched --hide kernels").exits(0);
-        let compared = compare_with(&original, &patched, Metadata::EnqueuedKernelsGone, &[]);
-        assert_eq!(compared, Ok(handles), "{name}");
+        assert_eq!(compare(Metadata::EnqueuedKernelsGone), Ok(handles), "{name}");
     }
 }
 
@@ -100,14 +141,16 @@ fn a_handle_declared_in_source_gets_its_kernels_address_and_sizes() {
     let scratch = Scratch::with(&["declared.hsaco"]);
     scratch.kdbind("patch declared.hsaco -o patched --bind child_handle=child").exits(0);
     let original = scratch.read("declared.hsaco");
-    let before = load(&[&scratch.path("declared.hsaco")], &[Load::Filled]).unwrap();
+    let before = load(&scratch.path("declared.hsaco"), &[]).unwrap();
     assert_eq!(before.contents(&original, "child_handle").unwrap(), [0; 16]);
 
-    let after = load(&[&scratch.path("patched")], &[]).unwrap();
-    let child = after.kernels.iter().find(|kernel| kernel.symbol == "child.kd").unwrap();
+    let after = load(&scratch.path("patched"), &[Load::Unfilled]).unwrap();
+    let child = after.kernel("child");
     // The source has 9 private and 12 local ints.
     assert!(child.private_size >= 36 && child.group_size == 48, "{child:?}");
-    assert_eq!(after.contents(&original, "child_handle").unwrap(), child.handle());
+    let handle = after.contents(&original, "child_handle").unwrap();
+    assert_eq!(handle[..8], (after.base + after.descriptors()["child.kd"]).to_le_bytes());
+    assert_eq!(handle[8..], [child.private_size, child.group_size].map(u32::to_le_bytes).concat());
 }
 
 const HANDLE_SECTION: &str = ".amdgpu.kernel.runtime.handle";
@@ -164,5 +207,23 @@ fn the_comparison_fails_on_a_key_that_should_be_gone() {
     let scratch = Scratch::with(&["enqueue.hsaco"]);
     scratch.kdbind("patch enqueue.hsaco -o patched --keep-metadata").exits(0);
     let why = compare(&scratch.path("enqueue.hsaco"), &scratch.path("patched")).unwrap_err();
-    assert!(why.starts_with("the metadata names"), "{why}");
+    assert!(why.starts_with("the runtime fills"), "{why}");
+}
+
+#[test]
+fn the_comparison_of_a_range_fails_on_a_changed_note() {
+    let scratch = Scratch::new();
+    build(&scratch, 22, Library::Stubs, "plain", "", "k");
+    link(&scratch, 22, "k", "--build-id");
+    let mut bytes = scratch.read("k");
+    let file = ElfFile64::<LittleEndian>::parse(&*bytes).unwrap();
+    let note = file.section_by_name(".note.gnu.build-id").unwrap();
+    let range = note.address()..note.address() + note.size();
+    let id = offset_of(&file, ".note.gnu.build-id") as usize + 16;
+    assert_eq!(compare_range(&scratch.path("k"), &scratch.path("k"), range.clone()), Ok(()));
+
+    bytes[id] ^= 1;
+    scratch.write("changed", bytes);
+    let why = compare_range(&scratch.path("k"), &scratch.path("changed"), range.clone());
+    assert!(why.unwrap_err().starts_with(&format!("{:#x}+0x10:", range.start)));
 }

@@ -1,101 +1,148 @@
-//! Loads code objects with AMD's own comgr and ROCr, on a stub driver, and compares GPU memory.
-//! No kernel runs. The programs are in `oracle/`, and nothing here uses kdbind's code.
+//! Loads code objects with AMD's own CLR, comgr and ROCr over the fake driver, and compares what
+//! they make of two files. Nothing here uses kdbind's code.
 
+mod adapt;
+mod memory;
+mod target;
+
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::LazyLock;
+use std::ops::Range;
+use std::path::Path;
 
-use object::read::elf::{ElfFile64, SectionHeader};
-use object::{LittleEndian as LE, Object, ObjectSymbol, elf};
+use object::read::elf::ElfFile64;
+use object::{LittleEndian as LE, Object, ObjectSymbol};
+use serde::Deserialize;
 
-use crate::support::{Ran, Scratch, project};
+use crate::release::{self, Feature, RELEASE};
+use crate::support::Scratch;
 
-static LOADER: LazyLock<PathBuf> = LazyLock::new(|| {
-    // Renamed into place, since another test process may be running the program.
-    let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let built = directory.path().join("load");
-    let sources = ["load.c", "stub_driver.c"].map(|c| project("tests/toolchain/oracle").join(c));
-    let flags = ["-O1", "-Wall", "-rdynamic", "-lhsa-runtime64", "-lamd_comgr", "-o"];
-    Ran::of(Command::new("cc").args(sources).args(flags).arg(&built)).exits(0);
-    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rocr-load");
-    fs::rename(built, &program).unwrap();
-    program
-});
-
-/// The options of `oracle/load.c`.
-#[derive(Clone, Copy, PartialEq)]
+/// How to load. By default the OpenCL runtime gets the exact bytes, on a GPU that suits them.
+#[derive(Clone, Copy)]
 pub enum Load {
-    /// Fill the handles that the metadata names, as the OpenCL runtime does.
-    Filled,
-    /// Take symbols from `.dynsym`, which a stripped file needs.
-    Stripped,
-    /// Do not adapt the file to the stub GPU, a gfx900 under ROCr 5.2.
-    Exact,
+    /// Drop what CLR copies into handles, so that memory is as the loader alone makes it.
+    Unfilled,
+    /// On this GPU, such as `gfx90a:xnack+`.
+    Gpu(&'static str),
+    /// Through the HIP runtime, which finds this kernel in a bundle or host library. Needs `Gpu`.
+    Hip(&'static str),
+    /// Edit this feature out of the file, if the release refuses it.
+    Adapting(Feature),
 }
 
-/// A kernel that the metadata lists. The address is ROCr's, and the sizes are comgr's.
-#[derive(Debug, PartialEq)]
+/// A kernel of the OpenCL program. The sizes are those that comgr reads.
+#[derive(Debug, PartialEq, Deserialize)]
 pub struct Kernel {
-    pub symbol: String,
-    pub address: u64,
+    pub name: String,
     pub private_size: u32,
     pub group_size: u32,
 }
 
-impl Kernel {
-    /// What a handle of this kernel must hold.
-    pub fn handle(&self) -> Vec<u8> {
-        let sizes = [self.private_size, self.group_size].map(u32::to_le_bytes);
-        [&self.address.to_le_bytes(), sizes.as_flattened()].concat()
-    }
-}
-
-#[derive(Default)]
+#[derive(Deserialize)]
 pub struct Loaded {
     pub base: u64,
+    /// Sorted by name. HIP lists none.
     pub kernels: Vec<Kernel>,
-    /// The handles that the metadata names.
+    /// Each symbol that CLR asked ROCr for, with its loaded address.
+    pub lookups: Vec<(String, u64)>,
+    /// The handles into which CLR copied.
     pub fills: Vec<String>,
-    pub memory: Vec<u8>,
+    pub dispatches: usize,
+    pub ioctls: usize,
+    #[serde(skip)]
+    memory: Vec<u8>,
 }
 
 impl Loaded {
-    /// The memory of a symbol of `file`.
+    /// The GPU's memory at these link-time addresses.
+    pub fn at(&self, range: Range<u64>) -> Option<&[u8]> {
+        self.memory.get(range.start as usize..range.end as usize)
+    }
+
+    /// The GPU's memory at a symbol of `file`.
     pub fn contents(&self, file: &[u8], symbol: &str) -> Option<&[u8]> {
-        let file = ElfFile64::<LE>::parse(file).unwrap();
-        let symbol = file.symbol_by_name(symbol).unwrap();
-        self.memory.get(symbol.address() as usize..)?.get(..symbol.size() as usize)
+        self.at(symbol_range(file, symbol))
+    }
+
+    /// The link-time address of each kernel's descriptor, as ROCr gave it to CLR.
+    pub fn descriptors(&self) -> BTreeMap<&str, u64> {
+        (self.lookups.iter())
+            .filter(|(name, _)| !self.fills.contains(name))
+            .map(|(name, address)| (name.as_str(), address.wrapping_sub(self.base)))
+            .collect()
+    }
+
+    pub fn kernel(&self, name: &str) -> &Kernel {
+        self.kernels.iter().find(|kernel| kernel.name == name).expect(name)
+    }
+
+    /// In version 2, ROCr puts a host pointer for debuggers into each kernel's header.
+    fn clear_debugger_pointers(&mut self) {
+        const RUNTIME_LOADER_KERNEL_SYMBOL: usize = 0x78;
+        for header in self.descriptors().into_values().collect::<Vec<_>>() {
+            let field = (header as usize).saturating_add(RUNTIME_LOADER_KERNEL_SYMBOL);
+            if let Some(pointer) = self.memory.get_mut(field..field.saturating_add(8)) {
+                pointer.fill(0);
+            }
+        }
     }
 }
 
-/// Loads the objects into one executable, and describes the last.
-pub fn load(objects: &[&Path], options: &[Load]) -> Result<Loaded, String> {
-    let scratch = Scratch::new();
-    let flags = options.iter().map(|option| match option {
-        Load::Filled => "-f",
-        Load::Stripped => "-d",
-        Load::Exact => "-x",
-    });
-    let ran = Ran::of(Command::new(&*LOADER).args(flags).arg(scratch.path("image")).args(objects));
-    if !ran.status.success() {
-        return Err(format!("does not load ({}): {}", ran.status, ran.stderr.trim()));
-    }
-    let mut loaded = Loaded::default();
-    for line in ran.stdout.lines() {
-        match line.split(' ').collect::<Vec<_>>()[..] {
-            ["base", base] => loaded = Loaded { base: base.parse().unwrap(), ..Loaded::default() },
-            ["kernel", symbol, address, private_size, group_size] => loaded.kernels.push(Kernel {
-                symbol: symbol.into(),
-                address: address.parse().unwrap(),
-                private_size: private_size.parse().unwrap(),
-                group_size: group_size.parse().unwrap(),
-            }),
-            ["fill", handle] => loaded.fills.push(handle.into()),
-            _ => return Err(format!("the loader printed {line:?}")),
+/// The link-time addresses of a symbol.
+pub fn symbol_range(file: &[u8], symbol: &str) -> Range<u64> {
+    let file = ElfFile64::<LE>::parse(file).unwrap();
+    let mut symbols = file.symbols().chain(file.dynamic_symbols());
+    let found = symbols.find(|candidate| candidate.name() == Ok(symbol)).expect(symbol);
+    found.address()..found.address() + found.size()
+}
+
+pub fn load(file: &Path, options: &[Load]) -> Result<Loaded, String> {
+    let mut bytes = fs::read(file).unwrap();
+    let (mut arguments, mut gpu) = (vec!["file"], None);
+    for &option in options {
+        match option {
+            Load::Unfilled => arguments.push("--drop-fills"),
+            Load::Gpu(name) => gpu = Some(name.to_owned()),
+            Load::Hip(kernel) => arguments.extend(["--hip", kernel]),
+            Load::Adapting(feature) if RELEASE.refuses(feature) => {
+                adapt::without(feature, &mut bytes);
+            }
+            Load::Adapting(_) => {}
         }
     }
-    Ok(Loaded { memory: scratch.read("image"), ..loaded })
+    let gpu = gpu.unwrap_or_else(|| target::gpu_for(&bytes));
+    arguments.extend(["--gpu", &gpu]);
+
+    let scratch = Scratch::new();
+    scratch.write("file", &bytes);
+    let mut loaded: Loaded = release::run(&scratch, "load.py", arguments)
+        .map_err(|why| format!("does not load {why}"))?;
+    loaded.memory = scratch.read("memory");
+    // The first segment has the ELF header, also where `file` is a container.
+    if loaded.memory.get(target::EI_ABIVERSION) == Some(&target::ABI_VERSION_2) {
+        loaded.clear_debugger_pointers();
+    }
+    Ok(loaded)
+}
+
+/// Loads gfx900 objects into one executable of ROCr, and gives the symbols of its kernels.
+pub fn load_together(objects: &[&Path]) -> Result<Vec<String>, String> {
+    #[derive(Deserialize)]
+    struct Executable {
+        kernels: Vec<String>,
+    }
+    release::run::<Executable>(&Scratch::new(), "load_together.py", objects).map(|it| it.kernels)
+}
+
+/// Whether the release has dropped this object's version. If so, asserts that it refuses the file.
+pub fn is_refused_as_too_old(file: &Path) -> bool {
+    let version = fs::read(file).unwrap()[target::EI_ABIVERSION];
+    let is_too_old = version <= target::ABI_VERSION_3 && RELEASE.refuses(Feature::OldVersion);
+    if is_too_old {
+        let why = load(file, &[]).err().expect("the release takes an old version");
+        assert!(why.contains("failed to get code object ISA name"), "{why}");
+    }
+    is_too_old
 }
 
 /// How a patched object's metadata must differ from the original's.
@@ -118,15 +165,10 @@ pub fn compare_with(
     metadata: Metadata,
     options: &[Load],
 ) -> Result<usize, String> {
-    let want = load(&[original], &[options, &[Load::Filled]].concat())
-        .map_err(|why| format!("the original {why}"))?;
-    let got = load(&[patched], options).map_err(|why| format!("the patched object {why}"))?;
-    if got.base != want.base {
-        return Err(format!("loaded at {:#x}, not {:#x}", got.base, want.base));
-    }
-    compare_memory(&fs::read(original).unwrap(), &want.memory, &got.memory)?;
+    let (want, got) = load_both(original, patched, options)?;
+    want.same_code_and_data(&got, &fs::read(original).unwrap())?;
     if got.fills != if metadata == Metadata::KeysKept { &want.fills[..] } else { &[] } {
-        return Err(format!("the metadata names {:?}, the original {:?}", got.fills, want.fills));
+        return Err(format!("the runtime fills {:?}, in the original {:?}", got.fills, want.fills));
     }
     let gone = if metadata == Metadata::EnqueuedKernelsGone { want.fills.len() } else { 0 };
     if got.kernels.len() + gone != want.kernels.len()
@@ -134,30 +176,27 @@ pub fn compare_with(
     {
         return Err(format!("the kernels are {:?}, not {:?}", got.kernels, want.kernels));
     }
+    let (wanted, found) = (want.descriptors(), got.descriptors());
+    if found.iter().any(|(symbol, address)| wanted.get(symbol) != Some(address)) {
+        return Err(format!("the descriptors are at {found:x?}, not {wanted:x?}"));
+    }
     Ok(want.fills.len())
 }
 
-/// Compares the sections of `original` that kernels can see.
-fn compare_memory(original: &[u8], want: &[u8], got: &[u8]) -> Result<(), String> {
-    let file = ElfFile64::<LE>::parse(original).unwrap();
-    let table = file.elf_section_table();
-    for section in table.iter() {
-        let name = String::from_utf8_lossy(table.section_name(LE, section).unwrap());
-        let is_code_or_data = matches!(
-            section.sh_type(LE),
-            elf::SHT_PROGBITS | elf::SHT_NOBITS | elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY
-        );
-        let is_loaded = section.sh_flags(LE).contains(elf::SHF_ALLOC);
-        if !is_code_or_data || !is_loaded || name == ".relro_padding" {
-            continue;
-        }
-        let start = section.sh_addr(LE) as usize;
-        let range = start..start + section.sh_size(LE) as usize;
-        let got = got.get(range.clone()).ok_or_else(|| format!("{name} is not loaded"))?;
-        let words = want[range].chunks(8).zip(got.chunks(8));
-        if let Some((index, (want, got))) = words.enumerate().find(|(_, (a, b))| a != b) {
-            return Err(format!("{name}+{:#x}: want {want:02x?}, got {got:02x?}", index * 8));
-        }
-    }
-    Ok(())
+/// As `compare`, for memory that is neither code nor data, such as a note that a kernel reads.
+pub fn compare_range(original: &Path, patched: &Path, range: Range<u64>) -> Result<(), String> {
+    let (want, got) = load_both(original, patched, &[])?;
+    want.same_at(&got, range.clone()).map_err(|why| format!("{:#x}{why}", range.start))
+}
+
+/// Loads `original` as the runtime does, and `patched` without the runtime's fill.
+pub fn load_both(
+    original: &Path,
+    patched: &Path,
+    options: &[Load],
+) -> Result<(Loaded, Loaded), String> {
+    let want = load(original, options).map_err(|why| format!("the original {why}"))?;
+    let got = load(patched, &[options, &[Load::Unfilled]].concat())
+        .map_err(|why| format!("the patched object {why}"))?;
+    Ok((want, got))
 }
