@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, elf};
 use rayon::prelude::*;
 
@@ -81,7 +81,7 @@ impl Subject {
         let scratch = Scratch::new();
         scratch.write("k", bytes);
         let (outcome, detail) = match load(&scratch.path("k"), &[Load::Gpu(self.gpu)]) {
-            Err(why) if why.contains("too large for the fake GPU") => (Outcome::TooLarge, why),
+            Err(why) if is_too_large(bytes, &why) => (Outcome::TooLarge, why),
             Err(why) => (Outcome::Rejected, why),
             Ok(loaded) => self.compare(&loaded),
         };
@@ -130,6 +130,19 @@ impl Subject {
             Err(why) => (Outcome::OtherMemory, why),
         }
     }
+}
+
+/// Whether a refusal is only for the size of an image that a larger GPU could hold.
+fn is_too_large(bytes: &[u8], why: &str) -> bool {
+    const BEYOND_THE_FAKE_GPU: Range<u64> = 256 << 20..1 << 40;
+    let size = || {
+        let header = elf::FileHeader64::<LE>::parse(bytes).ok()?;
+        let segments = header.program_headers(LE, bytes).ok()?;
+        let last = segments.iter().rfind(|segment| segment.p_type(LE) == elf::PT_LOAD)?;
+        last.p_vaddr(LE).checked_add(last.p_memsz(LE))
+    };
+    (why.contains("too large for the fake GPU") || why.contains("OUT_OF_RESOURCES"))
+        && size().is_some_and(|size| BEYOND_THE_FAKE_GPU.contains(&size))
 }
 
 fn parts(bytes: &[u8], handles: &[String]) -> BTreeMap<&'static str, Vec<Range<u64>>> {
@@ -243,4 +256,15 @@ fn verify_fails_the_rare_kinds_of_flip_that_long_runs_found() {
         assert_ne!(outcome, Outcome::Same, "{what}");
         assert!(error.is_some(), "{what}");
     }
+}
+
+#[test]
+fn only_an_image_that_no_gpu_could_hold_counts_as_rejected() {
+    let subject = Subject::new(SUBJECTS[1]);
+    // The size in memory of the last segment grows by 128 GiB, or by 32 TiB.
+    let judge = |byte| subject.judge(&subject.flip("program header", 3, byte, 5));
+    assert_eq!(judge(44).outcome, Outcome::TooLarge);
+    let verdict = judge(45);
+    assert_eq!(verdict.outcome, Outcome::Rejected);
+    assert_eq!(verdict.error.as_deref(), Some("segment-bounds"));
 }
