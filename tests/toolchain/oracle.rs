@@ -22,6 +22,8 @@ use crate::support::Scratch;
 pub enum Load {
     /// Drop what CLR copies into handles, so that memory is as the loader alone makes it.
     Unfilled,
+    /// Describe a second load, which has none of the work that a process does only once.
+    Twice,
     /// On this GPU, such as `gfx90a:xnack+`.
     Gpu(&'static str),
     /// Through the HIP runtime, which finds this kernel in a bundle or host library. Needs `Gpu`.
@@ -102,6 +104,7 @@ pub fn load(file: &Path, options: &[Load]) -> Result<Loaded, String> {
     for &option in options {
         match option {
             Load::Unfilled => arguments.push("--drop-fills"),
+            Load::Twice => arguments.push("--twice"),
             Load::Gpu(name) => gpu = Some(name.to_owned()),
             Load::Hip(kernel) => arguments.extend(["--hip", kernel]),
             Load::Adapting(feature) if RELEASE.refuses(feature) => {

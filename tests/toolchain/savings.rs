@@ -1,6 +1,6 @@
 //! What the OpenCL runtime no longer does for a bound object. The README gives these counts.
 
-use crate::oracle::load;
+use crate::oracle::{Load, load};
 use crate::support::Scratch;
 
 #[derive(Debug, PartialEq)]
@@ -17,7 +17,8 @@ fn assert_saves_for_each_handle(options: &str, each: Work) {
     {
         let scratch = Scratch::with(&[name]);
         scratch.kdbind(&format!("patch {name} -o patched {options}")).exits(0);
-        let [before, after] = [name, "patched"].map(|file| load(&scratch.path(file), &[]).unwrap());
+        let [before, after] =
+            [name, "patched"].map(|file| load(&scratch.path(file), &[Load::Twice]).unwrap());
         let saved = Work {
             lookups: before.lookups.len() - after.lookups.len(),
             copies: before.fills.len() - after.fills.len(),

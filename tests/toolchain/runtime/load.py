@@ -16,8 +16,11 @@ from opencl import OpenCL
 LARGEST_BUFFER = 256 << 20
 
 
-def load(file: Path, hip_kernel: str | None, *, drop_fills: bool) -> process.Report:
+def load(file: Path, hip_kernel: str | None, *, drop_fills: bool, twice: bool) -> process.Report:
     runtime = Hip(file, hip_kernel) if hip_kernel else OpenCL()
+    if twice:
+        assert isinstance(runtime, OpenCL)
+        runtime.build(runtime.program_from_binary(file.read_bytes()))
     machine.variable("largest_buffer").value = LARGEST_BUFFER
     before, kernels = rocr.segments(), []
     with machine.watching(drop_fills=drop_fills) as activity:
@@ -39,7 +42,10 @@ if __name__ == "__main__":
     parser.add_argument("--gpu", required=True)
     parser.add_argument("--hip", metavar="KERNEL", help="FILE is a bundle or a host library")
     parser.add_argument("--drop-fills", action="store_true")
+    parser.add_argument("--twice", action="store_true", help="report on the second load")
     options = parser.parse_args()
     process.limit(cpu_seconds=10)
     machine.plug_in(options.gpu)
-    process.finish(lambda: load(options.file, options.hip, drop_fills=options.drop_fills))
+    process.finish(
+        lambda: load(options.file, options.hip, drop_fills=options.drop_fills, twice=options.twice)
+    )

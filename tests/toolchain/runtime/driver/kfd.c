@@ -79,9 +79,9 @@ static void wait_events(struct kfd_ioctl_wait_events_args *request) {
 #define NUMBER(name) _IOC_NR(AMDKFD_IOC_##name)
 
 static int serve(unsigned number, void *request) {
-  // How often ROCr's threads wait and wake each other depends on timing.
-  if (number != NUMBER(WAIT_EVENTS) && number != NUMBER(SET_EVENT))
-    __atomic_fetch_add(&fake_ioctls, 1, __ATOMIC_RELAXED);
+  // Events are not counted, since their use depends on timing and on the state of ROCr's pools.
+  bool is_for_events = number >= NUMBER(CREATE_EVENT) && number <= NUMBER(WAIT_EVENTS);
+  if (!is_for_events) __atomic_fetch_add(&fake_ioctls, 1, __ATOMIC_RELAXED);
   switch (number) {
     case NUMBER(GET_VERSION): get_version(request); break;
     case NUMBER(SET_XNACK_MODE): set_xnack_mode(request); break;
