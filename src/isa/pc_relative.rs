@@ -17,17 +17,18 @@ use super::length::bits;
 use crate::abi::Isa;
 
 /// The distances from the start of `code`, modulo 2^64. `None` stands for one that is computed in
-/// another way.
-pub(crate) fn distances(isa: Isa, code: &[u8]) -> impl Iterator<Item = Option<u64>> {
+/// another way, and for all of them where the encoding is not known.
+pub(crate) fn distances(isa: Isa, code: &[u8]) -> Option<impl Iterator<Item = Option<u64>>> {
     let (get_pc, sign_extend) = match isa {
         Isa::Gfx8 => (0x1c, 0x17),
-        Isa::Gfx6 | Isa::Gfx10 | Isa::Gfx13 => (0x1f, 0x1a),
+        Isa::Gfx6 | Isa::Gfx10 => (0x1f, 0x1a),
         Isa::Gfx11 | Isa::Gfx12 | Isa::Gfx12_5 => (0x47, 0x0f),
+        Isa::Gfx13 => return None,
     };
     let (words, _) = code.as_chunks();
     let word = |index: usize| words.get(index).copied().map_or(0, u32::from_le_bytes);
     let is_start = move |word: u32| is_sop1(word, get_pc) && bits(word, 6, 0) == 0;
-    (0..words.len()).filter(move |&index| is_start(word(index))).map(move |start| {
+    Some((0..words.len()).filter(move |&index| is_start(word(index))).map(move |start| {
         let register = bits(word(start), 22, 16);
         let keeps_the_sum = |word: u32| {
             is_wait(isa, word) || (is_sop1(word, sign_extend) && bits(word, 22, 16) != register)
@@ -35,7 +36,7 @@ pub(crate) fn distances(isa: Isa, code: &[u8]) -> impl Iterator<Item = Option<u6
         let add = (start + 1..).take(8).find(|&index| !keeps_the_sum(word(index)))?;
         let distance = addend(isa, register, [word(add), word(add + 1), word(add + 2)])?;
         Some((4 * (start as u64 + 1)).wrapping_add(distance))
-    })
+    }))
 }
 
 fn is_sop1(word: u32, opcode: u32) -> bool {

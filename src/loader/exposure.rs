@@ -93,7 +93,10 @@ impl Search<'_, '_> {
         let Some(gpu) = object.target.gpu() else { return self.add_everything() };
         let mut is_understood = true;
         for section in object.elf.loaded_sections().filter(|section| section.is_code()) {
-            for distance in pc_relative::distances(gpu.isa, section.bytes) {
+            let Some(distances) = pc_relative::distances(gpu.isa, section.bytes) else {
+                return self.add_everything();
+            };
+            for distance in distances {
                 match distance {
                     Some(distance) => {
                         self.add(section.address.displaced(distance), Evidence::Certain);

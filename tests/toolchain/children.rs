@@ -231,7 +231,6 @@ fn too_small_a_group_size_faults() {
 
 #[test]
 fn a_kernel_declared_in_source_runs_only_once_its_handle_is_bound() {
-    // clang 15 gives a queue only to a kernel that enqueues a block.
     for llvm in [19, 22] {
         let scratch = compiled(llvm, "declared-family");
         assert_eq!(launch(&scratch.path("k"), Fill::Done).outcome, null_kernel(), "clang {llvm}");

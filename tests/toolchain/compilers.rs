@@ -14,8 +14,20 @@ pub enum Library {
     Stubs,
 }
 
-/// Compiles `testdata/src/SOURCE.cl` for gfx900 at -O2, unless `flags` say otherwise, and links it.
 pub fn build(
+    scratch: &Scratch,
+    llvm: u32,
+    library: Library,
+    source: &str,
+    flags: &str,
+    output: &str,
+) {
+    compile(scratch, llvm, library, source, flags, output);
+    link(scratch, llvm, output, "");
+}
+
+/// Compiles `testdata/src/SOURCE.cl` to `OUTPUT.o`, for gfx900 at -O2 unless `flags` say otherwise.
+pub fn compile(
     scratch: &Scratch,
     llvm: u32,
     library: Library,
@@ -37,10 +49,9 @@ pub fn build(
     };
     clang.args(flags.split_whitespace()).arg(project(&format!("testdata/src/{source}.cl")));
     Ran::of(clang.args(["-o", &format!("{output}.o")])).exits(0);
-    link(scratch, llvm, output, "");
 }
 
-/// Links an output of `build` again, with other options.
+/// Links `OUTPUT.o` to `OUTPUT`.
 pub fn link(scratch: &Scratch, llvm: u32, output: &str, flags: &str) {
     scratch
         .run(&format!("ld.lld-{llvm}"), &format!("-shared {output}.o -o {output} {flags}"))
@@ -48,7 +59,7 @@ pub fn link(scratch: &Scratch, llvm: u32, output: &str, flags: &str) {
 }
 
 /// Patches `k` in each way, and holds the results to the real loader and to `verify`.
-fn assert_binds(scratch: &Scratch, handles: usize, what: &str, how: &[Load]) {
+pub fn assert_binds(scratch: &Scratch, handles: usize, what: &str, how: &[Load]) {
     for (options, metadata) in [
         ("", Metadata::KeysGone),
         ("--keep-metadata", Metadata::KeysKept),

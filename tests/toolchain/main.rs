@@ -10,6 +10,7 @@ mod compilers;
 mod differential;
 mod graph;
 mod hip;
+mod linker_scripts;
 mod lld;
 mod loader;
 mod oracle;
