@@ -7,14 +7,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
+use anstream::StripStream;
 use clap::{Args, Parser};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::bytes::context::Input;
+use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::flags::{BindingFlags, LimitFlags, RuleFlags};
-use crate::pieces::Pieces;
-use crate::report::json::{self, Command};
-use crate::report::{FileReport, Summary, text};
-use crate::{Patched, Report, VerifyOptions};
+use crate::patch::{self, Strictness};
+use crate::render::json::{self, Command};
+use crate::render::summary::{FileReport, Summary};
+use crate::render::text;
+use crate::report::Report;
+use crate::verify::Verifier;
 
 const FAILURE: c_int = 2;
 
@@ -29,14 +33,16 @@ struct Outcome {
 
 impl Outcome {
     fn new(report: Report, command: Command) -> Self {
-        let has_errors: bool = report.has_errors();
-        let mut summary: Summary = Summary::default();
+        let has_errors = report.has_errors();
+        let mut summary = Summary::default();
         summary.files.push(FileReport::new("-".into(), report));
         let render = |write: &dyn Fn(&mut Vec<u8>) -> std::io::Result<()>| {
-            let mut bytes: Vec<u8> = Vec::new();
+            let mut bytes = Vec::new();
             write(&mut bytes).ok().and_then(|()| CString::new(bytes).ok())
         };
-        let error = has_errors.then(|| render(&|out| text::verify(out, &summary, false))).flatten();
+        let error = has_errors
+            .then(|| render(&|out| text::verify(&mut StripStream::new(out), &summary)))
+            .flatten();
         Self {
             status: has_errors.into(),
             data: None,
@@ -74,7 +80,7 @@ struct Options<T: Args> {
 /// # Safety
 /// `list` is null, or a null-terminated array of C strings.
 unsafe fn options<T: Args>(list: *const *const c_char) -> Result<Options<T>> {
-    let mut words: Vec<&OsStr> = Vec::new();
+    let mut words = Vec::new();
     // SAFETY: the caller's promise; the loop stops at the terminator.
     unsafe {
         while !list.is_null() && !(*list.add(words.len())).is_null() {
@@ -83,8 +89,8 @@ unsafe fn options<T: Args>(list: *const *const c_char) -> Result<Options<T>> {
     }
     Options::try_parse_from(words).map_err(|error| {
         // The first paragraph has the cause and the possible values. The rest is for a terminal.
-        let text: String = error.to_string();
-        let cause: Vec<&str> =
+        let text = error.to_string();
+        let cause: Vec<_> =
             text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
         Error::new(ErrorKind::InvalidOption, cause.join(" ").trim_start_matches("error: "))
     })
@@ -111,14 +117,12 @@ unsafe extern "C" fn kdbind_patch(
 ) -> *mut Outcome {
     guarded(|| {
         // SAFETY: the header's contract.
-        let (bytes, flags): (&[u8], Options<BindingFlags>) =
-            unsafe { (input(data, size)?, options(list)?) };
-        let Patched { bytes: patched, report } =
-            crate::patch(bytes, &flags.own.options(&flags.limits))?;
-        Ok(Outcome {
-            data: Some(patched.map_or_else(|| Pieces::from(bytes).into_vec(), Ok)?),
-            ..Outcome::new(report, Command::Patch)
-        })
+        let (bytes, flags) = unsafe { (input(data, size)?, options::<BindingFlags>(list)?) };
+        let (options, context) = (flags.own.options(&flags.limits), flags.limits.context());
+        let (report, new) =
+            patch::file(Input::unwatched(bytes), &options, Strictness::MustHave, &context)?;
+        let data = new.unwrap_or_else(|| bytes.into()).into_vec()?;
+        Ok(Outcome { data: Some(data), ..Outcome::new(report, Command::Patch) })
     })
 }
 
@@ -132,13 +136,13 @@ unsafe extern "C" fn kdbind_verify(
 ) -> *mut Outcome {
     guarded(|| {
         // SAFETY: the header's contract.
-        let (bytes, flags): (&[u8], Options<RuleFlags>) =
-            unsafe { (input(data, size)?, options(list)?) };
+        let (bytes, flags) = unsafe { (input(data, size)?, options::<RuleFlags>(list)?) };
         // SAFETY: the same.
-        let against: Option<&[u8]> =
+        let against =
             (!original.is_null()).then(|| unsafe { input(original, original_size) }).transpose()?;
-        let options: VerifyOptions = VerifyOptions { against, ..flags.own.options(&flags.limits) };
-        Ok(Outcome::new(crate::verify(bytes, &options)?, Command::Verify))
+        let verifier = Verifier::new(&flags.own.options(&flags.limits))?;
+        let (input, original) = (Input::unwatched(bytes), against.map(Input::unwatched));
+        Ok(Outcome::new(verifier.file(input, original, &flags.limits.context())?, Command::Verify))
     })
 }
 

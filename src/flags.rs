@@ -6,8 +6,10 @@ use clap::Args;
 use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::abi::Release;
-use crate::limits::DEFAULT_MAX_INFLATED;
-use crate::{Hide, PatchOptions, VerifyOptions};
+use crate::bytes::context::Context;
+use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+use crate::patch::{Hide, PatchOptions};
+use crate::verify::VerifyOptions;
 
 type Pair = (Vec<u8>, Vec<u8>);
 
@@ -94,7 +96,7 @@ pub(crate) struct RuleFlags {
 impl RuleFlags {
     pub fn options<'a>(self, limits: &LimitFlags) -> VerifyOptions<'a> {
         let Self { allow, deny, rocm, expect_target: expect_targets } = self;
-        let rocm: Option<(u16, u16)> = rocm.map(|Release(major, minor)| (major, minor));
+        let rocm = rocm.map(|Release(major, minor)| (major, minor));
         VerifyOptions {
             against: None,
             allow,
@@ -114,7 +116,11 @@ pub(crate) struct LimitFlags {
 }
 
 impl LimitFlags {
-    pub fn max_inflated(&self) -> u64 {
+    pub fn context(&self) -> Context {
+        Context::new(self.max_inflated())
+    }
+
+    fn max_inflated(&self) -> u64 {
         self.max_inflated.unwrap_or(DEFAULT_MAX_INFLATED)
     }
 }
@@ -122,7 +128,7 @@ impl LimitFlags {
 fn size(text: &str) -> Result<u64, &'static str> {
     const HOW: &str = "write a number of bytes, perhaps with K, M, G or T after it";
     let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    let shift: u32 = match unit.trim().to_ascii_uppercase().as_str() {
+    let shift = match unit.trim().to_ascii_uppercase().as_str() {
         "" | "B" => 0,
         "K" | "KB" | "KIB" => 10,
         "M" | "MB" | "MIB" => 20,

@@ -4,6 +4,9 @@
 //! holds code objects. They touch no file, and may be called from any thread. The threads that
 //! they start for a large input take no signals, and end before the call returns.
 //!
+//! The default features `cli` and `capi` add the program and the C interface. A Rust program needs
+//! neither.
+//!
 //! ```
 //! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/enqueue.hsaco");
 //! let original = std::fs::read(path)?;
@@ -18,39 +21,61 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "the layers have parts that only the program uses")
+)]
+
+// From the bottom up. `tests/product/layers.rs` holds each to the ones before it.
+mod bytes;
+
 mod abi;
-mod cli;
+
+mod diagnostic;
+
 mod code_object;
-mod compression;
+
 mod container;
-mod error;
-mod ffi;
-mod flags;
-#[cfg(fuzzing)]
-pub mod fuzzing;
-mod inspect;
 mod isa;
-mod limits;
+
 mod loader;
-mod name;
-mod parallel;
-mod patch;
-mod pieces;
+
+mod analysis;
+
 mod report;
-mod rules;
+
+mod inspect;
+mod patch;
 mod verify;
 
+#[cfg(any(feature = "cli", feature = "capi"))]
+mod flags;
+#[cfg(any(feature = "cli", feature = "capi"))]
+mod render;
+
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "capi")]
+mod ffi;
+
+#[cfg(all(fuzzing, feature = "cli"))]
+pub mod fuzzing;
+
+pub use analysis::source_lines::Source;
 /// The `kdbind` program. It is here for `main.rs`, and is no part of the library's interface.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __main;
-pub use error::{Error, ErrorKind};
+pub use diagnostic::{Error, ErrorKind, Severity};
 pub use inspect::InspectOptions;
 pub use patch::{Hide, PatchOptions};
-pub use report::{Finding, Handle, HandleState, Kernel, Object, Report, Severity, Source};
+pub use report::{Finding, Handle, HandleState, Kernel, Object, Report};
 pub use verify::VerifyOptions;
 
-use container::Input;
-use parallel::Threads;
+use bytes::context::{Context, Input};
+use bytes::pieces::Pieces;
+use patch::Strictness;
+use verify::Verifier;
 
 /// The result of [`patch`].
 #[derive(Clone, Debug)]
@@ -70,9 +95,10 @@ pub struct Patched {
 ///
 /// If any code object in the file is damaged or would need a guess, nothing is patched.
 pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
+    let context = Context::new(options.max_inflated);
     let (report, pieces) =
-        patch::file(Input::unwatched(bytes, &Threads::default()), options, true)?;
-    Ok(Patched { bytes: pieces.map(pieces::Pieces::into_vec).transpose()?, report })
+        patch::file(Input::unwatched(bytes), options, Strictness::MustHave, &context)?;
+    Ok(Patched { bytes: pieces.map(Pieces::into_vec).transpose()?, report })
 }
 
 /// Finds what would keep a file from loading, or make it launch the wrong kernel.
@@ -82,9 +108,8 @@ pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
 /// Only if an option or the original is invalid, or there is no code object. A fault of the file,
 /// damage too, is a finding: see [`Report::has_errors`].
 pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
-    let threads = Threads::default();
-    let input = |bytes| Input::unwatched(bytes, &threads);
-    verify::Verifier::new(options)?.file(input(bytes), options.against.map(input))
+    let (input, original) = (Input::unwatched(bytes), options.against.map(Input::unwatched));
+    Verifier::new(options)?.file(input, original, &Context::new(options.max_inflated))
 }
 
 /// Describes the target, the kernels and the handles of each code object, and who enqueues whom.
@@ -93,5 +118,5 @@ pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
 ///
 /// If there is no code object, or one is too damaged to be read.
 pub fn inspect(bytes: &[u8], options: &InspectOptions) -> Result<Report, Error> {
-    inspect::file(Input::unwatched(bytes, &Threads::default()), options)
+    inspect::file(Input::unwatched(bytes), &Context::new(options.max_inflated))
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::measure::{command, run};
 
 pub fn make() {
-    let compile: &str = "clang-22 -c -w -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx900 -O2 -mcode-object-version=5 \
+    let compile = "clang-22 -c -w -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx900 -O2 -mcode-object-version=5 \
          --rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode -o five.o";
     run(command(compile).arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/ratios/five.cl")));
     run(&mut command("ld.lld-22 -shared five.o -o five.hsaco"));
@@ -17,21 +17,21 @@ pub fn make() {
         .filter(|count| !Path::new(&format!("{count}.hsaco")).exists())
     {
         fs::write("many.s", assembly(count)).expect("room for the assembly");
-        let assemble: &str = "llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu=gfx900 --amdhsa-code-object-version=5 -filetype=obj";
+        let assemble = "llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu=gfx900 --amdhsa-code-object-version=5 -filetype=obj";
         run(&mut command(&format!("{assemble} many.s -o {count}.o")));
         run(&mut command(&format!("ld.lld-22 -shared {count}.o -o {count}.hsaco")));
     }
     run(&mut command("kdbind patch five.hsaco -o bound.hsaco"));
     for count in [1_000, 10_000] {
         for number in 0..count {
-            let directory: String = format!("{count}-files/{}", number / 100);
+            let directory = format!("{count}-files/{}", number / 100);
             fs::create_dir_all(&directory)
                 .and_then(|()| fs::copy("bound.hsaco", format!("{directory}/{number}")))
                 .expect("room for the tree");
         }
     }
     if !Path::new("librocsparse.so").exists() {
-        let unpack: &str = "apt-get -qq download librocsparse0 && dpkg -x librocsparse0_*.deb package && \
+        let unpack = "apt-get -qq download librocsparse0 && dpkg -x librocsparse0_*.deb package && \
              find package -type f -name 'librocsparse.so*' -exec mv {} librocsparse.so ';'";
         run(command("sh -c").arg(unpack));
     }
@@ -42,7 +42,7 @@ pub fn make() {
 fn assembly(count: usize) -> String {
     let (mut code, mut metadata): (String, String) = Default::default();
     for i in 0..count {
-        let (private, group): (usize, usize) = (i % 64 * 4, i % 7 * 16);
+        let (private, group) = (i % 64 * 4, i % 7 * 16);
         let _ = writeln!(
             code,
             r#".text
@@ -76,6 +76,6 @@ k{i}.runtime.handle: .zero 16
              .sgpr_count: 2, .vgpr_count: 1, .max_flat_workgroup_size: 256}}"
         );
     }
-    let start: &str = ".amdgpu_metadata\n---\namdhsa.version: [1, 2]\namdhsa.kernels:";
+    let start = ".amdgpu_metadata\n---\namdhsa.version: [1, 2]\namdhsa.kernels:";
     format!("{code}{start}\n{metadata}...\n.end_amdgpu_metadata\n")
 }

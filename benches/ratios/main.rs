@@ -9,8 +9,8 @@ use std::path::Path;
 use measure::{medians, peak_megabytes};
 
 fn row(work: &str, peer: &str, [own, other]: [f64; 2], unit: &str, limit: Option<f64>) {
-    let ratio: f64 = own / other;
-    let verdict: String = match limit {
+    let ratio = own / other;
+    let verdict = match limit {
         Some(limit) => format!("{limit} ({})", if ratio <= limit { "met" } else { "MISSED" }),
         None => "-".to_owned(),
     };
@@ -18,7 +18,7 @@ fn row(work: &str, peer: &str, [own, other]: [f64; 2], unit: &str, limit: Option
 }
 
 fn main() {
-    let directory: &Path = &Path::new(env!("CARGO_TARGET_TMPDIR")).join("ratios");
+    let directory = &Path::new(env!("CARGO_TARGET_TMPDIR")).join("ratios");
     std::fs::create_dir_all(directory)
         .and_then(|()| std::env::set_current_dir(directory))
         .expect("a directory to work in");
@@ -49,8 +49,7 @@ fn main() {
     row("The same", "`cp`", [own, cp], "ms", None);
     row("The same", "`patch -o`, 1,000 handles", [own, fewer], "ms", Some(11.0));
 
-    let links: [&str; 2] =
-        ["shim/ld.lld -shared five.o -o out0", "ld.lld-22 -shared five.o -o out1"];
+    let links = ["shim/ld.lld -shared five.o -o out0", "ld.lld-22 -shared five.o -o out1"];
     row(
         "A small link through the shim",
         "plain `ld.lld-22`",
@@ -59,8 +58,7 @@ fn main() {
         Some(1.08),
     );
 
-    let library: [&str; 2] =
-        ["kdbind verify librocsparse.so", "llvm-readelf-22 --offloading librocsparse.so"];
+    let library = ["kdbind verify librocsparse.so", "llvm-readelf-22 --offloading librocsparse.so"];
     row(
         "`verify` of `librocsparse0`",
         "`llvm-readelf-22 --offloading`",
@@ -71,11 +69,10 @@ fn main() {
     row("Its peak memory", "the same", library.map(peak_megabytes), "MB", None);
     row("The same", "the limit", [peak_megabytes(library[0]), 128.0], "MB", Some(1.0));
 
-    let handles: [&str; 2] =
-        ["kdbind patch 100000.hsaco -o out0", "kdbind patch 10000.hsaco -o out1"];
+    let handles = ["kdbind patch 100000.hsaco -o out0", "kdbind patch 10000.hsaco -o out1"];
     row("`patch -o`, 100,000 handles", "10,000 handles", medians(9, handles), "ms", None);
     row("Its peak memory", "the same", handles.map(peak_megabytes), "MB", None);
-    let trees: [&str; 2] = ["kdbind verify 10000-files", "kdbind verify 1000-files"];
+    let trees = ["kdbind verify 10000-files", "kdbind verify 1000-files"];
     row("`verify` of 10,000 files", "1,000 files", medians(5, trees), "ms", None);
     row("Its peak memory", "the same", trees.map(peak_megabytes), "MB", None);
 }

@@ -12,7 +12,7 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 
 pub fn command(line: &str) -> Command {
     let mut words = words(line);
-    let mut command: Command = Command::new(words.next().expect("a program"));
+    let mut command = Command::new(words.next().expect("a program"));
     // cargo points this at its own directories, where every program would look for libc first.
     command.args(words).stdout(Stdio::null()).env_remove("LD_LIBRARY_PATH");
     command
@@ -28,8 +28,8 @@ pub fn medians<const N: usize>(rounds: usize, lines: [&str; N]) -> [f64; N] {
     let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
     for _ in 0..WARM_UP + rounds {
         for (line, times) in lines.iter().zip(&mut times) {
-            let mut command: Command = command(line);
-            let start: Instant = Instant::now();
+            let mut command = command(line);
+            let start = Instant::now();
             run(&mut command);
             times.push(start.elapsed().as_secs_f64() * 1e3);
         }
@@ -42,7 +42,7 @@ pub fn medians<const N: usize>(rounds: usize, lines: [&str; N]) -> [f64; N] {
 }
 
 pub fn peak_megabytes(line: &str) -> f64 {
-    let output: Output = command("time -f %M").args(words(line)).output().expect("GNU time");
+    let output = command("time -f %M").args(words(line)).output().expect("GNU time");
     assert!(output.status.success(), "{line}: {}", output.status);
     let kibibytes: f64 =
         String::from_utf8_lossy(&output.stderr).trim().parse().expect("a number from GNU time");

@@ -1,6 +1,28 @@
 //! The two layouts of a kernel descriptor.
 
-use super::Sizes;
+/// The memory that one launch of a kernel needs, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sizes {
+    pub private: u32,
+    pub group: u32,
+}
+
+impl Sizes {
+    /// The second half of a handle.
+    pub fn to_word(self) -> u64 {
+        u64::from(self.private) | u64::from(self.group) << 32
+    }
+
+    pub fn from_word(word: u64) -> Self {
+        Self { private: word as u32, group: (word >> 32) as u32 }
+    }
+}
+
+impl std::fmt::Display for Sizes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "private {}, group {}", self.private, self.group)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum DescriptorFormat {
@@ -32,7 +54,7 @@ impl<'a> Descriptor<'a> {
     }
 
     fn word(self, offset: usize) -> u32 {
-        let bytes: &[u8] = &self.bytes[offset..offset + 4];
+        let bytes = &self.bytes[offset..offset + 4];
         u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])
     }
 
@@ -67,7 +89,7 @@ impl<'a> Descriptor<'a> {
     }
 
     pub fn wave_size(self) -> u32 {
-        let is_wave32: bool = match self.format {
+        let is_wave32 = match self.format {
             DescriptorFormat::KernelCode => self.bytes[103] == 5,
             DescriptorFormat::KernelDescriptor => self.has_property(10),
         };
@@ -80,8 +102,8 @@ impl<'a> Descriptor<'a> {
 
     /// The values that the hardware puts into registers at a launch.
     pub fn inputs(self) -> Vec<&'static str> {
-        let rsrc2: u32 = self.word(52);
-        let last_work_item_id: u32 = rsrc2 >> 11 & 3;
+        let rsrc2 = self.word(52);
+        let last_work_item_id = rsrc2 >> 11 & 3;
         [
             ("private_segment_buffer", self.has_property(0)),
             ("dispatch_ptr", self.has_property(1)),

@@ -1,29 +1,6 @@
 //! The table of GPUs. A patch needs none of it; `verify` and `inspect` do.
 
-use std::fmt;
-use std::str::FromStr;
-
-/// A ROCm release: major, minor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Release(pub u16, pub u16);
-
-impl FromStr for Release {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers: Result<Vec<u16>, _> = text.split('.').map(str::parse).collect();
-        match numbers.as_deref() {
-            Ok(&[major, minor] | &[major, minor, _]) => Ok(Self(major, minor)),
-            _ => Err("a ROCm release is written X.Y, such as 6.3".to_owned()),
-        }
-    }
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
+use super::release::Release;
 
 /// A family of GPUs that encode their instructions alike, named for its first member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

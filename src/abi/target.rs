@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Gpu;
+use super::gpu::Gpu;
 
 /// What code needs of a feature that a GPU can have on or off.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub(crate) struct Target {
 impl Target {
     /// Reads the ELF header's `e_flags`.
     pub fn from_flags(flags: u32, code_object_version: u8) -> Self {
-        let mach: u8 = flags as u8;
+        let mach = flags as u8;
         if code_object_version >= 4 {
             let setting = |shift: u32| match flags >> shift & 3 {
                 2 => Setting::Off,
@@ -38,21 +38,21 @@ impl Target {
             return Self { mach, sramecc: setting(10), xnack: setting(8) };
         }
         // Older versions have one bit for each feature, and so cannot say "any".
-        let gpu: Option<&Gpu> = Gpu::by_mach(mach);
+        let gpu = Gpu::by_mach(mach);
         let setting = |bit: u32, has: fn(&Gpu) -> bool| match flags >> bit & 1 {
             1 => Setting::On,
             _ if gpu.is_some_and(has) => Setting::Off,
             _ => Setting::Any,
         };
-        let sramecc: Setting = setting(9, |gpu| gpu.has_sramecc);
+        let sramecc = setting(9, |gpu| gpu.has_sramecc);
         Self { mach, sramecc, xnack: setting(8, |gpu| gpu.has_xnack) }
     }
 
     /// Reads a target id of a known GPU.
     pub fn parse(id: &str) -> Option<Self> {
         let mut parts = id.split(':');
-        let mach: u8 = Gpu::by_name(parts.next()?)?.mach;
-        let mut target: Self = Self { mach, sramecc: Setting::Any, xnack: Setting::Any };
+        let mach = Gpu::by_name(parts.next()?)?.mach;
+        let mut target = Self { mach, sramecc: Setting::Any, xnack: Setting::Any };
         for part in parts {
             match part {
                 "sramecc+" => target.sramecc = Setting::On,
@@ -71,7 +71,7 @@ impl Target {
 
     /// Whether code for this target runs on `device`, in at least one mode that `device` leaves open.
     pub fn runs_on(self, device: Self) -> bool {
-        let generic: Option<u8> = device.gpu().and_then(|gpu| gpu.generic);
+        let generic = device.gpu().and_then(|gpu| gpu.generic);
         (self.mach == device.mach || Some(self.mach) == generic)
             && !self.sramecc.contradicts(device.sramecc)
             && !self.xnack.contradicts(device.xnack)
@@ -79,7 +79,7 @@ impl Target {
 
     /// The first feature that this target sets although its GPU lacks it.
     pub fn impossible_feature(self) -> Option<&'static str> {
-        let gpu: &Gpu = self.gpu()?;
+        let gpu = self.gpu()?;
         [("sramecc", self.sramecc, gpu.has_sramecc), ("xnack", self.xnack, gpu.has_xnack)]
             .into_iter()
             .find_map(|(name, setting, has)| (setting != Setting::Any && !has).then_some(name))

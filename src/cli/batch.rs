@@ -7,15 +7,17 @@ use super::contents::Contents;
 use super::inputs::{InputFile, Inputs, Sameness};
 use super::problem::{FAULT, Problem, Status};
 use super::progress::Progress;
-use crate::parallel::Threads;
-use crate::report::{FileReport, Summary};
-use crate::{Error, ErrorKind, Report, container};
+use crate::bytes::context::Context;
+use crate::container;
+use crate::diagnostic::{Error, ErrorKind};
+use crate::render::summary::{FileReport, Summary};
+use crate::report::Report;
 
 /// One file's turn.
 pub(super) struct Task<'t> {
     pub file: &'t InputFile,
     pub progress: &'t Progress,
-    pub threads: &'t Threads,
+    pub context: &'t Context,
     /// The batch has no other file.
     pub is_alone: bool,
 }
@@ -68,19 +70,20 @@ impl Task<'_> {
 pub(super) fn run(
     paths: &[PathBuf],
     sameness: Sameness,
+    context: &Context,
     job: impl Fn(&Task) -> Result<Report, Stop> + Sync,
 ) -> (Summary, Status) {
     let Inputs { files, mut problems, skipped, bytes, .. } = Inputs::find(paths, sameness);
-    let progress: Progress = Progress::new(files.len());
-    let (threads, is_alone) = (&Threads::default(), files.len() == 1);
-    let results: Vec<Result<Report, Stop>> = threads.map(&files, bytes, |file| {
-        let result = job(&Task { file, progress: &progress, threads, is_alone });
+    let progress = Progress::new(files.len());
+    let is_alone = files.len() == 1;
+    let results = context.threads.map(&files, bytes, |file| {
+        let result = job(&Task { file, progress: &progress, context, is_alone });
         progress.finished_file();
         result
     });
     drop(progress);
 
-    let mut summary: Summary = Summary { skipped_files: skipped, ..Summary::default() };
+    let mut summary = Summary { skipped_files: skipped, ..Summary::default() };
     for (file, result) in files.into_iter().zip(results) {
         match result {
             Ok(report) => summary.files.push(FileReport::new(file.path, report)),
@@ -91,7 +94,7 @@ pub(super) fn run(
     if summary.files.is_empty() && problems.is_empty() {
         problems.extend(paths.iter().map(|path| Problem::in_file(path, Error::no_code_object())));
     }
-    let mut status: Status =
+    let mut status =
         if summary.files.iter().any(|file| file.report.has_errors()) { FAULT } else { 0 };
     for problem in problems {
         console::complain(&problem);

@@ -1,12 +1,15 @@
 //! Standard output and standard error. Unlike `println!`, nothing here panics on a closed pipe.
 
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use super::Problem;
-use crate::report::{Object, text};
+use anstream::{AutoStream, ColorChoice};
+
+use super::problem::Problem;
+use crate::render::text;
+use crate::report::Object;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stream {
@@ -24,18 +27,15 @@ impl Stream {
         descriptor.map(File::from)
     }
 
-    /// Writes a report; `write` is told whether to use colour. A reader that has left, as `head`
-    /// does, is no failure and does not change the verdict.
+    /// Writes a report. A reader that has left, as `head` does, is no failure and does not change
+    /// the verdict.
     pub fn print(
         self,
-        write: impl FnOnce(&mut dyn Write, bool) -> io::Result<()>,
+        write: impl FnOnce(&mut (dyn Write + 'static)) -> io::Result<()>,
     ) -> Result<(), Problem> {
-        let written: io::Result<()> = self.file().and_then(|file| {
-            let colour: bool = file.is_terminal()
-                && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-                && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb");
-            let mut out: BufWriter<File> = BufWriter::with_capacity(1 << 16, file);
-            write(&mut out, colour).and_then(|()| out.flush())
+        let written = self.file().and_then(|file| {
+            let mut out = BufWriter::with_capacity(1 << 16, file);
+            write(&mut out).and_then(|()| out.flush())
         });
         match written {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -43,6 +43,15 @@ impl Stream {
             }
             _ => Ok(()),
         }
+    }
+
+    /// As `print`, for text with colour. That goes where the stream or the user does not want it.
+    pub fn print_styled(
+        self,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Problem> {
+        let choice = self.file().map_or(ColorChoice::Never, |file| AutoStream::choice(&file));
+        self.print(|out| write(&mut AutoStream::new(out, choice)))
     }
 }
 
@@ -59,6 +68,6 @@ pub(super) fn warn_of<'o>(objects: impl Iterator<Item = &'o Object>) {
     let mut warned = objects.filter(|object| !object.findings.is_empty()).peekable();
     if warned.peek().is_some() {
         let _ = Stream::Error
-            .print(|out, colour| warned.try_for_each(|object| text::findings(out, object, colour)));
+            .print_styled(|out| warned.try_for_each(|object| text::findings(out, object)));
     }
 }

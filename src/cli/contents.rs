@@ -8,11 +8,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Problem;
 use super::mapping::Mapping;
+use super::problem::Problem;
 use super::progress::Progress;
-use crate::container::{self, Input, Watcher};
-use crate::parallel::Threads;
+use crate::bytes::context::{Input, Watcher};
+use crate::container;
 
 /// A smaller file is read faster than it is mapped.
 const SMALLEST_MAPPED: u64 = 128 << 10;
@@ -43,8 +43,7 @@ pub(super) fn is_standard_stream(path: &Path) -> bool {
 
 /// Equal only for one version of one file.
 pub(super) fn version(metadata: &Metadata) -> (u64, u64, u64, [i64; 4]) {
-    let times: [i64; 4] =
-        [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
+    let times = [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
     (metadata.dev(), metadata.ino(), metadata.size(), times)
 }
 
@@ -89,8 +88,8 @@ impl<'p> Contents<'p> {
         }
     }
 
-    pub fn input<'c>(&'c self, threads: &'c Threads) -> Input<'c, 'c> {
-        Input { bytes: self.bytes(), watcher: self, threads }
+    pub fn input(&self) -> Input<'_> {
+        Input { bytes: self.bytes(), watcher: self }
     }
 
     /// Does work that reads the bytes. If they have changed meanwhile, nothing that came of them counts.
@@ -129,8 +128,8 @@ fn ensure_unwritten(file: &File, before: &Metadata) -> io::Result<()> {
 
 /// Stops early in a format that kdbind does not read, which may be a device without an end.
 fn read(file: &File, size: u64) -> io::Result<Vec<u8>> {
-    let first: u64 = if (1..SMALLEST_MAPPED).contains(&size) { size + 1 } else { MAGIC_LEN };
-    let mut bytes: Vec<u8> = Vec::with_capacity(first as usize);
+    let first = if (1..SMALLEST_MAPPED).contains(&size) { size + 1 } else { MAGIC_LEN };
+    let mut bytes = Vec::with_capacity(first as usize);
     file.take(first).read_to_end(&mut bytes)?;
     if bytes.len() as u64 == first && container::is_recognized(&bytes) {
         file.take(u64::MAX).read_to_end(&mut bytes)?;
@@ -140,7 +139,7 @@ fn read(file: &File, size: u64) -> io::Result<Vec<u8>> {
 
 impl Watcher for Contents<'_> {
     fn passed(&self, bytes: usize) {
-        let before: usize = self.passed.fetch_add(bytes, Ordering::Relaxed);
+        let before = self.passed.fetch_add(bytes, Ordering::Relaxed);
         if before % RELEASE_INTERVAL + bytes < RELEASE_INTERVAL {
             return;
         }

@@ -13,31 +13,34 @@ use super::console::Stream;
 use super::contents::{Contents, is_standard_stream};
 use super::inputs::Sameness;
 use super::output::Draft;
-use super::{Problem, Status};
+use super::problem::{Problem, Status};
+use crate::bytes::name::printable_path;
 use crate::code_object::CodeObject;
-use crate::container::{self, Walked};
-use crate::name::printable_path;
+use crate::container;
 use crate::report::{Object, Report};
 
 /// Leaves room for a number and the suffix within a file system's 255 bytes.
 const LONGEST_STEM: usize = 200;
 
 pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
-    let written: Mutex<Vec<(PathBuf, Vec<PathBuf>)>> = Mutex::default();
-    let (summary, status) =
-        batch::run(std::slice::from_ref(&arguments.path), Sameness::Contents, |task| {
-            let (report, files) = task.read(|contents| {
-                extract(task, contents, &arguments.output, arguments.limits.max_inflated())
-            })?;
+    let written = Mutex::new(Vec::new());
+    let (summary, status) = batch::run(
+        std::slice::from_ref(&arguments.path),
+        Sameness::Contents,
+        &arguments.limits.context(),
+        |task| {
+            let (report, files) =
+                task.read(|contents| extract(task, contents, &arguments.output))?;
             written
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .push((task.path().to_owned(), files));
             Ok(report)
-        });
+        },
+    );
     let written: HashMap<PathBuf, Vec<PathBuf>> =
         written.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().collect();
-    Stream::Output.print(|out, _| {
+    Stream::Output.print(|out| {
         let mut pairs = summary
             .files
             .iter()
@@ -54,28 +57,28 @@ fn extract(
     task: &Task,
     contents: &Contents,
     directory: &Path,
-    max_inflated: u64,
 ) -> Result<(Report, Vec<PathBuf>), Stop> {
-    let listed: Walked<Object> =
-        container::walk(contents.input(task.threads), max_inflated, &|bytes, place| {
-            Ok((Object::new(&place.path, &CodeObject::parse(bytes, task.threads)?), None))
-        });
-    let objects: Vec<Object> = Walked::objects(listed.items).map_err(|error| task.stop(error))?;
-    let file_name: &Path = task
+    let (input, context) = (contents.input(), task.context);
+    let listed = container::read(input, context, |bytes, site| {
+        Ok(Object::new(&site.place, &CodeObject::parse(bytes)?))
+    });
+    let skipped = listed.skipped;
+    let objects = listed.into_objects().map_err(|error| task.stop(error))?;
+    let file_name = task
         .file
         .within
         .as_deref()
         .or(task.path().file_name().map(Path::new))
         .unwrap_or(task.path());
-    let file_name: String = if is_standard_stream(task.path()) {
+    let file_name = if is_standard_stream(task.path()) {
         "stdin".to_owned()
     } else {
         printable_path(file_name)
     };
-    let mut taken: HashSet<String> = HashSet::new();
-    let mut stems: HashMap<String, String> = HashMap::new();
+    let mut taken = HashSet::new();
+    let mut stems = HashMap::new();
     for (index, object) in objects.iter().enumerate() {
-        let mut stem: String =
+        let mut stem =
             safe_stem(&format!("{}{}", file_name.trim_end_matches(".hsaco"), object.path));
         if !taken.insert(stem.to_ascii_lowercase()) {
             stem += &format!("={}", index + 1);
@@ -85,32 +88,30 @@ fn extract(
 
     fs::create_dir_all(directory)
         .map_err(|error| Problem::io(directory, "make the directory", &error))?;
-    let stored: Walked<io::Result<PathBuf>> =
-        container::walk(contents.input(task.threads), max_inflated, &|bytes, place| {
-            let stem: &str = stems.get(place.path.as_str()).map_or("object", String::as_str);
-            Ok((store(directory, stem, bytes, contents), None))
-        });
-    let files: io::Result<Vec<PathBuf>> =
-        Walked::objects(stored.items).map_err(|error| task.stop(error))?.into_iter().collect();
-    let files: Vec<PathBuf> =
-        files.map_err(|error| Problem::io(directory, "write into it", &error))?;
-    Ok((Report { objects, skipped: listed.skipped }, files))
+    let stored = container::read(input, context, |bytes, site| {
+        let stem = stems.get(&site.place.to_string()).map_or("object", String::as_str);
+        Ok(store(directory, stem, bytes, contents))
+    });
+    let files: io::Result<_> =
+        stored.into_objects().map_err(|error| task.stop(error))?.into_iter().collect();
+    let files = files.map_err(|error| Problem::io(directory, "write into it", &error))?;
+    Ok((Report { objects, skipped }, files))
 }
 
 /// One path component, which no shell or tool takes for anything but a plain name.
 fn safe_stem(place: &str) -> String {
     let words = place.split(|c: char| !c.is_ascii_alphanumeric() && !"._+-".contains(c));
-    let stem: String =
+    let stem =
         words.filter(|word| !word.is_empty()).collect::<Vec<&str>>().join("_").replace("..", "_");
     // The end, with the target, says more than the start.
-    let stem: &str = stem[stem.len().saturating_sub(LONGEST_STEM)..].trim_start_matches(['.', '-']);
+    let stem = stem[stem.len().saturating_sub(LONGEST_STEM)..].trim_start_matches(['.', '-']);
     if stem.is_empty() { "object" } else { stem }.to_owned()
 }
 
 /// Never overwrites: a file with the same bytes will do, and any other makes it take the next name.
 fn store(directory: &Path, stem: &str, bytes: &[u8], source: &Contents) -> io::Result<PathBuf> {
-    let mut path: PathBuf = directory.join(format!("{stem}.hsaco"));
-    let mut draft: Draft = Draft::new(path.clone(), 0o666, &bytes.into(), Some(source))?;
+    let mut path = directory.join(format!("{stem}.hsaco"));
+    let mut draft = Draft::new(path.clone(), 0o666, &bytes.into(), Some(source))?;
     for number in 2_u64.. {
         match draft.create_as(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}

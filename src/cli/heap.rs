@@ -4,11 +4,13 @@
 //! 4 KiB the faults take longer than the work. An allocator that always uses huge pages would slow
 //! every small run instead.
 
+use crate::container;
+
 /// Below this size, clearing huge pages costs more than it saves.
 const SMALLEST: usize = 2 << 20;
 
 pub(super) fn prepare_for_patch(file: &[u8]) {
-    if file.len() >= SMALLEST && crate::container::is_code_object(file) {
+    if file.len() >= SMALLEST && container::is_code_object(file) {
         reserve(file.len().saturating_mul(4).min(1 << 30));
     }
 }
@@ -24,7 +26,6 @@ fn reserve(size: usize) {
     unsafe {
         libc::mallopt(libc::M_MMAP_MAX, 0);
         libc::mallopt(libc::M_TRIM_THRESHOLD, libc::c_int::MAX);
-        libc::mallopt(libc::M_ARENA_MAX, 1);
         let block: *mut u8 = libc::malloc(size + HUGE_PAGE).cast();
         if !block.is_null() {
             libc::madvise(

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashMap;
 use walkdir::WalkDir;
 
-use super::Problem;
 use super::contents::is_standard_stream;
 use super::output::is_draft;
+use super::problem::Problem;
 
 pub(super) struct InputFile {
     pub path: PathBuf,
@@ -51,7 +51,7 @@ pub(super) struct Inputs {
 
 impl Inputs {
     pub fn find(paths: &[PathBuf], sameness: Sameness) -> Self {
-        let mut inputs: Self = Self::default();
+        let mut inputs = Self::default();
         for path in paths {
             if let Err(error) = inputs.add_named(path, sameness, paths.len() == 1) {
                 inputs.problems.push(Problem::io(path, "read it", &error));
@@ -61,15 +61,15 @@ impl Inputs {
     }
 
     fn add_named(&mut self, path: &Path, sameness: Sameness, is_alone: bool) -> io::Result<()> {
-        let file: InputFile = InputFile { path: path.to_owned(), within: None };
+        let file = InputFile { path: path.to_owned(), within: None };
         if is_standard_stream(path) {
             self.add(file, Identity::Path(path.to_owned()));
             return Ok(());
         }
-        let metadata: Metadata = fs::metadata(path)?;
+        let metadata = fs::metadata(path)?;
         // A pipe has no real path.
-        let real: Option<PathBuf> = (!is_alone).then(|| fs::canonicalize(path).ok()).flatten();
-        let real: PathBuf = real.unwrap_or_else(|| path.to_owned());
+        let real = (!is_alone).then(|| fs::canonicalize(path).ok()).flatten();
+        let real = real.unwrap_or_else(|| path.to_owned());
         if metadata.is_dir() {
             self.walk(path, &real, sameness);
         } else {
@@ -85,13 +85,13 @@ impl Inputs {
                 Ok((metadata, path)) if metadata.is_dir() || is_draft(&path) => {}
                 Ok((metadata, _)) if !metadata.is_file() => self.skipped += 1,
                 Ok((metadata, path)) => {
-                    let within: PathBuf = path.strip_prefix(root).unwrap_or(&path).to_owned();
-                    let identity: Identity = identity(sameness, &metadata, real_root.join(&within));
+                    let within = path.strip_prefix(root).unwrap_or(&path).to_owned();
+                    let identity = identity(sameness, &metadata, real_root.join(&within));
                     self.bytes += metadata.len();
                     self.add(InputFile { path, within: Some(within) }, identity);
                 }
                 Err(error) => {
-                    let path: PathBuf = error.path().unwrap_or(root).to_owned();
+                    let path = error.path().unwrap_or(root).to_owned();
                     // Files come and go in a tree that is being built.
                     match error.into_io_error() {
                         Some(error) if error.kind() != io::ErrorKind::NotFound => {
@@ -105,7 +105,7 @@ impl Inputs {
     }
 
     fn add(&mut self, file: InputFile, identity: Identity) {
-        let index: usize = *self.seen.entry(identity).or_insert(self.files.len());
+        let index = *self.seen.entry(identity).or_insert(self.files.len());
         match self.files.get_mut(index) {
             None => self.files.push(file),
             Some(earlier) if file.is_named() => earlier.within = None,

@@ -8,15 +8,15 @@ use clap_mangen::Man;
 
 use super::arguments::Cli;
 use super::console::Stream;
-use super::{Problem, Status};
-use crate::rules::Rule;
+use super::problem::{Problem, Status};
+use crate::diagnostic::Rule;
 
 pub(super) fn explain(name: Option<&str>) -> Result<Status, Problem> {
-    let rule: Option<Rule> = name.map(Rule::by_name).transpose()?;
-    Stream::Output.print(|out, _| match rule {
+    let rule = name.map(Rule::by_name).transpose()?;
+    Stream::Output.print(|out| match rule {
         Some(rule) => out.write_all(rule.explanation().as_bytes()),
         None => Rule::ALL.iter().try_for_each(|rule| {
-            let first_sentence: &str =
+            let first_sentence =
                 rule.text().meaning.split_inclusive(". ").next().unwrap_or_default();
             writeln!(
                 out,
@@ -31,25 +31,25 @@ pub(super) fn explain(name: Option<&str>) -> Result<Status, Problem> {
 }
 
 fn built_command() -> clap::Command {
-    let mut command: clap::Command = Cli::command().bin_name("kdbind");
+    let mut command = Cli::command().bin_name("kdbind");
     command.build();
     command
 }
 
 pub(super) fn completions(shell: Shell) -> Result<Status, Problem> {
     // The generators panic if a write fails.
-    let mut script: Vec<u8> = Vec::new();
+    let mut script = Vec::new();
     shell.generate(&built_command(), &mut script);
-    Stream::Output.print(|out, _| out.write_all(&script))?;
+    Stream::Output.print(|out| out.write_all(&script))?;
     Ok(0)
 }
 
 /// One page, with a section for each command.
 pub(super) fn man() -> Result<Status, Problem> {
-    Stream::Output.print(|out, _| {
-        let command: clap::Command = built_command();
+    Stream::Output.print(|out| {
+        let command = built_command();
         let commands = || command.get_subcommands().filter(|each| each.get_name() != "help");
-        let page: Man = Man::new(command.clone());
+        let page = Man::new(command.clone());
         page.render_title(out)?;
         page.render_name_section(out)?;
         writeln!(out, ".SH SYNOPSIS")?;
@@ -59,8 +59,8 @@ pub(super) fn man() -> Result<Status, Problem> {
         for subcommand in commands() {
             writeln!(out, ".SH \"KDBIND {}\"", subcommand.get_name().to_uppercase())?;
             verbatim(out, &usage(subcommand))?;
-            let page: Man = Man::new(subcommand.clone());
-            let mut sections: Vec<u8> = Vec::new();
+            let page = Man::new(subcommand.clone());
+            let mut sections = Vec::new();
             page.render_description_section(&mut sections)?;
             page.render_options_section(&mut sections)?;
             out.write_all(
@@ -80,7 +80,7 @@ fn usage(command: &clap::Command) -> String {
 
 /// The paragraphs after a command's help. One with a title, such as `Examples:`, becomes a section.
 fn after_help(out: &mut dyn Write, command: &clap::Command, heading: &str) -> io::Result<()> {
-    let text: String = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     text.split("\n\n").try_for_each(|paragraph| match paragraph.split_once(":\n  ") {
         Some((title, lines)) => {
             writeln!(out, "{heading} \"{}\"", title.to_uppercase())?;

@@ -17,15 +17,15 @@ mod progress;
 mod read_only;
 mod turn;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
 
-use arguments::{Cli, Command};
 #[cfg(fuzzing)]
 pub(crate) use link::response_file;
+
+use arguments::{Cli, Command};
 use problem::{Problem, Status};
 
 /// Runs the program with the process's arguments.
@@ -33,7 +33,7 @@ pub fn main() -> ExitCode {
     // Past `ulimit -f`, a write should fail as on a full disk, and not kill the process. A handler
     // does that and, unlike ignoring the signal, does not pass to the linker.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    let status: Status = run().unwrap_or_else(|problem| {
+    let status = run().unwrap_or_else(|problem| {
         console::complain(&problem);
         problem.status
     });
@@ -44,8 +44,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<Status, Problem> {
-    let words: Vec<OsString> = link::shim::expand(std::env::args_os().collect())?;
-    let cli: Cli = match Cli::try_parse_from(words) {
+    let words = link::shim_script::expand(std::env::args_os().collect())?;
+    let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

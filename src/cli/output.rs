@@ -11,13 +11,13 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags};
-use tempfile::{Builder, NamedTempFile, TempPath};
+use tempfile::{Builder, TempPath};
 use xattr::FileExt;
 
 use super::console::Stream;
 use super::contents::{Contents, is_standard_stream};
-use crate::container::Watcher;
-use crate::pieces::Pieces;
+use crate::bytes::context::Watcher;
+use crate::bytes::pieces::Pieces;
 
 const DRAFT_PREFIX: &str = ".kdbind-";
 const SET_USER_ID: u32 = 0o4000;
@@ -29,7 +29,7 @@ pub(super) fn is_standard_output(path: &Path) -> bool {
         let (named, output) = (fs::metadata(path)?, Stream::Output.file()?.metadata()?);
         Ok((named.dev(), named.ino()) == (output.dev(), output.ino()))
     };
-    let is_device_name: bool =
+    let is_device_name =
         ["/dev/stdout", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start));
     is_standard_stream(path) || (is_device_name && is_same().unwrap_or(false))
 }
@@ -37,7 +37,7 @@ pub(super) fn is_standard_output(path: &Path) -> bool {
 /// Writes the OUT of `-o`. A device or a pipe is written to, and anything else is replaced.
 pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result<()> {
     if is_standard_output(path) {
-        let output: File = Stream::Output.file()?;
+        let output = Stream::Output.file()?;
         if output.is_terminal() {
             return Err(io::Error::other(
                 "standard output is a terminal; redirect it, or name a file with -o",
@@ -48,15 +48,13 @@ pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result
     }
     match fs::metadata(path) {
         Ok(old) if old.is_file() => {
-            let draft: Draft = Draft::replacing(path, &old, bytes, input)?;
-            let is_input: bool =
-                (old.dev(), old.ino()) == (input.metadata.dev(), input.metadata.ino());
-            if is_input { draft.replace() } else { draft.replace_rebuildable(&old) }
+            let draft = Draft::replacing(path, &old, bytes, input)?;
+            let is_input = (old.dev(), old.ino()) == (input.metadata.dev(), input.metadata.ino());
+            if is_input { draft.replace() } else { draft.replace_rebuildable() }
         }
         Ok(_) => copy(bytes, &OpenOptions::new().write(true).open(path)?, Some(input)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let mode: u32 =
-                if input.metadata.is_file() { input.metadata.mode() & 0o777 } else { 0o666 };
+            let mode = if input.metadata.is_file() { input.metadata.mode() & 0o777 } else { 0o666 };
             Draft::new(follow_links(path)?, mode, bytes, Some(input))?.replace()
         }
         Err(error) => Err(error),
@@ -65,7 +63,7 @@ pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result
 
 /// `source` is the file that `bytes` borrow from.
 fn copy(bytes: &Pieces, file: &File, source: Option<&Contents>) -> io::Result<()> {
-    let mut out: BufWriter<&File> = BufWriter::with_capacity(1 << 16, file);
+    let mut out = BufWriter::with_capacity(1 << 16, file);
     for chunk in bytes.slices().flat_map(|slice| slice.chunks(16 << 20)) {
         out.write_all(chunk)?;
         source.inspect(|source| source.passed(chunk.len()));
@@ -77,7 +75,7 @@ fn copy(bytes: &Pieces, file: &File, source: Option<&Contents>) -> io::Result<()
 /// The entry that a path leads to, which need not exist.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     const MOST_LINKS: usize = 40;
-    let mut path: PathBuf = path.to_owned();
+    let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
         match fs::read_link(&path) {
             Ok(target) => path = directory_of(&path).join(target),
@@ -107,22 +105,21 @@ impl Draft {
         bytes: &Pieces,
         source: Option<&Contents>,
     ) -> io::Result<Self> {
-        let directory: &Path = directory_of(&target);
-        let flags: OFlags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let directory = directory_of(&target);
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         // Such a file gets its name through /proc.
-        let nameless: Option<File> =
+        let nameless =
             rustix::fs::open(directory, flags, Mode::from_raw_mode(mode)).ok().map(File::from);
-        let (file, hidden): (File, Option<TempPath>) =
-            match nameless.filter(|file| name_in_proc(file).is_symlink()) {
-                Some(file) => (file, None),
-                None => {
-                    let named: NamedTempFile = hidden_name()
-                        .permissions(Permissions::from_mode(mode))
-                        .tempfile_in(directory)?;
-                    let (file, path) = named.into_parts();
-                    (file, Some(path))
-                }
-            };
+        let (file, hidden) = match nameless.filter(|file| name_in_proc(file).is_symlink()) {
+            Some(file) => (file, None),
+            None => {
+                let named = hidden_name()
+                    .permissions(Permissions::from_mode(mode))
+                    .tempfile_in(directory)?;
+                let (file, path) = named.into_parts();
+                (file, Some(path))
+            }
+        };
         copy(bytes, &file, source)?;
         Ok(Self { file, hidden, target })
     }
@@ -134,9 +131,9 @@ impl Draft {
         bytes: &Pieces,
         source: &Contents,
     ) -> io::Result<Self> {
-        let draft: Self = Self::new(follow_links(path)?, 0o600, bytes, Some(source))?;
-        let mut mode: u32 = old.mode() & 0o7777;
-        let new: Metadata = draft.file.metadata()?;
+        let draft = Self::new(follow_links(path)?, 0o600, bytes, Some(source))?;
+        let mut mode = old.mode() & 0o7777;
+        let new = draft.file.metadata()?;
         // Only root may give a file away. A set-id bit never passes to another owner.
         if new.uid() != old.uid() && fchown(&draft.file, Some(old.uid()), None).is_err() {
             mode &= !SET_USER_ID;
@@ -171,7 +168,7 @@ impl Draft {
     }
 
     fn into_hidden(mut self) -> io::Result<(TempPath, PathBuf)> {
-        let hidden: TempPath = match self.hidden.take() {
+        let hidden = match self.hidden.take() {
             Some(hidden) => hidden,
             None => hidden_name()
                 .make_in(directory_of(&self.target), |name| self.link(name))?
@@ -203,17 +200,10 @@ impl Draft {
     /// For a file that a build can make again. ext4 takes a rename over a file as a cue to write the
     /// new one to the disk at once, which would take longer than the whole patch; an exchange is as
     /// atomic without that.
-    pub fn replace_rebuildable(self, old: &Metadata) -> io::Result<()> {
-        let is_large: bool = old.len().min(self.file.metadata()?.len()) >= 1 << 20;
+    pub fn replace_rebuildable(self) -> io::Result<()> {
         let (hidden, target) = self.into_hidden()?;
         if rustix::fs::renameat_with(CWD, &*hidden, CWD, &target, RenameFlags::EXCHANGE).is_err() {
-            return Ok(hidden.persist(target)?);
-        }
-        // Whoever lets go of the old file last waits for its pages to be freed.
-        if is_large {
-            let held = rustix::fs::open(&*hidden, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-            drop(hidden);
-            let _ = std::thread::Builder::new().spawn(move || drop(held));
+            hidden.persist(target)?;
         }
         Ok(())
     }
@@ -226,7 +216,7 @@ pub(super) fn is_draft(path: &Path) -> bool {
 }
 
 fn hidden_name() -> Builder<'static, 'static> {
-    let mut builder: Builder = Builder::new();
+    let mut builder = Builder::new();
     builder.prefix(DRAFT_PREFIX);
     builder
 }

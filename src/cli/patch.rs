@@ -10,35 +10,43 @@ use super::console::{self, Stream};
 use super::contents::{Contents, is_standard_stream, version};
 use super::inputs::Sameness;
 use super::output::{self, Draft};
-use super::{Problem, Status, turn};
-use crate::name::printable;
-use crate::pieces::Pieces;
-use crate::report::json::{self, Command};
-use crate::report::text;
-use crate::{PatchOptions, Report, patch};
+use super::problem::{Problem, Status};
+use super::{heap, turn};
+use crate::bytes::name::printable;
+use crate::bytes::pieces::Pieces;
+use crate::patch::{self, PatchOptions, Strictness};
+use crate::render::{json, text};
+use crate::report::Report;
 
 /// How often a file may be replaced by someone else while it is being patched.
 const ATTEMPTS: usize = 8;
 
 pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
-    let options: PatchOptions = arguments.binding.options(&arguments.limits);
+    let options = arguments.binding.options(&arguments.limits);
     options.validate()?;
-    let out: Option<&Path> = arguments.output.as_deref();
+    let out = arguments.output.as_deref();
     if out.is_some() && (arguments.paths.len() > 1 || arguments.paths[0].is_dir()) {
         return Err(Problem::usage(
             "-o takes one input file. Without -o, each input is patched in place.",
         ));
     }
-    let has_standard_input: bool = arguments.paths.iter().any(|path| is_standard_stream(path));
-    let bytes_go_out: bool =
+    let has_standard_input = arguments.paths.iter().any(|path| is_standard_stream(path));
+    let bytes_go_out =
         !arguments.dry_run && out.map_or(has_standard_input, output::is_standard_output);
-    let (summary, status) = batch::run(&arguments.paths, Sameness::Entry, |task| match out {
-        _ if arguments.dry_run => task.read(|contents| Ok(patched(task, contents, &options)?.0)),
-        Some(out) if is_same_entry(out, task.path()) => in_place(task, &options),
-        Some(out) => to_file(task, out, &options),
-        None if is_standard_stream(task.path()) => to_file(task, task.path(), &options),
-        None => in_place(task, &options),
-    });
+    let (summary, status) = batch::run(
+        &arguments.paths,
+        Sameness::Entry,
+        &arguments.limits.context(),
+        |task| match out {
+            _ if arguments.dry_run => {
+                task.read(|contents| Ok(patched(task, contents, &options)?.0))
+            }
+            Some(out) if is_same_entry(out, task.path()) => in_place(task, &options),
+            Some(out) => to_file(task, out, &options),
+            None if is_standard_stream(task.path()) => to_file(task, task.path(), &options),
+            None => in_place(task, &options),
+        },
+    );
     console::warn_of(summary.objects());
     // One object may lack a handle that --bind names, but if all do, the name is likely wrong.
     for name in options.bind.iter().map(|(handle, _)| printable(handle)).filter(|_| status == 0) {
@@ -49,24 +57,25 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
             )));
         }
     }
-    let stream: Stream = if bytes_go_out { Stream::Error } else { Stream::Output };
-    stream.print(|out, _| match arguments.format {
+    let stream = if bytes_go_out { Stream::Error } else { Stream::Output };
+    stream.print(|out| match arguments.format {
         PatchFormat::Text => text::patch(out, &summary, arguments.dry_run),
-        PatchFormat::Json => json::write(out, &summary, Command::Patch),
+        PatchFormat::Json => json::write(out, &summary, json::Command::Patch),
     })?;
     Ok(status)
 }
 
 fn patched<'a>(
-    task: &Task<'a>,
+    task: &Task,
     contents: &'a Contents,
     options: &PatchOptions,
 ) -> Result<(Report, Option<Pieces<'a>>), Stop> {
     // The threads of a batch have heaps of their own.
     if task.is_alone {
-        super::heap::prepare_for_patch(contents.bytes());
+        heap::prepare_for_patch(contents.bytes());
     }
-    patch::file(contents.input(task.threads), options, task.file.is_named())
+    let strictness = if task.file.is_named() { Strictness::MustHave } else { Strictness::MayLack };
+    patch::file(contents.input(), options, strictness, task.context)
         .map_err(|error| task.stop(error))
 }
 
@@ -74,7 +83,7 @@ fn to_file(task: &Task, out: &Path, options: &PatchOptions) -> Result<Report, St
     task.read(|contents| {
         let (report, pieces) = patched(task, contents, options)?;
         if pieces.is_some() || is_standard_stream(out) || !is_current(out, &contents.metadata) {
-            let pieces: Pieces = pieces.unwrap_or_else(|| contents.bytes().into());
+            let pieces = pieces.unwrap_or_else(|| contents.bytes().into());
             output::write(out, &pieces, contents)
                 .map_err(|error| Problem::io(out, "write it", &error))?;
         }
@@ -99,7 +108,7 @@ fn is_current(path: &Path, read: &Metadata) -> bool {
 }
 
 fn in_place(task: &Task, options: &PatchOptions) -> Result<Report, Stop> {
-    let path: &Path = task.path();
+    let path = task.path();
     if task.file.is_named() && fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return Err(Problem::about(
             path,

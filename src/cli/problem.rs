@@ -4,9 +4,9 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
-use crate::Error;
-use crate::name::printable_path;
-use crate::report::Failure;
+use crate::bytes::name::printable_path;
+use crate::diagnostic::Error;
+use crate::render::summary::Failure;
 
 /// An exit code. The highest wins.
 pub(super) type Status = u8;
@@ -40,7 +40,7 @@ impl Problem {
     }
 
     pub fn in_file(path: &Path, error: Error) -> Self {
-        let status: Status = error.status();
+        let status = error.status();
         Self {
             status,
             failure: Failure { path: printable_path(path) + &error.place, message: error.text },

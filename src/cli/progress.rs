@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::name::counted;
+use crate::bytes::name::counted;
 
 const QUIET: Duration = Duration::from_secs(1);
 const REDRAW: Duration = Duration::from_millis(100);
@@ -40,7 +40,7 @@ impl Progress {
     }
 
     pub fn draw(&self) {
-        let now: Duration = self.start.elapsed();
+        let now = self.start.elapsed();
         if now < QUIET {
             return;
         }
@@ -50,9 +50,9 @@ impl Progress {
         }
         *last = (now, io::stderr().is_terminal());
         if last.1 {
-            let done: usize = self.files_done.load(Ordering::Relaxed);
-            let objects: String = counted(self.objects_done.load(Ordering::Relaxed), "code object");
-            let line: String = format!("{CLEAR_LINE}{done}/{} files, {objects}", self.files);
+            let done = self.files_done.load(Ordering::Relaxed);
+            let objects = counted(self.objects_done.load(Ordering::Relaxed), "code object");
+            let line = format!("{CLEAR_LINE}{done}/{} files, {objects}", self.files);
             let _ = io::stderr().write_all(line.as_bytes());
         }
     }

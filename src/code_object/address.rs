@@ -19,7 +19,7 @@ impl Address {
 
     /// Where the `len` bytes at this address start within the `size` bytes at `start`, if they fit.
     pub fn within(self, len: u64, start: Self, size: u64) -> Option<u64> {
-        let offset: u64 = self.0.checked_sub(start.0)?;
+        let offset = self.0.checked_sub(start.0)?;
         (offset.checked_add(len)? <= size).then_some(offset)
     }
 

@@ -4,51 +4,22 @@
 //! live with some. So this reads `object`'s structs directly and insists only on what makes later
 //! indexing safe: that every table and section lies in the file, and that none overlap.
 
-use std::ops::Range;
+use std::ops::{Index, Range};
 
 use object::elf::{self, ProgramType, SectionFlags, SectionType};
-use object::{LittleEndian, Pod, pod};
+use object::{LittleEndian, pod};
 
-use super::Address;
-use crate::name::{LONGEST_SHOWN, Quoted};
-use crate::rules::{Fault, fault};
+use super::address::Address;
+use crate::bytes::fields::{LE, file_range, records, short_c_string};
+use crate::bytes::name::Quoted;
+use crate::diagnostic::{Fault, fault};
 
-pub(crate) const LE: LittleEndian = LittleEndian;
 pub(crate) type FileHeader = elf::FileHeader64<LittleEndian>;
 pub(crate) type ProgramHeader = elf::ProgramHeader64<LittleEndian>;
 pub(crate) type SectionHeader = elf::SectionHeader64<LittleEndian>;
 pub(crate) type Sym = elf::Sym64<LittleEndian>;
 pub(crate) type Rela = elf::Rela64<LittleEndian>;
 pub(crate) type Dyn = elf::Dyn64<LittleEndian>;
-
-/// The `size` bytes at `offset`, if `bytes` has them.
-pub(crate) fn file_range(bytes: &[u8], offset: u64, size: u64) -> Option<Range<usize>> {
-    let end: usize = usize::try_from(offset.checked_add(size)?).ok()?;
-    (end <= bytes.len()).then_some(offset as usize..end)
-}
-
-/// The text from `offset` to the next zero byte.
-pub(crate) fn c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
-    let rest: &[u8] = bytes.get(offset..)?;
-    // `memchr` itself would first ask the CPU for AVX2, which is slow in a virtual machine.
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse2) = memchr::arch::x86_64::sse2::memchr::One::new(0) {
-        return Some(&rest[..sse2.find(rest)?]);
-    }
-    Some(&rest[..memchr::memchr(0, rest)?])
-}
-
-/// As `c_string`, but it gives up after as many bytes as a message would show.
-pub(crate) fn short_c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
-    let rest: &[u8] = bytes.get(offset..).filter(|rest| !rest.is_empty())?;
-    let start: &[u8] = &rest[..rest.len().min(LONGEST_SHOWN)];
-    Some(c_string(start, 0).unwrap_or(start))
-}
-
-/// As many whole `T` as the bytes hold.
-pub(crate) fn records<T: Pod>(bytes: &[u8]) -> &[T] {
-    pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
-}
 
 pub(crate) struct Segment {
     pub kind: ProgramType,
@@ -59,8 +30,12 @@ pub(crate) struct Segment {
     pub align: u64,
 }
 
+/// A section's number in the section header table.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SectionId(pub usize);
+
 pub(crate) struct Section<'a> {
-    pub index: usize,
+    pub id: SectionId,
     pub name: Option<&'a [u8]>,
     pub kind: SectionType,
     pub flags: SectionFlags,
@@ -69,7 +44,8 @@ pub(crate) struct Section<'a> {
     /// Empty for a section without contents.
     pub file: Range<usize>,
     pub bytes: &'a [u8],
-    pub link: usize,
+    /// It need not exist.
+    pub link: SectionId,
     pub info: usize,
     pub align: u64,
 }
@@ -127,7 +103,7 @@ pub(crate) struct Elf<'a> {
     pub segments: Vec<Segment>,
     pub sections: Vec<Section<'a>>,
     /// The loaded sections that are not empty, by address.
-    by_address: Vec<(Address, usize)>,
+    by_address: Vec<(Address, SectionId)>,
 }
 
 impl<'a> Elf<'a> {
@@ -144,20 +120,20 @@ impl<'a> Elf<'a> {
             ));
         }
         let (offset, count, size) = (header.e_phoff, header.e_phnum, header.e_phentsize);
-        let program_table: Range<usize> =
+        let program_table =
             table::<ProgramHeader>(bytes, "program", offset.get(LE), count.get(LE), size.get(LE))?;
         let (offset, count, size) = (header.e_shoff, header.e_shnum, header.e_shentsize);
-        let section_table: Range<usize> =
+        let section_table =
             table::<SectionHeader>(bytes, "section", offset.get(LE), count.get(LE), size.get(LE))?;
-        let program_headers: &[ProgramHeader] = records(&bytes[program_table.clone()]);
-        let section_headers: &[SectionHeader] = records(&bytes[section_table.clone()]);
+        let program_headers = records(&bytes[program_table.clone()]);
+        let section_headers = records(&bytes[section_table.clone()]);
 
-        let segments: Vec<Segment> = segments(bytes, program_headers)?;
-        let sections: Vec<Section> = sections(bytes, header, section_headers)?;
+        let segments = segments(bytes, program_headers)?;
+        let sections = sections(bytes, header, section_headers)?;
         let loaded = sections.iter().filter(|section| section.is_loaded() && section.size != 0);
-        let mut by_address: Vec<(Address, usize)> = loaded.map(|s| (s.address, s.index)).collect();
+        let mut by_address: Vec<_> = loaded.map(|s| (s.address, s.id)).collect();
         by_address.sort_unstable();
-        let elf: Self = Self {
+        let elf = Self {
             bytes,
             header,
             program_headers,
@@ -174,9 +150,9 @@ impl<'a> Elf<'a> {
 
     /// Everything that takes up bytes of the file, in file order, with its section if it is one.
     pub fn extents(&self) -> Vec<(Range<usize>, Option<&Section<'a>>)> {
-        let headers: [Range<usize>; 3] =
+        let headers =
             [0..size_of::<FileHeader>(), self.program_table.clone(), self.section_table.clone()];
-        let mut extents: Vec<(Range<usize>, Option<&Section>)> = (headers.into_iter())
+        let mut extents: Vec<_> = (headers.into_iter())
             .map(|range| (range, None))
             .chain(self.sections.iter().map(|section| (section.file.clone(), Some(section))))
             .filter(|(range, _)| !range.is_empty())
@@ -203,6 +179,25 @@ impl<'a> Elf<'a> {
         self.segments.iter().filter(move |segment| segment.kind == kind)
     }
 
+    /// By a number from the file.
+    pub fn section(&self, id: SectionId) -> Option<&Section<'a>> {
+        self.sections.get(id.0)
+    }
+
+    /// The section of a symbol, unless that is undefined or absolute.
+    pub fn section_of(&self, symbol: &Sym) -> Option<&Section<'a>> {
+        self.section(SectionId(symbol.st_shndx.get(LE).index()?.into()))
+    }
+
+    pub fn section_names(&self) -> Option<&Section<'a>> {
+        self.section(SectionId(self.header.e_shstrndx.get(LE).0.into()))
+    }
+
+    /// The id that one more section would get.
+    pub fn next_section_id(&self) -> SectionId {
+        SectionId(self.sections.len())
+    }
+
     /// The last section of a type, which is the one that the loader takes.
     pub fn last_section_of(&self, kind: SectionType) -> Option<&Section<'a>> {
         self.sections.iter().rfind(|section| section.kind == kind)
@@ -213,13 +208,13 @@ impl<'a> Elf<'a> {
     }
 
     pub fn loaded_sections(&self) -> impl Iterator<Item = &Section<'a>> {
-        self.by_address.iter().map(|&(_, index)| &self.sections[index])
+        self.by_address.iter().map(|&(_, id)| &self[id])
     }
 
     /// The loaded section that has all `len` bytes at `address`.
     pub fn section_at(&self, address: Address, len: u64) -> Option<&Section<'a>> {
-        let after: usize = self.by_address.partition_point(|&(start, _)| start <= address);
-        let section: &Section = &self.sections[self.by_address[after.checked_sub(1)?].1];
+        let after = self.by_address.partition_point(|&(start, _)| start <= address);
+        let section = &self[self.by_address[after.checked_sub(1)?].1];
         section.offset_of(address, len).map(|_| section)
     }
 
@@ -230,7 +225,7 @@ impl<'a> Elf<'a> {
     }
 
     pub fn dynamic_value(&self, wanted: elf::DynamicTag) -> Option<u64> {
-        let tag: &Dyn = self.dynamic_tags().iter().find(|tag| tag.d_tag.get(LE) == wanted)?;
+        let tag = self.dynamic_tags().iter().find(|tag| tag.d_tag.get(LE) == wanted)?;
         Some(tag.d_val.get(LE))
     }
 
@@ -242,6 +237,14 @@ impl<'a> Elf<'a> {
         let mut contents = self.loaded_sections().filter(|s| s.kind != elf::SHT_NOTE).peekable();
         (contents.peek().is_some() && contents.all(|section| section.kind == elf::SHT_NOBITS))
             .then(|| fault!(DebugOnly, "this is a debug-only file, without code or data"))
+    }
+}
+
+impl<'a> Index<SectionId> for Elf<'a> {
+    type Output = Section<'a>;
+
+    fn index(&self, id: SectionId) -> &Section<'a> {
+        &self.sections[id.0]
     }
 }
 
@@ -265,8 +268,8 @@ fn table<T>(
 
 fn segments(bytes: &[u8], headers: &[ProgramHeader]) -> Result<Vec<Segment>, Fault> {
     let segment = |(index, header): (usize, &ProgramHeader)| {
-        let kind: ProgramType = header.p_type.get(LE);
-        let file: Range<usize> = match (kind, header.p_filesz.get(LE)) {
+        let kind = header.p_type.get(LE);
+        let file = match (kind, header.p_filesz.get(LE)) {
             (elf::PT_LOAD | elf::PT_NOTE, size @ 1..) => {
                 file_range(bytes, header.p_offset.get(LE), size).ok_or_else(|| {
                     fault!(SegmentBounds, "segment {index} ends past the end of the file")
@@ -274,7 +277,7 @@ fn segments(bytes: &[u8], headers: &[ProgramHeader]) -> Result<Vec<Segment>, Fau
             }
             _ => 0..0,
         };
-        let address: Address = Address(header.p_vaddr.get(LE));
+        let address = Address(header.p_vaddr.get(LE));
         let (size, align) = (header.p_memsz.get(LE), header.p_align.get(LE));
         Ok(Segment { kind, file, address, size, align })
     };
@@ -290,16 +293,16 @@ fn sections<'a>(
         elf::SHT_NULL | elf::SHT_NOBITS => Some(0..0),
         _ => file_range(bytes, header.sh_offset.get(LE), header.sh_size.get(LE)),
     };
-    let names: Option<&SectionHeader> = headers.get(usize::from(header.e_shstrndx.get(LE).0));
-    let names: &[u8] = &bytes[names.and_then(contents).unwrap_or_default()];
+    let names = headers.get(usize::from(header.e_shstrndx.get(LE).0));
+    let names = &bytes[names.and_then(contents).unwrap_or_default()];
     let section = |(index, header): (usize, &SectionHeader)| {
-        let name: Option<&[u8]> = short_c_string(names, header.sh_name.get(LE) as usize);
-        let file: Range<usize> = contents(header).ok_or_else(|| {
-            let name: Quoted = Quoted(name.unwrap_or_default());
+        let name = short_c_string(names, header.sh_name.get(LE) as usize);
+        let file = contents(header).ok_or_else(|| {
+            let name = Quoted(name.unwrap_or_default());
             fault!(FileDamaged, "section {index} ({name}) ends past the end of the file")
         })?;
         Ok(Section {
-            index,
+            id: SectionId(index),
             name,
             kind: header.sh_type.get(LE),
             flags: header.sh_flags.get(LE),
@@ -307,7 +310,7 @@ fn sections<'a>(
             size: header.sh_size.get(LE),
             bytes: &bytes[file.clone()],
             file,
-            link: header.sh_link.get(LE) as usize,
+            link: SectionId(header.sh_link.get(LE) as usize),
             info: header.sh_info.get(LE) as usize,
             align: header.sh_addralign.get(LE),
         })

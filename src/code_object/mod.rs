@@ -3,41 +3,38 @@
 
 mod address;
 pub(crate) mod elf;
+mod kernel;
 pub(crate) mod metadata;
 pub(crate) mod notes;
 pub(crate) mod relocation;
 pub(crate) mod symbols;
+pub(crate) mod target;
 
 use std::sync::OnceLock;
 
 use object::elf as constants;
 
 pub(crate) use address::Address;
-use elf::{Elf, LE, Section, records};
-use metadata::{Entry, Metadata};
+pub(crate) use kernel::{Kernel, KernelId};
+
+use elf::{Elf, Section};
+use metadata::Document;
 use notes::{Note, NoteChain};
 use symbols::{Symbol, SymbolId, Symbols};
 
-use crate::abi::{self, Descriptor, DescriptorFormat, Gpu, Target};
-use crate::parallel::Threads;
-use crate::rules::{Fault, fault};
-
-/// The symbols that one metadata entry names, where they are defined.
-#[derive(Clone, Copy)]
-pub(crate) struct Named {
-    pub descriptor: Option<SymbolId>,
-    pub handle: Option<SymbolId>,
-}
+use crate::abi::{self, Descriptor, DescriptorFormat, Sizes, Target};
+use crate::bytes::fields::LE;
+use crate::diagnostic::{Fault, Subject, fault};
 
 pub(crate) struct CodeObject<'a> {
     pub elf: Elf<'a>,
     pub version: u8,
     pub target: Target,
     pub notes: Vec<NoteChain<'a>>,
-    pub metadata: Metadata<'a>,
+    /// The metadata notes, in file order.
+    pub documents: Vec<Document<'a>>,
     pub symbols: Symbols<'a>,
-    /// One for each of `metadata.entries`.
-    pub named: Vec<Named>,
+    pub kernels: Vec<Kernel<'a>>,
     /// Every descriptor, listed in the metadata or not, by address.
     pub descriptors: Vec<(Address, SymbolId)>,
     /// For each section, whether `is_table` holds.
@@ -47,49 +44,37 @@ pub(crate) struct CodeObject<'a> {
 }
 
 impl<'a> CodeObject<'a> {
-    pub fn parse(bytes: &'a [u8], threads: &Threads) -> Result<Self, Fault> {
-        let elf: Elf = Elf::parse(bytes)?;
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Fault> {
+        let elf = Elf::parse(bytes)?;
         if let Some(fault) = elf.why_unloadable() {
             return Err(fault);
         }
-        let version: u8 = match elf.header.e_ident.abi_version {
+        let version = match elf.header.e_ident.abi_version {
             abi_version @ 0..=4 => abi_version + 2,
             other => {
-                let version: u32 = u32::from(other) + 2;
+                let version = u32::from(other) + 2;
                 return Err(fault!(HeaderInvalid, "code object version {version} is unknown"));
             }
         };
-        let notes: Vec<NoteChain> = NoteChain::all(&elf)?;
-        let (metadata, symbols) =
-            threads.join(bytes.len(), || Metadata::read(&notes), || Symbols::index(&elf, version));
-        let symbols: Symbols = symbols?;
-        let find_all = |name: for<'e> fn(&'e Entry) -> &'e [u8]| -> Vec<Option<SymbolId>> {
-            metadata.entries.iter().map(|entry| symbols.find(name(entry))).collect()
-        };
-        let (descriptors, handles) = threads.join(
-            bytes.len(),
-            || find_all(|entry| &entry.symbol),
-            || find_all(|entry| &entry.handle),
-        );
-        let named: Vec<Named> = descriptors
-            .into_iter()
-            .zip(handles)
-            .map(|(descriptor, handle)| Named { descriptor, handle })
-            .collect();
-        let target: Target = target(&elf, version, &notes);
-        let tables: Vec<bool> = tables(&elf, &symbols);
-        let descriptors: Vec<(Address, SymbolId)> = Vec::new();
-        let mut object: Self = Self {
-            elf,
+        let notes = NoteChain::all(&elf)?;
+        let (documents, mut kernels) = metadata::read::<Kernel>(&notes);
+        let symbols = Symbols::index(&elf, version)?;
+        for (id, kernel) in (0..).zip(&mut kernels) {
+            kernel.id = KernelId(id);
+            kernel.descriptor = symbols.find(&kernel.entry.symbol);
+            kernel.handle = symbols.find(&kernel.entry.handle);
+        }
+        let mut object = Self {
             version,
-            target,
-            notes,
-            metadata,
-            symbols,
-            named,
-            descriptors,
-            tables,
+            target: target::read(&elf, version, &notes),
+            kernels,
+            descriptors: Vec::new(),
+            tables: tables(&elf, &symbols),
             code: OnceLock::new(),
+            elf,
+            notes,
+            documents,
+            symbols,
         };
         object.descriptors = (object.symbols.with_ids())
             .filter(|(_, symbol)| object.is_descriptor(symbol))
@@ -97,6 +82,36 @@ impl<'a> CodeObject<'a> {
             .collect();
         object.descriptors.sort_unstable();
         Ok(object)
+    }
+
+    pub fn kernel(&self, id: KernelId) -> &Kernel<'a> {
+        &self.kernels[id.0 as usize]
+    }
+
+    pub fn kernels_in(&self, document: &Document) -> &[Kernel<'a>] {
+        &self.kernels[document.entries.clone()]
+    }
+
+    /// Each kernel with the note that lists it.
+    pub fn kernels_with_notes(&self) -> impl Iterator<Item = (&Kernel<'a>, &Document<'a>)> {
+        self.documents.iter().flat_map(|note| self.kernels_in(note).iter().map(move |k| (k, note)))
+    }
+
+    /// The metadata notes among some notes.
+    pub fn documents_in(&self, chain: &NoteChain) -> impl Iterator<Item = &Document<'a>> {
+        let find = |note: &Note| {
+            self.documents.binary_search_by_key(&note.file.start, |d| d.note.file.start).ok()
+        };
+        chain.notes.iter().filter_map(find).map(|index| &self.documents[index])
+    }
+
+    /// The symbol that a kernel's entry gives for its descriptor.
+    pub fn symbol_of(&self, kernel: &Kernel) -> Option<&Symbol<'a>> {
+        Some(&self.symbols[kernel.descriptor?])
+    }
+
+    pub fn sizes(&self, descriptor: SymbolId) -> Option<Sizes> {
+        self.descriptor(&self.symbols[descriptor]).map(Descriptor::sizes)
     }
 
     pub fn descriptor_format(&self) -> DescriptorFormat {
@@ -121,22 +136,21 @@ impl<'a> CodeObject<'a> {
 
     /// The descriptor at a symbol, if its section has all of it.
     pub fn descriptor(&self, symbol: &Symbol<'a>) -> Option<Descriptor<'a>> {
-        let section: &Section = symbol.section(&self.elf).filter(|section| section.is_loaded())?;
+        let section = symbol.section(&self.elf).filter(|section| section.is_loaded())?;
         Descriptor::new(self.descriptor_format(), section.bytes_from(symbol.address())?)
     }
 
     pub fn descriptor_at(&self, address: Address) -> Option<SymbolId> {
-        let index: usize = self.descriptors.partition_point(|&(start, _)| start < address);
+        let index = self.descriptors.partition_point(|&(start, _)| start < address);
         self.descriptors.get(index).filter(|&&(start, _)| start == address).map(|&(_, id)| id)
     }
 
     /// A descriptor that shares any of the `len` bytes at `address`.
     pub fn descriptor_touching(&self, address: Address, len: u64) -> Option<SymbolId> {
-        let size: u64 = self.descriptor_format().size();
+        let size = self.descriptor_format().size();
         // Nearly every address that is asked about lies after all of them.
         self.descriptors.last().filter(|(last, _)| address < last.plus(size))?;
-        let before: usize =
-            self.descriptors.partition_point(|&(start, _)| start < address.plus(len));
+        let before = self.descriptors.partition_point(|&(start, _)| start < address.plus(len));
         let &(start, id) = self.descriptors[..before].last()?;
         (address < start.plus(size)).then_some(id)
     }
@@ -175,8 +189,12 @@ impl<'a> CodeObject<'a> {
 
     /// The name of a descriptor's kernel, which is also that of its code.
     pub fn kernel_name(&self, descriptor: SymbolId) -> &'a [u8] {
-        let name: &[u8] = self.symbols[descriptor].name;
+        let name = self.symbols[descriptor].name;
         name.strip_suffix(b".kd").filter(|_| self.version > 2).unwrap_or(name)
+    }
+
+    pub fn subject_of(&self, descriptor: SymbolId) -> Subject {
+        Subject::Kernel(self.kernel_name(descriptor).into())
     }
 
     pub fn functions(&self) -> Result<Vec<Symbol<'a>>, Fault> {
@@ -188,7 +206,7 @@ impl<'a> CodeObject<'a> {
     /// Whether a loaded section is there for the loader and for tools. Every other loaded section
     /// is code or data.
     pub fn is_table(&self, section: &Section) -> bool {
-        self.tables[section.index]
+        self.tables[section.id.0]
     }
 
     pub fn has_metadata_in(&self, section: &Section) -> bool {
@@ -200,7 +218,7 @@ impl<'a> CodeObject<'a> {
     }
 
     fn last_metadata_in(&self, section: &Section) -> Option<&Note<'a>> {
-        let documents = &self.metadata.documents;
+        let documents = &self.documents;
         let before = documents.partition_point(|d| d.note.file.start < section.file.end);
         let last = &documents[..before].last()?.note;
         section.file.contains(&last.file.start).then_some(last)
@@ -213,7 +231,7 @@ impl<'a> CodeObject<'a> {
 
 fn tables(elf: &Elf, symbols: &Symbols) -> Vec<bool> {
     use constants::*;
-    let mut tables: Vec<bool> = (elf.sections.iter())
+    let mut tables: Vec<_> = (elf.sections.iter())
         .map(|section| match section.kind {
             _ if !section.is_loaded() => false,
             // Source code can put a variable into a note section of its own.
@@ -230,33 +248,8 @@ fn tables(elf: &Elf, symbols: &Symbols) -> Vec<bool> {
         if let Some(section) = symbol.section(elf)
             && section.kind == SHT_NOTE
         {
-            tables[section.index] = false;
+            tables[section.id.0] = false;
         }
     }
     tables
-}
-
-fn target(elf: &Elf, version: u8, notes: &[NoteChain]) -> Target {
-    let flags: u32 = elf.header.e_flags.get(LE).0;
-    let isa_note: Option<&Note> =
-        notes.iter().find_map(|chain| chain.find(abi::NT_AMD_HSA_ISA_VERSION));
-    let from_note: Option<u32> = isa_note.filter(|_| version == 2).and_then(isa_note_flags);
-    Target::from_flags(from_note.unwrap_or(flags), version)
-}
-
-/// In version 2 the loader takes the GPU from a note. Returns what it says in the form of `e_flags`.
-pub(crate) fn isa_note_flags(note: &Note) -> Option<u32> {
-    const XNACK: u32 = 0x100;
-    let words: &[object::U32<object::LittleEndian>] = records(note.contents);
-    let [_, major, minor, stepping, ..] = words else { return None };
-    // gfx901, 903, 905 and 907 stand for the GPU before them with XNACK.
-    let (major, minor, stepping, xnack) = match (major.get(LE), minor.get(LE), stepping.get(LE)) {
-        (9, 0, odd @ (1 | 3 | 5 | 7)) => (9, 0, odd - 1, XNACK),
-        (8, minor @ 0, stepping @ 1) | (8, minor @ 1, stepping @ 0) => (8, minor, stepping, XNACK),
-        (8, 0, 0) => (8, 0, 2, 0),
-        (8, 0, 4) => (8, 0, 3, 0),
-        (9, 0, 8..=11) | (9, 1.., _) | (10.., ..) => return None,
-        (major, minor, stepping) => (major, minor, stepping, 0),
-    };
-    Some(u32::from(Gpu::by_name(&format!("gfx{major}{minor}{stepping:x}"))?.mach) | xnack)
 }

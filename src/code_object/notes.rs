@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use object::{LittleEndian, elf, pod};
 
-use super::elf::{Elf, LE};
+use super::elf::{Elf, SectionId};
 use crate::abi::NoteKind;
-use crate::rules::{Fault, fault};
+use crate::bytes::fields::LE;
+use crate::diagnostic::{Fault, fault};
 
 pub(crate) type NoteHeader = elf::NoteHeader64<LittleEndian>;
 
@@ -28,7 +29,7 @@ impl Note<'_> {
 
 pub(crate) struct NoteChain<'a> {
     /// `None` for the chain of a `PT_NOTE`.
-    pub section: Option<usize>,
+    pub section: Option<SectionId>,
     pub file: Range<usize>,
     pub align: usize,
     pub notes: Vec<Note<'a>>,
@@ -49,14 +50,14 @@ impl<'a> NoteChain<'a> {
         let sections = elf.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
         Ok(segments()
             .map(|segment| Self::read(elf.bytes, None, segment.file.clone(), segment.align))
-            .chain(sections.map(|s| Self::read(elf.bytes, Some(s.index), s.file.clone(), s.align)))
+            .chain(sections.map(|s| Self::read(elf.bytes, Some(s.id), s.file.clone(), s.align)))
             .collect())
     }
 
-    fn read(bytes: &'a [u8], section: Option<usize>, file: Range<usize>, align: u64) -> Self {
-        let align: usize = if align == 8 { 8 } else { 4 };
-        let mut notes: Vec<Note> = Vec::new();
-        let mut at: usize = file.start;
+    fn read(bytes: &'a [u8], section: Option<SectionId>, file: Range<usize>, align: u64) -> Self {
+        let align = if align == 8 { 8 } else { 4 };
+        let mut notes = Vec::new();
+        let mut at = file.start;
         while let Some(note) = read_note(&bytes[..file.end], at, align) {
             at = note.file.end;
             // Zeros read as empty notes, and there can be a great many.
@@ -74,11 +75,11 @@ impl<'a> NoteChain<'a> {
 }
 
 fn read_note(bytes: &[u8], start: usize, align: usize) -> Option<Note<'_>> {
-    let note: &[u8] = bytes.get(start..)?;
+    let note = bytes.get(start..)?;
     let (header, rest): (&NoteHeader, &[u8]) = pod::from_bytes(note).ok()?;
-    let owner: &[u8] = rest.get(..header.n_namesz.get(LE) as usize)?;
-    let head: usize = (size_of::<NoteHeader>() + owner.len()).next_multiple_of(align);
-    let contents: &[u8] = note.get(head..)?.get(..header.n_descsz.get(LE) as usize)?;
+    let owner = rest.get(..header.n_namesz.get(LE) as usize)?;
+    let head = (size_of::<NoteHeader>() + owner.len()).next_multiple_of(align);
+    let contents = note.get(head..)?.get(..header.n_descsz.get(LE) as usize)?;
     Some(Note {
         // LLVM drops the last byte of the name, whatever it is.
         owner: &owner[..owner.len().saturating_sub(1)],

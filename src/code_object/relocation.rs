@@ -1,15 +1,17 @@
 //! One `SHT_RELA` entry, decoded.
 
+use object::elf::RelocationType;
 use object::{I64, U64};
 
-use super::Address;
-use super::elf::{LE, Rela, Section, records};
+use super::address::Address;
+use super::elf::{Rela, Section};
 use crate::abi::{R_AMDGPU_ABS32, R_AMDGPU_ABS32_HI, R_AMDGPU_ABS32_LO, R_AMDGPU_RELATIVE64};
+use crate::bytes::fields::{LE, records};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Relocation {
     pub address: Address,
-    pub kind: u32,
+    pub kind: RelocationType,
     pub symbol: u32,
     /// Modulo 2^64.
     pub addend: u64,
@@ -19,8 +21,8 @@ impl Relocation {
     pub fn all<'a>(section: &Section<'a>) -> impl ExactSizeIterator<Item = Self> + use<'a> {
         records::<Rela>(section.bytes).iter().map(|raw| Self {
             address: Address(raw.r_offset.get(LE)),
-            kind: raw.r_info.get(LE) as u32,
-            symbol: (raw.r_info.get(LE) >> 32) as u32,
+            kind: raw.r_type(LE, false),
+            symbol: raw.r_sym(LE, false),
             addend: raw.r_addend.get(LE) as u64,
         })
     }
@@ -41,7 +43,7 @@ impl Relocation {
     pub fn encode(self) -> Rela {
         Rela {
             r_offset: U64::new(LE, self.address.0),
-            r_info: U64::new(LE, u64::from(self.symbol) << 32 | u64::from(self.kind)),
+            r_info: Rela::r_info(LE, false, self.symbol, self.kind),
             r_addend: I64::new(LE, self.addend as i64),
         }
     }

@@ -6,12 +6,13 @@ use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use object::elf::{self, SymbolType};
 
-use super::Address;
-use super::elf::{Elf, LE, Section, Sym, c_string, records, short_c_string};
+use super::address::Address;
+use super::elf::{Elf, Section, Sym};
 use crate::abi::STT_AMDGPU_HSA_KERNEL;
-use crate::limits::MAX_NAME_REUSE;
-use crate::name::Quoted;
-use crate::rules::{Fault, fault};
+use crate::bytes::fields::{LE, c_string, records, short_c_string};
+use crate::bytes::limits::MAX_NAME_REUSE;
+use crate::bytes::name::Quoted;
+use crate::diagnostic::{Fault, Subject, fault};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Symbol<'a> {
@@ -51,12 +52,18 @@ impl<'a> Symbol<'a> {
     }
 
     pub fn section<'e>(&self, elf: &'e Elf<'a>) -> Option<&'e Section<'a>> {
-        elf.sections.get(usize::from(self.raw.st_shndx.get(LE).index()?))
+        elf.section_of(self.raw)
     }
 
     /// Which of several symbols of one name is meant by it.
     fn rank(&self) -> u8 {
         u8::from(self.is_defined()) * 2 + u8::from(self.is_registered())
+    }
+}
+
+impl From<&Symbol<'_>> for Subject {
+    fn from(symbol: &Symbol) -> Self {
+        Self::Symbol(symbol.name.into())
     }
 }
 
@@ -80,26 +87,25 @@ pub(crate) struct SymbolTable<'a> {
 
 impl<'a> SymbolTable<'a> {
     pub fn new(elf: &Elf<'a>, section: &Section<'a>) -> Self {
-        let strings: &[u8] = elf.sections.get(section.link).map_or(&[], |strings| strings.bytes);
+        let strings = elf.section(section.link).map_or(&[][..], |strings| strings.bytes);
         Self { entries: records(section.bytes), strings }
     }
 
     /// The table that a relocation section links to.
     pub fn linked_from(elf: &Elf<'a>, section: &Section<'a>) -> Option<Self> {
-        let table: &Section = elf.sections.get(section.link).filter(|s| s.is_symbol_table())?;
+        let table = elf.section(section.link).filter(|s| s.is_symbol_table())?;
         Some(Self::new(elf, table))
     }
 
     /// The wanted symbols with their names, in table order.
     pub fn select(self, wanted: impl Fn(&Sym) -> bool) -> Result<Vec<Symbol<'a>>, Fault> {
-        let mut budget: usize = self.strings.len().saturating_mul(MAX_NAME_REUSE);
+        let mut budget = self.strings.len().saturating_mul(MAX_NAME_REUSE);
         budget = budget.saturating_add(size_of_val(self.entries) * MAX_NAME_REUSE);
-        let mut symbols: Vec<Symbol> = Vec::with_capacity(self.entries.len());
+        let mut symbols = Vec::with_capacity(self.entries.len());
         for raw in self.entries.iter().filter(|raw| wanted(raw)) {
-            let offset: usize = raw.st_name.get(LE) as usize;
-            let name: Option<&[u8]> = c_string(self.strings, offset);
-            let scanned: usize =
-                name.map_or(self.strings.len().saturating_sub(offset), <[u8]>::len);
+            let offset = raw.st_name.get(LE) as usize;
+            let name = c_string(self.strings, offset);
+            let scanned = name.map_or(self.strings.len().saturating_sub(offset), <[u8]>::len);
             budget = budget.checked_sub(scanned).ok_or_else(|| {
                 fault!(
                     LimitExceeded,
@@ -125,7 +131,8 @@ impl<'a> SymbolTable<'a> {
 }
 
 /// An index into `Symbols::all`.
-pub(crate) type SymbolId = u32;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SymbolId(u32);
 
 pub(crate) struct Symbols<'a> {
     /// `.symtab`, or `.dynsym` in a stripped file.
@@ -140,11 +147,11 @@ pub(crate) struct Symbols<'a> {
 
 impl<'a> Symbols<'a> {
     pub fn index(elf: &Elf<'a>, code_object_version: u8) -> Result<Self, Fault> {
-        let table: SymbolTable = (elf.last_section_of(elf::SHT_SYMTAB))
+        let table = (elf.last_section_of(elf::SHT_SYMTAB))
             .or_else(|| elf.last_section_of(elf::SHT_DYNSYM))
             .map(|section| SymbolTable::new(elf, section))
             .unwrap_or_default();
-        let all: Vec<Symbol> = table.select(|raw| match raw.st_type() {
+        let all = table.select(|raw| match raw.st_type() {
             elf::STT_OBJECT | elf::STT_COMMON | STT_AMDGPU_HSA_KERNEL => true,
             // A variable in assembly that has `.size` but no `.type`.
             elf::STT_NOTYPE => raw.st_size.get(LE) != 0,
@@ -153,17 +160,17 @@ impl<'a> Symbols<'a> {
             _ => false,
         })?;
 
-        let hasher: DefaultHashBuilder = DefaultHashBuilder::default();
-        let mut by_name: HashTable<SymbolId> = HashTable::with_capacity(all.len());
-        let mut ambiguous: Vec<SymbolId> = Vec::new();
-        for (id, symbol) in (0..).zip(&all) {
-            let is_same = |&other: &SymbolId| all[other as usize].name == symbol.name;
-            let rehash = |&other: &SymbolId| hasher.hash_one(all[other as usize].name);
+        let hasher = DefaultHashBuilder::default();
+        let mut by_name = HashTable::with_capacity(all.len());
+        let mut ambiguous = Vec::new();
+        for (id, symbol) in (0..).map(SymbolId).zip(&all) {
+            let is_same = |&other: &SymbolId| all[other.0 as usize].name == symbol.name;
+            let rehash = |&other: &SymbolId| hasher.hash_one(all[other.0 as usize].name);
             match by_name.entry(hasher.hash_one(symbol.name), is_same, rehash) {
                 Entry::Vacant(slot) => drop(slot.insert(id)),
                 Entry::Occupied(mut slot) => {
-                    let known: &mut SymbolId = slot.get_mut();
-                    match symbol.rank().cmp(&all[*known as usize].rank()) {
+                    let known = slot.get_mut();
+                    match symbol.rank().cmp(&all[known.0 as usize].rank()) {
                         std::cmp::Ordering::Greater => *known = id,
                         std::cmp::Ordering::Equal => ambiguous.push(*known),
                         std::cmp::Ordering::Less => {}
@@ -193,7 +200,7 @@ impl<'a> Symbols<'a> {
     }
 
     pub fn with_ids(&self) -> impl Iterator<Item = (SymbolId, &Symbol<'a>)> {
-        (0..).zip(&self.all)
+        (0..).map(SymbolId).zip(&self.all)
     }
 }
 
@@ -201,6 +208,6 @@ impl<'a> std::ops::Index<SymbolId> for Symbols<'a> {
     type Output = Symbol<'a>;
 
     fn index(&self, id: SymbolId) -> &Symbol<'a> {
-        &self.all[id as usize]
+        &self.all[id.0 as usize]
     }
 }

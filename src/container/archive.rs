@@ -5,94 +5,107 @@ use std::ops::Range;
 
 use object::read::archive::{ArchiveFile, ArchiveKind};
 
-use super::Watcher;
-use super::part::{self, Part};
-use crate::code_object::elf::file_range;
-use crate::error::{Error, Result};
-use crate::name::{LONGEST_SHOWN, printable};
-use crate::pieces::{Editor, Pieces};
-use crate::rules::{Fault, fault};
+use super::format::{Changes, Content, Format, Part, Room};
+use super::place::Name;
+use super::{entries, splice};
+use crate::bytes::context::{Context, Input};
+use crate::bytes::fields::{file_range, has_magic};
+use crate::bytes::name::{LONGEST_SHOWN, printable};
+use crate::bytes::pieces::{Editor, Pieces};
+use crate::diagnostic::{Error, Fault, Result, fault};
 
-pub(super) const MAGIC: &[u8] = b"!<arch>\n";
+const MAGIC: &[u8] = b"!<arch>\n";
 
 const HEADER_SIZE: usize = 60;
 /// A member's size, in decimal, within its header.
 const SIZE_FIELD: Range<usize> = 48..58;
 
-/// Lists the members up to the first fault.
-pub(super) fn list(
-    bytes: &[u8],
-    watcher: &dyn Watcher,
-    parts: &mut Vec<Part>,
-) -> Result<(), Fault> {
-    let damaged = |error: object::Error| {
-        fault!(ContainerDamaged, "the archive is truncated or damaged: {error}")
-    };
-    let archive: ArchiveFile = ArchiveFile::parse(bytes).map_err(damaged)?;
-    for member in archive.members() {
-        let member = member.map_err(damaged)?;
-        part::check_count(parts.len() as u64 + 1, "members").inspect_err(|_| parts.clear())?;
-        let name: String = printable(&member.name()[..member.name().len().min(LONGEST_SHOWN)]);
-        let (offset, size) = member.file_range();
-        let range: Range<usize> = file_range(bytes, offset, size).ok_or_else(|| {
-            fault!(EntryBounds, "member '{name}' ends past the end of the archive")
-        })?;
-        watcher.passed(range.len());
-        parts.push(Part::new(range, format!("({name})"), None));
-    }
-    // An archive that is cut between two members shows it only in its index.
-    let mut index = archive.symbols().map_err(damaged)?.into_iter().flatten();
-    if index.any(|symbol| symbol.is_ok_and(|symbol| symbol.offset().0 >= bytes.len() as u64)) {
-        return Err(fault!(
-            ContainerDamaged,
-            "the archive is truncated: its index names a member past its end"
-        ));
-    }
-    Ok(())
+pub(super) fn is_archive(start: &[u8]) -> bool {
+    has_magic(start, MAGIC, 4)
 }
 
-pub(super) fn rebuild<'a>(
-    bytes: &'a [u8],
-    parts: &[Part],
-    new: Vec<Option<Pieces<'a>>>,
-) -> Result<Pieces<'a>> {
-    // For each member, where its header was and where it is now.
-    let mut moves: Vec<(u64, u64)> = Vec::with_capacity(parts.len());
-    let mut shift: isize = 0;
-    let mut is_resized: bool = false;
-    for (part, new) in parts.iter().zip(&new) {
-        let header: usize = part.range.start - HEADER_SIZE;
-        moves.push((header as u64, header.saturating_add_signed(shift) as u64));
-        let size: usize = new.as_ref().map_or(part.range.len(), Pieces::len);
-        shift += size.next_multiple_of(2) as isize - part.range.len().next_multiple_of(2) as isize;
-        is_resized |= size != part.range.len();
+pub(super) struct Archive;
+
+impl Format for Archive {
+    fn list(&self, input: Input, _: &Context, parts: &mut Vec<Part>) -> Result<(), Fault> {
+        let Input { bytes, watcher } = input;
+        let damaged = |error: object::Error| {
+            fault!(ContainerDamaged, "the archive is truncated or damaged: {error}")
+        };
+        let archive = ArchiveFile::parse(bytes).map_err(damaged)?;
+        for member in archive.members() {
+            let member = member.map_err(damaged)?;
+            entries::check_count(parts.len() as u64 + 1, "members")
+                .inspect_err(|_| parts.clear())?;
+            let name = printable(&member.name()[..member.name().len().min(LONGEST_SHOWN)]);
+            let (offset, size) = member.file_range();
+            let range = file_range(bytes, offset, size).ok_or_else(|| {
+                fault!(EntryBounds, "member '{name}' ends past the end of the archive")
+            })?;
+            watcher.passed(range.len());
+            parts.push(Part::new(range, Name::Member(name), Content::Anything));
+        }
+        // An archive that is cut between two members shows it only in its index.
+        let mut index = archive.symbols().map_err(damaged)?.into_iter().flatten();
+        if index.any(|symbol| symbol.is_ok_and(|symbol| symbol.offset().0 >= bytes.len() as u64)) {
+            return Err(fault!(
+                ContainerDamaged,
+                "the archive is truncated: its index names a member past its end"
+            ));
+        }
+        Ok(())
     }
-    if !is_resized {
-        return Ok(part::splice(bytes, 0, parts, new, 1).0);
-    }
-    let mut editor: Editor = Editor::new(bytes);
-    move_index(bytes, parts, &moves, &mut editor).ok_or_else(|| {
-        Error::refused(
-            "a member must change its size, which needs a sound archive in GNU format",
-            "Patch the members before you archive them.",
-        )
-    })?;
-    for (part, new) in parts.iter().zip(new).filter_map(|(part, new)| Some((part, new?))) {
-        let mut size: [u8; SIZE_FIELD.end - SIZE_FIELD.start] = [b' '; 10];
-        write!(&mut size[..], "{}", new.len()).map_err(|_| {
+
+    fn rebuild<'a>(
+        &self,
+        bytes: &'a [u8],
+        parts: &[Part],
+        changes: Changes<'a>,
+        _: Room,
+    ) -> Result<Pieces<'a>> {
+        // For each member, where its header was and where it is now.
+        let mut moves = Vec::with_capacity(parts.len());
+        let mut shift = 0;
+        let mut is_resized = false;
+        for (part, new) in parts.iter().zip(&changes) {
+            let header = part.range.start - HEADER_SIZE;
+            moves.push((header as u64, header.saturating_add_signed(shift) as u64));
+            let size = new.as_ref().map_or(part.range.len(), Pieces::len);
+            shift +=
+                size.next_multiple_of(2) as isize - part.range.len().next_multiple_of(2) as isize;
+            is_resized |= size != part.range.len();
+        }
+        if !is_resized {
+            return Ok(splice::parts(bytes, parts, changes, 1, Room::Any));
+        }
+        let mut editor = Editor::new(bytes);
+        move_index(bytes, parts, &moves, &mut editor).ok_or_else(|| {
             Error::refused(
-                "a member grows too large for an archive",
-                "Bind it at link time instead.",
+                "a member must change its size, which needs a sound archive in GNU format",
+                "Patch the members before you archive them.",
             )
         })?;
-        editor.overwrite(part.range.start - HEADER_SIZE + SIZE_FIELD.start, &size);
-        let padding: &[u8] = &b"\n"[..new.len() % 2];
-        let member: &mut Pieces =
-            editor.cut(part.range.start..(part.range.end + part.range.len() % 2).min(bytes.len()));
-        member.append(new);
-        member.put(padding);
+        for (part, new) in parts.iter().zip(changes).filter_map(|(part, new)| Some((part, new?))) {
+            let mut size = [b' '; 10];
+            write!(&mut size[..], "{}", new.len()).map_err(|_| {
+                Error::refused(
+                    "a member grows too large for an archive",
+                    "Bind it at link time instead.",
+                )
+            })?;
+            editor.overwrite(part.range.start - HEADER_SIZE + SIZE_FIELD.start, &size);
+            let padding = &b"\n"[..new.len() % 2];
+            let member = editor
+                .cut(part.range.start..(part.range.end + part.range.len() % 2).min(bytes.len()));
+            member.append(new);
+            member.put(padding);
+        }
+        Ok(editor.finish())
     }
-    Ok(editor.finish())
+
+    fn room(&self, _: &Part, _: Room) -> Room {
+        Room::Any
+    }
 }
 
 /// Updates the index of symbols, if there is one: a count, and then that many offsets, big-endian.
@@ -102,7 +115,7 @@ fn move_index(
     moves: &[(u64, u64)],
     editor: &mut Editor,
 ) -> Option<()> {
-    let width: usize = match ArchiveFile::parse(bytes).ok()?.kind() {
+    let width = match ArchiveFile::parse(bytes).ok()?.kind() {
         ArchiveKind::Gnu if bytes[MAGIC.len()..].starts_with(b"/ ") => 4,
         ArchiveKind::Gnu64 => 8,
         // A BSD name stands between a header and its member.
@@ -114,15 +127,14 @@ fn move_index(
         }
         _ => return None,
     };
-    let start: usize = MAGIC.len() + HEADER_SIZE;
-    let index: &[u8] = bytes.get(start..parts.first()?.range.start - HEADER_SIZE)?;
+    let start = MAGIC.len() + HEADER_SIZE;
+    let index = bytes.get(start..parts.first()?.range.start - HEADER_SIZE)?;
     let mut numbers = index
         .chunks_exact(width)
         .map(|field| field.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)));
     for position in 1..=numbers.next()? as usize {
-        let old: u64 = numbers.next()?;
-        let new: [u8; 8] =
-            moves[moves.binary_search_by_key(&old, |&(old, _)| old).ok()?].1.to_be_bytes();
+        let old = numbers.next()?;
+        let new = moves[moves.binary_search_by_key(&old, |&(old, _)| old).ok()?].1.to_be_bytes();
         let (overflow, field) = new.split_at(8 - width);
         overflow
             .iter()

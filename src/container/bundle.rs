@@ -6,16 +6,44 @@
 //!
 //! Offsets count from the bundle's start, and may have any alignment.
 
-use super::part::{self, Part, read_u64};
-use crate::code_object::elf::file_range;
-use crate::error::Result;
-use crate::pieces::Pieces;
-use crate::rules::{Fault, fault};
+use super::entries::{self, read_u64};
+use super::format::{Changes, Format, Part, Room};
+use super::splice;
+use crate::bytes::context::{Context, Input};
+use crate::bytes::fields::{file_range, has_magic};
+use crate::bytes::pieces::Pieces;
+use crate::diagnostic::{Fault, Result, fault};
 
-pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
-pub(super) fn list(bytes: &[u8]) -> Result<Vec<Part>, Fault> {
-    parse(bytes).map(|(parts, _)| parts)
+pub(super) fn is_bundle(start: &[u8]) -> bool {
+    has_magic(start, MAGIC, 8)
+}
+
+pub(super) struct Bundle;
+
+impl Format for Bundle {
+    fn list(&self, input: Input, _: &Context, parts: &mut Vec<Part>) -> Result<(), Fault> {
+        parse(input.bytes).map(|(entries, _)| *parts = entries)
+    }
+
+    fn rebuild<'a>(
+        &self,
+        bytes: &'a [u8],
+        parts: &[Part],
+        changes: Changes<'a>,
+        room: Room,
+    ) -> Result<Pieces<'a>> {
+        let (header, body) =
+            splice::entries(bytes, parts, changes, splice::alignment(parts), room)?;
+        let mut bundle = Pieces::from(header);
+        bundle.append(body);
+        Ok(bundle)
+    }
+
+    fn is_choice(&self) -> bool {
+        true
+    }
 }
 
 /// The size of the bundle that `bytes` starts with.
@@ -25,33 +53,22 @@ pub(super) fn len(bytes: &[u8]) -> Result<usize, Fault> {
 
 /// The entries, and the size of the header.
 fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
-    let count: u64 = read_u64(bytes, MAGIC.len())?;
+    let count = read_u64(bytes, MAGIC.len())?;
     if !bytes.starts_with(MAGIC) {
         return Err(fault!(ContainerDamaged, "the data is no offload bundle"));
     }
-    let mut parts: Vec<Part> = Vec::new();
-    let mut record: usize = MAGIC.len() + 8;
-    for _ in 0..part::check_count(count, "entries")? {
+    let mut parts = Vec::new();
+    let mut record = MAGIC.len() + 8;
+    for _ in 0..entries::check_count(count, "entries")? {
         let id_range = file_range(bytes, record as u64 + 24, read_u64(bytes, record + 16)?)
             .ok_or_else(|| {
                 fault!(ContainerDamaged, "an entry's id ends past the end of the bundle")
             })?;
         // `<kind>-<triple>-<target id>`. The triple has three or four parts, and a generic target has dashes.
-        let id: &[u8] = &bytes[id_range.clone()];
-        let arch: &[u8] = memchr::memmem::find(id, b"-gfx").map_or(&[], |dash| &id[dash + 1..]);
-        parts.extend(Part::entry(bytes, record, id, arch)?);
+        let id = &bytes[id_range.clone()];
+        let arch = memchr::memmem::find(id, b"-gfx").map_or(&[][..], |dash| &id[dash + 1..]);
+        parts.extend(entries::entry(bytes, record, id, arch)?);
         record = id_range.end;
     }
-    Ok((part::in_order(parts, record)?, record))
-}
-
-pub(super) fn rebuild<'a>(
-    bytes: &'a [u8],
-    parts: &[Part],
-    new: Vec<Option<Pieces<'a>>>,
-) -> Result<Pieces<'a>> {
-    let (header, body) = part::splice_entries(bytes, parts, new, part::alignment(parts))?;
-    let mut bundle: Pieces = header.into();
-    bundle.append(body);
-    Ok(bundle)
+    Ok((entries::in_order(parts, record)?, record))
 }

@@ -9,13 +9,15 @@
 
 use md5::{Digest, Md5};
 
-use super::part::{Room, read, read_u64};
-use crate::compression::{Method, check_size, pad_zstd};
-use crate::error::{Error, ErrorKind, Result};
-use crate::pieces::Pieces;
-use crate::rules::{Fault, fault};
+use super::entries::{read, read_u64};
+use super::format::{Codec, Room};
+use crate::bytes::compression::{Method, check_size, pad_zstd};
+use crate::bytes::context::Context;
+use crate::bytes::fields::has_magic;
+use crate::bytes::pieces::Pieces;
+use crate::diagnostic::{Error, ErrorKind, Fault, Result, Subject, fault};
 
-pub(super) const MAGIC: &[u8] = b"CCOB";
+const MAGIC: &[u8] = b"CCOB";
 
 type Hash = [u8; 8];
 
@@ -33,7 +35,7 @@ struct Header {
 impl Header {
     fn read(bytes: &[u8]) -> Result<Self, Fault> {
         let short = |at: usize| read(bytes, at).map(|field| u64::from(u32::from_le_bytes(field)));
-        let version: u16 = u16::from_le_bytes(read(bytes, 4)?);
+        let version = u16::from_le_bytes(read(bytes, 4)?);
         let (total, plain, hash_at) = match version {
             1 => (None, short(8)?, 12),
             2 => (Some(short(8)?), short(12)?, 16),
@@ -45,7 +47,7 @@ impl Header {
                 ));
             }
         };
-        let method: Method = match u16::from_le_bytes(read(bytes, 6)?) {
+        let method = match u16::from_le_bytes(read(bytes, 6)?) {
             0 => Method::Zlib,
             1 => Method::Zstd,
             other => return Err(fault!(ContainerDamaged, "compression method {other} is unknown")),
@@ -61,12 +63,17 @@ impl Header {
     }
 }
 
+pub(super) fn is_compressed(start: &[u8]) -> bool {
+    // Text can start with "CCOB" too, but has no zero byte in the version.
+    has_magic(start, MAGIC, 4) && start.get(5).is_none_or(|&high| high < b'\t')
+}
+
 /// The size of the compressed bundle that `bytes` starts with.
-pub(super) fn len(bytes: &[u8], max_inflated: u64) -> Result<usize, Fault> {
-    let header: Header = Header::read(bytes)?;
+pub(super) fn len(bytes: &[u8], context: &Context) -> Result<usize, Fault> {
+    let header = Header::read(bytes)?;
     let Some(total) = header.total else {
-        check_size(header.plain, max_inflated)?;
-        let data: Option<usize> = header.method.stream_len(&bytes[header.len..], header.plain);
+        check_size(header.plain, context.max_inflated)?;
+        let data = header.method.stream_len(&bytes[header.len..], header.plain);
         return data.map(|data| header.len + data).ok_or_else(|| {
             fault!(
                 BundleSize,
@@ -86,40 +93,36 @@ pub(super) fn len(bytes: &[u8], max_inflated: u64) -> Result<usize, Fault> {
         })
 }
 
-pub(super) struct Inflated {
-    header: Header,
-    pub plain: Vec<u8>,
-}
-
-pub(super) fn inflate(bytes: &[u8], max_inflated: u64) -> Result<Inflated, Fault> {
-    let header: Header = Header::read(bytes)?;
-    Ok(Inflated {
-        header,
-        plain: header.method.inflate(&bytes[header.len..], header.plain, max_inflated)?,
-    })
-}
-
 fn hash(plain: &Pieces) -> Hash {
     let digest = plain.slices().fold(Md5::new(), Md5::chain_update).finalize();
     std::array::from_fn(|index| digest[index])
 }
 
-impl Inflated {
-    pub fn hash_fault(&self) -> Option<Fault> {
-        (hash(&self.plain[..].into()) != self.header.hash)
-            .then(|| fault!(BundleHash, "the header's hash is not that of the inflated bundle"))
+pub(super) struct CompressedBundle;
+
+impl Codec for CompressedBundle {
+    fn decode(&self, encoded: &[u8], context: &Context) -> Result<Vec<u8>, Fault> {
+        let header = Header::read(encoded)?;
+        Ok(header.method.inflate(&encoded[header.len..], header.plain, context.max_inflated)?)
     }
 
-    /// Compresses new contents with the same version and method, as hard as it takes to fit.
-    pub fn deflate<'a>(&self, plain: &Pieces, room: Room) -> Result<Pieces<'a>> {
-        let Header { version, method, len, .. } = self.header;
-        let room: usize = if let Room::AtMost(room) = room { room } else { usize::MAX };
+    fn check(&self, encoded: &[u8], plain: &[u8]) -> Option<Fault> {
+        (hash(&plain.into()) != Header::read(encoded).ok()?.hash).then(|| {
+            fault!(BundleHash, "the header's hash is not that of the inflated bundle")
+                .about(Subject::Bundle)
+        })
+    }
+
+    /// Keeps the version and the method, and compresses as hard as it takes to fit.
+    fn encode(&self, encoded: &[u8], plain: &Pieces, room: Room) -> Result<Pieces<'static>> {
+        let Header { version, method, total, len, .. } = Header::read(encoded)?;
+        let room = if let Room::AtMost(room) = room { room } else { usize::MAX };
         // clang-offload-bundler takes no zeros after zstd data, so a bundle that filled its room still should.
-        let should_fill: bool = method == Method::Zstd && self.header.total == Some(room as u64);
+        let should_fill = method == Method::Zstd && total == Some(room as u64);
         let room = room.saturating_sub(len);
         let mut data = Pieces::default();
         for &level in method.levels() {
-            let attempt: Vec<u8> = method.deflate(plain, level).map_err(|error| {
+            let attempt = method.deflate(plain, level).map_err(|error| {
                 let text = format!("cannot compress the bundle: {error}. Give kdbind more memory.");
                 Error::new(ErrorKind::OutOfMemory, text)
             })?;
@@ -133,14 +136,14 @@ impl Inflated {
                 break;
             }
         }
-        let sizes: [u64; 2] = [(len + data.len()) as u64, plain.len() as u64];
-        let width: usize = if version == 3 { 8 } else { 4 };
+        let sizes = [(len + data.len()) as u64, plain.len() as u64];
+        let width = if version == 3 { 8 } else { 4 };
         if width == 4 && sizes.iter().any(|&size| size > u32::MAX.into()) {
-            let cause: String =
+            let cause =
                 format!("the patched bundle is too large for compressed bundle version {version}");
             return Err(Error::refused(cause, "Bundle it as version 3, or bind at link time."));
         }
-        let mut header: Vec<u8> =
+        let mut header =
             [MAGIC, &version.to_le_bytes(), &u16::from(method == Method::Zstd).to_le_bytes()]
                 .concat();
         for size in &sizes[usize::from(version == 1)..] {

@@ -1,76 +1,94 @@
-//! Tells formats apart by their first bytes, never by a file's name.
+//! The one interface of all containers.
 
-use object::elf;
+use std::ops::Range;
 
-use super::{archive, row};
-use crate::abi::ELFOSABI_AMDGPU_HSA;
-use crate::code_object::elf::Elf;
+use super::place::{Name, Step};
+use crate::abi::Target;
+use crate::bytes::context::{Context, Input};
+use crate::bytes::pieces::Pieces;
+use crate::diagnostic::{Fault, Result};
 
+/// The new bytes of each part that has changed.
+pub(super) type Changes<'a> = Vec<Option<Pieces<'a>>>;
+
+pub(super) trait Format: Sync {
+    /// Adds the parts in file order, up to the first fault. It goes by the sizes in the headers,
+    /// because a magic number can recur inside the data.
+    fn list(&self, input: Input, context: &Context, parts: &mut Vec<Part>) -> Result<(), Fault>;
+
+    /// The container with new parts in it. Each fits the room that it was given.
+    fn rebuild<'a>(
+        &self,
+        bytes: &'a [u8],
+        parts: &[Part],
+        changes: Changes<'a>,
+        room: Room,
+    ) -> Result<Pieces<'a>>;
+
+    /// The room of a part. `padded` is its size with the padding after it, if the container is confined.
+    fn room(&self, _part: &Part, padded: Room) -> Room {
+        padded
+    }
+
+    /// Whether a runtime picks one of the code objects in it, for its GPU.
+    fn is_choice(&self) -> bool {
+        false
+    }
+}
+
+/// How an encoded part becomes plain bytes, and back. `encoded` is always the part as it was read.
+pub(super) trait Codec: Sync {
+    fn decode(&self, encoded: &[u8], context: &Context) -> Result<Vec<u8>, Fault>;
+
+    /// A fault that leaves the plain bytes readable, such as a wrong checksum.
+    fn check(&self, encoded: &[u8], plain: &[u8]) -> Option<Fault>;
+
+    fn encode(&self, encoded: &[u8], plain: &Pieces, room: Room) -> Result<Pieces<'static>>;
+}
+
+/// How large the new bytes of something may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
-    CodeObject,
-    /// Any other 64-bit little-endian ELF file.
-    Host,
-    Archive,
-    /// One or more of the next three, with zeros between them.
-    Row,
-    Bundle,
-    Compressed,
-    OffloadBinary,
+pub(super) enum Room {
+    Any,
+    /// It is inside a host file, whose code and data hold its address and those of its neighbours.
+    AtMost(usize),
 }
 
-impl Format {
-    /// A file that ends inside a magic number counts as having it, so that it is found damaged.
-    pub fn of(bytes: &[u8]) -> Option<Self> {
-        if has_magic(bytes, &elf::ELFMAG, 1) {
-            Self::of_elf(bytes)
-        } else if has_magic(bytes, archive::MAGIC, 4) {
-            Some(Self::Archive)
-        } else {
-            row::format_of_item(bytes).map(|_| Self::Row)
-        }
+#[derive(Clone, Copy)]
+pub(super) enum Storage {
+    Stored,
+    Encoded(&'static dyn Codec),
+}
+
+/// What a container says that a part is.
+#[derive(Clone, Copy)]
+pub(super) enum Content {
+    /// Its own bytes must tell.
+    Anything,
+    /// Finished or not.
+    AmdgpuCode,
+    Container(&'static dyn Format),
+}
+
+pub(super) struct Part {
+    pub range: Range<usize>,
+    /// `None` for an only part that needs no name.
+    pub step: Option<Step>,
+    pub storage: Storage,
+    pub content: Content,
+    /// The target that its id gives.
+    pub claim: Option<Target>,
+    /// Where the container records this part's offset and size.
+    pub record: usize,
+}
+
+impl Part {
+    pub fn new(range: Range<usize>, name: Name, content: Content) -> Self {
+        let step = Some(Step { name, occurrence: 1 });
+        Self { range, step, storage: Storage::Stored, content, claim: None, record: 0 }
     }
 
-    fn of_elf(bytes: &[u8]) -> Option<Self> {
-        let is_hsa: Option<bool> = bytes.get(7).map(|&os_abi| os_abi == ELFOSABI_AMDGPU_HSA.0);
-        let is_amdgpu: bool = bytes.get(18..20) == Some(&elf::EM_AMDGPU.0.to_le_bytes());
-        let is_64_bit: bool = bytes.get(4..6) == Some(&[elf::ELFCLASS64.0, elf::ELFDATA2LSB.0]);
-        match is_hsa {
-            None => Some(Self::CodeObject),
-            // A 32-bit machine uses the same number for another OS ABI.
-            Some(true) if is_amdgpu || is_64_bit => Some(Self::CodeObject),
-            Some(_) => (is_64_bit && !is_amdgpu).then_some(Self::Host),
-        }
+    pub fn name(&self) -> String {
+        self.step.as_ref().map_or_else(String::new, |step| step.name.to_string())
     }
-}
-
-/// Whether `bytes` starts with `magic`, or is at least `shortest` bytes of it.
-pub(super) fn has_magic(bytes: &[u8], magic: &[u8], shortest: usize) -> bool {
-    bytes.starts_with(magic) || (bytes.len() >= shortest && magic.starts_with(bytes))
-}
-
-/// Whether a file that starts with these bytes can be or hold a code object. 64 bytes are enough.
-pub(crate) fn is_recognized(start: &[u8]) -> bool {
-    Format::of(start).is_some()
-}
-
-pub(crate) fn is_code_object(start: &[u8]) -> bool {
-    Format::of(start) == Some(Format::CodeObject)
-}
-
-/// Whether it is a sound AMDGPU file that is not meant to load: unlinked, or debug information only.
-pub(crate) fn is_unloadable_object(bytes: &[u8]) -> bool {
-    let is_relocatable: bool = bytes.get(16..18) == Some(&elf::ET_REL.0.to_le_bytes());
-    // An unlinked object can have more sections than a code object may, but has no segments.
-    let has_no_segments: bool = bytes.get(56..58) == Some(&[0, 0]);
-    is_code_object(bytes)
-        && Elf::parse(bytes)
-            .is_ok_and(|elf| elf.why_unloadable().is_some() && is_relocatable == has_no_segments)
-}
-
-/// Whether it is what a compiler has yet to finish: LLVM bitcode, SPIR-V, or text.
-pub(super) fn is_intermediate(bytes: &[u8]) -> bool {
-    let magics: [&[u8]; 3] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b", b"\x03\x02\x23\x07"];
-    magics.iter().any(|magic| bytes.starts_with(magic))
-        || bytes.iter().take(64).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
 }

@@ -1,66 +1,87 @@
 //! Bundles or offload binaries one after another, with zeros between them. A linker makes such a
 //! row from the sections of its inputs, and a file with one bundle is a row of one.
 
-use super::format::{Format, has_magic};
-use super::part::{self, Part, Room};
-use super::{Watcher, bundle, compressed, offload_binary};
-use crate::pieces::Pieces;
-use crate::rules::{Fault, fault};
+use super::bundle::{self, Bundle};
+use super::compressed::{self, CompressedBundle};
+use super::format::{Changes, Content, Format, Part, Room, Storage};
+use super::offload_binary::{self, OffloadBinary};
+use super::place::Name;
+use super::{entries, splice};
+use crate::bytes::context::{Context, Input};
+use crate::bytes::pieces::Pieces;
+use crate::diagnostic::{Fault, Result, fault};
 
-pub(super) fn format_of_item(bytes: &[u8]) -> Option<Format> {
-    // Text can start with "CCOB" too, but has no zero byte in the version.
-    let is_compressed: bool =
-        has_magic(bytes, compressed::MAGIC, 4) && bytes.get(5).is_none_or(|&high| high < b'\t');
-    if has_magic(bytes, bundle::MAGIC, 8) {
-        Some(Format::Bundle)
-    } else if is_compressed {
-        Some(Format::Compressed)
-    } else {
-        has_magic(bytes, offload_binary::MAGIC, 2).then_some(Format::OffloadBinary)
-    }
+/// A kind of thing that can stand in a row.
+struct Item {
+    starts: fn(&[u8]) -> bool,
+    /// The size of the one that some bytes start with.
+    len: fn(&[u8], &Context) -> Result<usize, Fault>,
+    name: fn(usize) -> Name,
+    storage: Storage,
+    format: &'static dyn Format,
 }
 
-/// Lists the items up to the first fault.
-pub(super) fn list(
-    bytes: &[u8],
-    max_inflated: u64,
-    watcher: &dyn Watcher,
-    parts: &mut Vec<Part>,
-) -> Result<(), Fault> {
-    let mut end: usize = 0;
-    while let Some(zeros) = bytes[end..].iter().position(|&byte| byte != 0) {
-        let (start, rest) = (end + zeros, &bytes[end + zeros..]);
-        let format: Format = format_of_item(rest).ok_or_else(|| {
-            fault!(ContainerDamaged, "the bytes at offset {start:#x} belong to no bundle")
-        })?;
-        let (noun, len) = match format {
-            Format::Bundle => ("bundle", bundle::len(rest)),
-            Format::Compressed => ("bundle", compressed::len(rest, max_inflated)),
-            _ => ("image", offload_binary::len(rest)),
-        };
-        let number: usize =
-            part::check_count(parts.len() as u64 + 1, "bundles").inspect_err(|_| parts.clear())?;
-        end = start
-            + len.map_err(|fault| Fault {
-                message: format!("{noun} {number}: {}", fault.message),
-                ..fault
+const ITEMS: [Item; 3] = [
+    Item {
+        starts: bundle::is_bundle,
+        len: |bytes, _| bundle::len(bytes),
+        name: Name::Bundle,
+        storage: Storage::Stored,
+        format: &Bundle,
+    },
+    Item {
+        starts: compressed::is_compressed,
+        len: compressed::len,
+        name: Name::Bundle,
+        storage: Storage::Encoded(&CompressedBundle),
+        format: &Bundle,
+    },
+    Item {
+        starts: offload_binary::is_offload_binary,
+        len: |bytes, _| offload_binary::len(bytes),
+        name: Name::Image,
+        storage: Storage::Stored,
+        format: &OffloadBinary,
+    },
+];
+
+pub(super) fn is_row(start: &[u8]) -> bool {
+    ITEMS.iter().any(|item| (item.starts)(start))
+}
+
+pub(super) struct Row;
+
+impl Format for Row {
+    fn list(&self, input: Input, context: &Context, parts: &mut Vec<Part>) -> Result<(), Fault> {
+        let mut end = 0;
+        while let Some(zeros) = input.bytes[end..].iter().position(|&byte| byte != 0) {
+            let (start, rest) = (end + zeros, &input.bytes[end + zeros..]);
+            let item = ITEMS.iter().find(|item| (item.starts)(rest)).ok_or_else(|| {
+                fault!(ContainerDamaged, "the bytes at offset {start:#x} belong to no bundle")
             })?;
-        parts.push(Part::new(start..end, format!(":{noun} {number}"), Some(format)));
-        watcher.passed(end - start + zeros);
+            let count = entries::check_count(parts.len() as u64 + 1, "bundles");
+            let name = (item.name)(count.inspect_err(|_| parts.clear())?);
+            let named =
+                |fault: Fault| Fault { message: format!("{name}: {}", fault.message), ..fault };
+            end = start + (item.len)(rest, context).map_err(named)?;
+            let part = Part::new(start..end, name, Content::Container(item.format));
+            parts.push(Part { storage: item.storage, ..part });
+            input.watcher.passed(end - start + zeros);
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-pub(super) fn rebuild<'a>(
-    bytes: &'a [u8],
-    parts: &[Part],
-    new: Vec<Option<Pieces<'a>>>,
-    room: Room,
-) -> Pieces<'a> {
-    // LLVM expects each offload binary right after the last.
-    let is_dense: bool =
-        room == Room::Any && parts.iter().any(|part| part.format == Some(Format::OffloadBinary));
-    let align: usize =
-        part::alignment(parts).min(if is_dense { offload_binary::ALIGN } else { usize::MAX });
-    part::splice(bytes, 0, parts, new, align).0
+    fn rebuild<'a>(
+        &self,
+        bytes: &'a [u8],
+        parts: &[Part],
+        changes: Changes<'a>,
+        room: Room,
+    ) -> Result<Pieces<'a>> {
+        // LLVM expects each offload binary right after the last.
+        let is_image = |part: &Part| offload_binary::is_offload_binary(&bytes[part.range.clone()]);
+        let is_dense = room == Room::Any && parts.iter().any(is_image);
+        let most = if is_dense { offload_binary::ALIGN } else { usize::MAX };
+        Ok(splice::parts(bytes, parts, changes, splice::alignment(parts).min(most), room))
+    }
 }

@@ -1,24 +1,20 @@
 //! Describes code objects: their kernels, their handles, and who enqueues whom.
 
-pub(crate) mod graph;
-pub(crate) mod source_lines;
-
 use hashbrown::HashSet;
 
-use graph::{Graph, Reach};
-use source_lines::SourceLines;
-
 use crate::abi::Descriptor;
-use crate::code_object::CodeObject;
+use crate::analysis::graph::{Graph, Reach};
+use crate::analysis::handle_state::State;
+use crate::analysis::source_lines::SourceLines;
+use crate::bytes::context::{Context, Input};
+use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+use crate::bytes::name::printable;
 use crate::code_object::metadata::{Entry, Key};
 use crate::code_object::symbols::SymbolId;
-use crate::container::{self, Input, Walked};
-use crate::error::Result;
-use crate::limits::DEFAULT_MAX_INFLATED;
+use crate::container::{self, Place};
+use crate::diagnostic::{Blocks, Result};
 use crate::loader::{self, Loaded};
-use crate::name::printable;
-use crate::parallel::Threads;
-use crate::report::{Handle, Kernel, Object, Report};
+use crate::report::{self, Object, Report};
 
 /// The options of [`inspect`](crate::inspect).
 #[derive(Clone, Debug)]
@@ -34,56 +30,50 @@ impl Default for InspectOptions {
     }
 }
 
-pub(crate) fn file(input: Input, options: &InspectOptions) -> Result<Report> {
-    let walked: Walked<Object> = container::walk(input, options.max_inflated, &|bytes, place| {
-        Ok((object(bytes, &place.path, options, input.threads)?, None))
-    });
-    Ok(Report { objects: Walked::objects(walked.items)?, skipped: walked.skipped })
+pub(crate) fn file(input: Input, context: &Context) -> Result<Report> {
+    let found = container::read(input, context, |bytes, site| object(bytes, &site.place, context));
+    Ok(Report { skipped: found.skipped, objects: found.into_objects()? })
 }
 
-fn object(bytes: &[u8], path: &str, options: &InspectOptions, threads: &Threads) -> Result<Object> {
-    let loaded: Loaded = loader::load(bytes, threads)?;
-    if let Some(fault) = loaded.unreadable_metadata() {
-        return Err(fault.clone().into());
-    }
-    let lines: SourceLines = SourceLines::find(&loaded, options.max_inflated);
-    let handles = (loaded.handles.iter())
-        .map(|handle| Handle { source: lines.of(handle.id), ..Handle::new(&loaded, handle) });
-    Ok(Object {
-        kernels: kernels(&loaded)?,
-        handles: handles.collect(),
-        ..Object::new(path, &loaded.object)
-    })
+fn object(bytes: &[u8], place: &Place, context: &Context) -> Result<Object> {
+    let loaded = loader::load(bytes)?;
+    loaded.allows(Blocks::Listing)?;
+    let lines = SourceLines::find(&loaded, context.max_inflated);
+    let describe = |handle| {
+        let described = report::Handle::new(&loaded, handle, State::of(&loaded, handle));
+        report::Handle { source: lines.of(&handle.into()), ..described }
+    };
+    let handles = loaded.handles.iter().map(describe).collect();
+    Ok(Object { kernels: kernels(&loaded)?, handles, ..Object::new(place, &loaded.object) })
 }
 
 /// The kernels of the metadata, and then those that only a handle leads to.
-fn kernels(loaded: &Loaded) -> Result<Vec<Kernel>> {
-    let object: &CodeObject = &loaded.object;
-    let listed = object
-        .metadata
-        .entries
-        .iter()
-        .zip(&object.named)
-        .map(|(entry, named)| (Some(entry), named.descriptor));
-    let mut seen: HashSet<SymbolId> =
-        object.named.iter().filter_map(|named| named.descriptor).collect();
+fn kernels(loaded: &Loaded) -> Result<Vec<report::Kernel>> {
+    let listed =
+        loaded.object.kernels.iter().map(|kernel| (Some(&kernel.entry), kernel.descriptor));
+    let mut seen: HashSet<_> = listed.clone().filter_map(|(_, descriptor)| descriptor).collect();
     let hidden =
         loaded.handles.iter().filter_map(|handle| handle.target).filter(|&id| seen.insert(id));
-    let mut graph: Graph = Graph::new(loaded)?;
+    let mut graph = Graph::new(loaded)?;
     Ok(listed
         .chain(hidden.map(|id| (None, Some(id))))
         .map(|(entry, descriptor)| kernel(loaded, entry, descriptor, graph.reach(descriptor)))
         .collect())
 }
 
-fn kernel(loaded: &Loaded, entry: Option<&Entry>, id: Option<SymbolId>, reach: Reach) -> Kernel {
-    let object: &CodeObject = &loaded.object;
-    let descriptor: Option<Descriptor> = id.and_then(|id| object.descriptor(&object.symbols[id]));
+fn kernel(
+    loaded: &Loaded,
+    entry: Option<&Entry>,
+    id: Option<SymbolId>,
+    reach: Reach,
+) -> report::Kernel {
+    let object = &loaded.object;
+    let descriptor = id.and_then(|id| object.descriptor(&object.symbols[id]));
     let number = |key: Key| entry.and_then(|entry| entry.number(key));
     let sizes = descriptor.map(Descriptor::sizes).or(entry.and_then(Entry::sizes));
-    let mut seen: HashSet<SymbolId> = HashSet::new();
-    let children = reach.handles.iter().filter_map(|&index| loaded.handles[index].kernel(object));
-    Kernel {
+    let mut seen = HashSet::new();
+    let children = reach.handles.iter().filter_map(|&id| loaded.handle(id).kernel(object));
+    report::Kernel {
         name: printable(
             id.map(|id| object.kernel_name(id))
                 .or(entry.map(|entry| &*entry.name))

@@ -88,11 +88,11 @@ pub(crate) fn decode(isa: Isa, code: &[u8]) -> Option<(Operation, usize)> {
             .and_then(<[u8]>::first_chunk)
             .map_or(0, |&word| u32::from_le_bytes(word))
     };
-    let words: [u32; 3] = [word(0), word(1), word(2)];
-    let size: usize = length::words(isa, words[0], words[1])
+    let words = [word(0), word(1), word(2)];
+    let size = length::words(isa, words[0], words[1])
         .map(|count| count * 4)
         .filter(|&size| size <= code.len())?;
-    let operation: Operation = match (words[0] >> 26, isa) {
+    let operation = match (words[0] >> 26, isa) {
         (0x00..=0x1f, _) => vector_short(words[0]),
         (0x20..=0x2f, _) => scalar(isa, words),
         (0x30, Isa::Gfx8) | (0x3d, _) => scalar_memory(isa, words),
@@ -134,7 +134,7 @@ pub(super) fn constant(operand: u32, words: [u32; 3]) -> Option<u64> {
 fn scalar(isa: Isa, words: [u32; 3]) -> Operation {
     use Isa::*;
     let (to, from) = (bits(words[0], 22, 16), bits(words[0], 7, 0));
-    let distance: u64 = sign_extend(bits(words[0], 15, 0), 16).wrapping_mul(4);
+    let distance = sign_extend(bits(words[0], 15, 0), 16).wrapping_mul(4);
     match (bits(words[0], 29, 23), isa) {
         // SOPP.
         (0x7f, _) => match (to, isa >= Gfx11) {
@@ -188,7 +188,7 @@ fn scalar(isa: Isa, words: [u32; 3]) -> Operation {
 
 fn scalar_memory(isa: Isa, [first, second, _]: [u32; 3]) -> Operation {
     let (to, from) = (bits(first, 12, 6), bits(first, 5, 0) * 2);
-    let (opcode, distance): (u32, Option<u64>) = match isa {
+    let (opcode, distance) = match isa {
         Isa::Gfx8 => (
             bits(first, 25, 18),
             (bits(first, 17, 14) & 9 == 8).then(|| sign_extend(bits(second, 20, 0), 21)),
@@ -221,7 +221,7 @@ fn register(operand: u32) -> Option<Vector> {
 
 /// VOP1: v_mov_b32 and v_readfirstlane_b32.
 fn vector_short(word: u32) -> Operation {
-    let to: u32 = bits(word, 24, 17);
+    let to = bits(word, 24, 17);
     match (word >> 25, bits(word, 16, 9), register(bits(word, 8, 0))) {
         (0x3f, 1, Some(from)) => Operation::CopyVector { to: Vector::Register(to), from },
         (0x3f, 2, _) => overwrite(to),
@@ -232,7 +232,7 @@ fn vector_short(word: u32) -> Operation {
 /// VOP3: v_readlane_b32, v_writelane_b32, v_readfirstlane_b32, and the moves to and from accumulators.
 fn vector_long(isa: Isa, words: [u32; 3]) -> Operation {
     let (to, from) = (bits(words[0], 7, 0), bits(words[1], 8, 0));
-    let lane: Option<u32> = bits(words[1], 17, 9).checked_sub(128).filter(|&lane| lane < 64);
+    let lane = bits(words[1], 17, 9).checked_sub(128).filter(|&lane| lane < 64);
     match (bits(words[0], 25, 16), isa == Isa::Gfx8, lane, register(from)) {
         (0x289, true, Some(lane), Some(from)) | (0x360, false, Some(lane), Some(from)) => {
             Operation::Copy { to: Slot::Scalar(to), from: Slot::Lane(from, lane) }
@@ -254,12 +254,12 @@ fn vector_long(isa: Isa, words: [u32; 3]) -> Operation {
 /// full of spilled scalars is itself spilled.
 fn stack_access(isa: Isa, [first, second, third]: [u32; 3]) -> Option<Operation> {
     const LOAD: u32 = 0x14;
-    let store: u32 = if isa >= Isa::Gfx11 { 0x1a } else { 0x1c };
-    let (opcode, offset, stored, loaded): (u32, u32, u32, u32) = match (first >> 26, isa) {
+    let store = if isa >= Isa::Gfx11 { 0x1a } else { 0x1c };
+    let (opcode, offset, stored, loaded) = match (first >> 26, isa) {
         // MUBUF without an address register.
         (0x38, Isa::Gfx8 | Isa::Gfx10) if bits(first, 13, 12) == 0 => {
-            let opcode: u32 = bits(first, 24, 18);
-            let opcode: u32 = if isa == Isa::Gfx10 && opcode == 0x0c { LOAD } else { opcode };
+            let opcode = bits(first, 24, 18);
+            let opcode = if isa == Isa::Gfx10 && opcode == 0x0c { LOAD } else { opcode };
             (opcode, bits(first, 11, 0), bits(second, 15, 8), bits(second, 15, 8))
         }
         // FLAT, in the scratch segment.
@@ -274,7 +274,7 @@ fn stack_access(isa: Isa, [first, second, third]: [u32; 3]) -> Option<Operation>
         }
         _ => return None,
     };
-    let base: u32 = match first >> 26 {
+    let base = match first >> 26 {
         0x38 => second >> 24,
         0x37 => bits(second, 22, 16),
         _ => bits(first, 6, 0),

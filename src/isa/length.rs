@@ -25,8 +25,8 @@ pub(super) fn words(isa: Isa, first: u32, second: u32) -> Option<usize> {
         250 => 1,
         _ => literal(operand),
     };
-    let scalar_sources: usize = literal(bits(first, 7, 0)).max(literal(bits(first, 15, 8)));
-    let three_sources: usize = extension(bits(second, 8, 0))
+    let scalar_sources = literal(bits(first, 7, 0)).max(literal(bits(first, 15, 8)));
+    let three_sources = extension(bits(second, 8, 0))
         .max(literal(bits(second, 17, 9)))
         .max(literal(bits(second, 26, 18)));
     Some(match (first >> 26, isa) {
@@ -51,7 +51,7 @@ pub(super) fn words(isa: Isa, first: u32, second: u32) -> Option<usize> {
         (_, Gfx6 | Gfx8 | Gfx13) => return None,
         // VOPD, in which opcodes 1 and 2 are the multiply-adds with a constant.
         (0x32, _) => {
-            let has_constant: bool =
+            let has_constant =
                 [bits(first, 25, 22), bits(first, 21, 17)].iter().any(|op| matches!(op, 1 | 2));
             2 + usize::from(
                 has_constant || [first, second].iter().any(|&word| bits(word, 8, 0) == LITERAL_32),

@@ -5,8 +5,8 @@ use std::ops::Range;
 use object::elf;
 
 use crate::code_object::Address;
-use crate::code_object::elf::{Elf, Segment};
-use crate::rules::{Fault, fault};
+use crate::code_object::elf::Elf;
+use crate::diagnostic::{Fault, fault};
 
 /// Where the model loads the image. Both halves are unlike anything a file has by chance.
 const BASE: u64 = 0x7a5b_c3d1_9e6f_0000;
@@ -30,13 +30,13 @@ pub(super) struct Store {
 
 /// Stores, by address.
 #[derive(Default)]
-pub(super) struct Stores {
+pub(crate) struct Stores {
     all: Vec<Store>,
     overlap: bool,
 }
 
 impl Stores {
-    pub fn new(mut stores: Vec<Store>) -> Self {
+    pub(super) fn new(mut stores: Vec<Store>) -> Self {
         stores.sort_unstable_by_key(|store| store.address);
         let overlaps = |pair: &[Store]| pair[1].address < pair[0].address.plus(pair[0].len.into());
         Self { overlap: stores.windows(2).any(overlaps), all: stores }
@@ -64,15 +64,15 @@ impl Stores {
     pub fn apply(&self, address: Address, memory: &mut [u8]) {
         let stores = self.touching(address, memory.len() as u64);
         let mut copy = |store: &Store| {
-            let bytes: [u8; 8] = store.value.to_le_bytes();
-            let offset: Option<u64> = store.address.0.checked_sub(address.0);
+            let bytes = store.value.to_le_bytes();
+            let offset = store.address.0.checked_sub(address.0);
             match offset.and_then(|offset| memory.get_mut(offset as usize..)?.first_chunk_mut()) {
                 Some(whole) if store.len == 8 => *whole = bytes,
                 _ => copy_overlap(&bytes[..store.len.into()], store.address, memory, address),
             }
         };
         if self.overlap {
-            let mut in_order: Vec<&Store> = stores.collect();
+            let mut in_order: Vec<_> = stores.collect();
             in_order.sort_by_key(|store| store.order);
             in_order.into_iter().for_each(copy);
         } else {
@@ -83,11 +83,10 @@ impl Stores {
 
 fn copy_overlap(source: &[u8], source_at: Address, memory: &mut [u8], memory_at: Address) {
     let skip = |from: Address, to: Address| usize::try_from(to.0.saturating_sub(from.0)).ok();
-    let source: Option<&[u8]> = skip(source_at, memory_at).and_then(|skip| source.get(skip..));
-    let memory: Option<&mut [u8]> =
-        skip(memory_at, source_at).and_then(|skip| memory.get_mut(skip..));
+    let source = skip(source_at, memory_at).and_then(|skip| source.get(skip..));
+    let memory = skip(memory_at, source_at).and_then(|skip| memory.get_mut(skip..));
     if let (Some(source), Some(memory)) = (source, memory) {
-        let len: usize = source.len().min(memory.len());
+        let len = source.len().min(memory.len());
         memory[..len].copy_from_slice(&source[..len]);
     }
 }
@@ -118,8 +117,8 @@ impl<'a> Image<'a> {
     pub(super) fn map(elf: &Elf<'a>, faults: &mut Vec<Fault>) -> Self {
         /// No GPU has a larger address space.
         const LARGEST: u64 = 1 << 40;
-        let loads: Vec<&Segment> = elf.segments_of(elf::PT_LOAD).collect();
-        let size: u64 = loads.last().map_or(0, |last| last.address.plus(last.size).0);
+        let loads: Vec<_> = elf.segments_of(elf::PT_LOAD).collect();
+        let size = loads.last().map_or(0, |last| last.address.plus(last.size).0);
         match loads.first().map(|first| first.address) {
             None => faults.push(fault!(SegmentBounds, "the file has no PT_LOAD segment")),
             Some(Address(0)) => {}
@@ -131,7 +130,7 @@ impl<'a> Image<'a> {
             faults
                 .push(fault!(SegmentBounds, "the image has {size} bytes, more than any GPU holds"));
         }
-        let mut mappings: Vec<Mapping> = Vec::with_capacity(loads.len());
+        let mut mappings = Vec::with_capacity(loads.len());
         for load in loads {
             let (address, bytes) = (load.address, &elf.bytes[load.file.clone()]);
             if bytes.len() as u64 > load.size {
@@ -151,16 +150,14 @@ impl<'a> Image<'a> {
         }
         mappings.sort_by_key(|mapping| mapping.address);
         mappings.dedup_by(|later, earlier| {
-            let overlap: bool = later.address < earlier.end();
+            let overlap = later.address < earlier.end();
             if overlap {
                 let (earlier, later) = (earlier.address, later.address);
                 faults.push(fault!(SegmentBounds, "the segments at {earlier} and {later} overlap"));
             }
             overlap
         });
-        let image: Self = Self { mappings, size, stores: Stores::default() };
-        super::layout::check_placement(elf, &image, faults);
-        image
+        Self { mappings, size, stores: Stores::default() }
     }
 
     /// The mappings that end after `address`.
@@ -186,22 +183,22 @@ impl<'a> Image<'a> {
     }
 
     /// The first address from `address` on that may hold anything but zero.
-    pub(super) fn next_content(&self, address: Address) -> Option<Address> {
-        let mapped: Option<Address> =
+    pub fn next_content(&self, address: Address) -> Option<Address> {
+        let mapped =
             self.mappings_from(address).first().map(|mapping| mapping.address.max(address));
         mapped.into_iter().chain(self.stores.next(address)).min()
     }
 
     /// The bytes at `address`, if they are just as the file has them.
-    pub(super) fn unrelocated(&self, address: Address, len: u64) -> Option<&'a [u8]> {
-        let mapping: Mapping = self.mapping_at(address, len)?;
-        let start: u64 = address.within(len, mapping.address, mapping.bytes.len() as u64)?;
+    pub fn unrelocated(&self, address: Address, len: u64) -> Option<&'a [u8]> {
+        let mapping = self.mapping_at(address, len)?;
+        let start = address.within(len, mapping.address, mapping.bytes.len() as u64)?;
         (!self.is_relocated(address, len)).then(|| &mapping.bytes[start as usize..][..len as usize])
     }
 
-    pub(super) fn read(&self, address: Address, memory: &mut [u8]) {
+    pub fn read(&self, address: Address, memory: &mut [u8]) {
         memory.fill(0);
-        let end: Address = address.plus(memory.len() as u64);
+        let end = address.plus(memory.len() as u64);
         for mapping in self.mappings_from(address).iter().take_while(|m| m.address < end) {
             copy_overlap(mapping.bytes, mapping.address, memory, address);
         }
@@ -209,7 +206,7 @@ impl<'a> Image<'a> {
     }
 
     pub fn word(&self, address: Address) -> u64 {
-        let mut bytes: [u8; 8] = [0; 8];
+        let mut bytes = [0; 8];
         self.read(address, &mut bytes);
         u64::from_le_bytes(bytes)
     }
@@ -220,12 +217,12 @@ impl<'a> Image<'a> {
 
     /// Where the 8 bytes at `address` point, if a relocation makes them a pointer into the image.
     pub fn pointer(&self, address: Address) -> Option<Address> {
-        let last: &Store = self.stores.touching(address, 8).max_by_key(|store| store.order)?;
+        let last = self.stores.touching(address, 8).max_by_key(|store| store.order)?;
         (last.address == address && last.is_pointer).then(|| Address(last.value.wrapping_sub(BASE)))
     }
 
     /// Every address in the image that a relocation stores, whole or in its low half.
-    pub(super) fn targets(&self) -> impl Iterator<Item = Address> {
+    pub fn targets(&self) -> impl Iterator<Item = Address> {
         let stored = self.stores.all.iter().map(|store| Address(store.value.wrapping_sub(BASE)));
         stored.filter(|address| address.0 <= self.size)
     }

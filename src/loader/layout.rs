@@ -2,29 +2,31 @@
 
 use object::elf;
 
-use super::image::{Image, Mapping};
-use crate::abi;
-use crate::code_object::elf::{Elf, LE, Rela, Section, SectionHeader, Sym, records};
+use super::image::Image;
+use crate::abi::{Gpu, NT_AMD_HSA_CODE_OBJECT_VERSION, NT_AMD_HSA_ISA_VERSION, NoteKind};
+use crate::bytes::fields::{LE, records};
+use crate::code_object::CodeObject;
+use crate::code_object::elf::{Elf, Rela, Section, SectionHeader, Sym};
 use crate::code_object::notes::{Note, NoteChain};
-use crate::code_object::{CodeObject, isa_note_flags};
-use crate::rules::{Fault, fault};
+use crate::code_object::target::isa_note_flags;
+use crate::diagnostic::{Fault, fault};
 
 pub(super) fn check(object: &CodeObject, faults: &mut Vec<Fault>) {
     check_header(object, faults);
-    let elf: &Elf = &object.elf;
+    let elf = &object.elf;
     if elf.sections.is_empty() {
         return faults.push(fault!(SectionHeadersMissing, "the file has no section headers"));
     }
     if object.version == 2 {
         check_version_notes(object, faults);
     }
-    let names: Option<&Section> = elf.sections.get(usize::from(elf.header.e_shstrndx.get(LE).0));
+    let names = elf.section_names();
     if names.is_none_or(|names| names.kind != elf::SHT_STRTAB) {
         faults.push(fault!(SectionInvalid, "e_shstrndx does not name a string table"));
     } else {
         for (section, header) in elf.sections.iter().zip(elf.section_headers) {
             if let Some(problem) = section_problem(elf, section, header) {
-                let (index, name) = (section.index, section.quoted());
+                let (index, name) = (section.id.0, section.quoted());
                 faults.push(fault!(SectionInvalid, "section {index} ({name}) {problem}"));
             }
         }
@@ -45,15 +47,15 @@ fn check_header(object: &CodeObject, faults: &mut Vec<Fault>) {
     if header.e_ident.version.0 != 1 || header.e_version.get(LE) != 1 {
         faults.push(fault!(HeaderInvalid, "the ELF version is not 1"));
     }
-    let kind: elf::FileType = header.e_type.get(LE);
+    let kind = header.e_type.get(LE);
     if !matches!(kind, elf::ET_DYN | elf::ET_EXEC) {
         faults.push(fault!(HeaderInvalid, "the ELF type {kind} is not one that can be loaded"));
     }
     if let Some(feature) = object.target.impossible_feature() {
-        let target: abi::Target = object.target;
+        let target = object.target;
         faults.push(fault!(HeaderInvalid, "the target is {target}, but that GPU has no {feature}"));
     }
-    if object.target.gpu().is_some_and(abi::Gpu::is_generic)
+    if object.target.gpu().is_some_and(Gpu::is_generic)
         && (object.version < 6 || header.e_flags.get(LE).0 >> 24 == 0)
     {
         faults.push(fault!(HeaderInvalid, "the target is generic, but has no generic version"));
@@ -61,19 +63,18 @@ fn check_header(object: &CodeObject, faults: &mut Vec<Fault>) {
 }
 
 fn check_version_notes(object: &CodeObject, faults: &mut Vec<Fault>) {
-    let is_dot_note = |chain: &&NoteChain| {
-        chain.section.is_some_and(|index| object.elf.sections[index].is_named(b".note"))
-    };
-    let chain: Option<&NoteChain> = object.notes.iter().rfind(is_dot_note);
+    let is_dot_note =
+        |chain: &&NoteChain| chain.section.is_some_and(|id| object.elf[id].is_named(b".note"));
+    let chain = object.notes.iter().rfind(is_dot_note);
     // Unlike comgr, ROCr minds the zero byte that ends the owner's name.
-    let find = |kind: abi::NoteKind| -> Option<&Note> {
+    let find = |kind: NoteKind| -> Option<&Note> {
         chain?.find(kind).filter(|note| object.elf.bytes[note.contents_offset - 1] == 0)
     };
     let version: &[object::U32<object::LittleEndian>] =
-        find(abi::NT_AMD_HSA_CODE_OBJECT_VERSION).map_or(&[], |note| records(note.contents));
+        find(NT_AMD_HSA_CODE_OBJECT_VERSION).map_or(&[], |note| records(note.contents));
     if !matches!(version, [major, minor, ..] if major.get(LE) == 2 && minor.get(LE) >= 1) {
         faults.push(fault!(HeaderInvalid, "no note in .note gives code object version 2.1"));
-    } else if find(abi::NT_AMD_HSA_ISA_VERSION).and_then(isa_note_flags).is_none() {
+    } else if find(NT_AMD_HSA_ISA_VERSION).and_then(isa_note_flags).is_none() {
         faults.push(fault!(HeaderInvalid, "no note in .note gives a GPU that version 2 supports"));
     } else if let Some(last) = object.elf.last_section_of(elf::SHT_NOTE)
         && !last.is_named(b".note")
@@ -83,15 +84,15 @@ fn check_version_notes(object: &CodeObject, faults: &mut Vec<Fault>) {
 }
 
 fn section_problem(elf: &Elf, section: &Section, header: &SectionHeader) -> Option<&'static str> {
-    let link: Option<&Section> = elf.sections.get(section.link);
+    let link = elf.section(section.link);
     let holds = |size: usize| {
         header.sh_entsize.get(LE) == size as u64 && section.bytes.len().is_multiple_of(size)
     };
     Some(match section.kind {
-        elf::SHT_NULL if section.index == 0 => return None,
+        elf::SHT_NULL if section.id.0 == 0 => return None,
         // ROCr keeps a null pointer for such a section, and then follows it.
         elf::SHT_NULL => "has the type SHT_NULL",
-        _ if section.index == 0 => "does not have the type SHT_NULL",
+        _ if section.id.0 == 0 => "does not have the type SHT_NULL",
         _ if section.name.is_none() => "has a name that is out of bounds",
         // libelf then hands out other bytes, or none.
         kind if section.flags.contains(elf::SHF_COMPRESSED)
@@ -119,14 +120,13 @@ fn check_file_size(elf: &Elf, faults: &mut Vec<Fault>) {
     for header in elf.section_headers {
         if header.sh_offset.get(LE) > start {
             start = header.sh_offset.get(LE);
-            let is_empty: bool = header.sh_type.get(LE) == elf::SHT_NOBITS;
+            let is_empty = header.sh_type.get(LE) == elf::SHT_NOBITS;
             size = start.saturating_add(if is_empty { 0 } else { header.sh_size.get(LE) });
         }
     }
     let ends = (elf.segments.iter().map(|segment| segment.file.end))
         .chain(elf.sections.iter().map(|section| section.file.end));
-    let needed: u64 =
-        ends.fold(elf.program_table.end.max(elf.section_table.end), usize::max) as u64;
+    let needed = ends.fold(elf.program_table.end.max(elf.section_table.end), usize::max) as u64;
     if size < needed {
         faults
             .push(fault!(DataPastEnd, "the runtime reads {size} bytes, but the data has {needed}"));
@@ -144,9 +144,9 @@ fn check_dynamic_tags(elf: &Elf, faults: &mut Vec<Fault>) {
         ("DT_GNU_HASH", elf::DT_GNU_HASH, elf::SHT_GNU_HASH),
     ] {
         let Some(address) = elf.dynamic_value(tag) else { continue };
-        let table: Option<&Section> =
+        let table =
             elf.sections.iter().find(|s| s.kind == kind && s.is_loaded() && s.address.0 == address);
-        let size: Option<u64> = elf.dynamic_value(elf::DT_RELASZ).filter(|_| tag == elf::DT_RELA);
+        let size = elf.dynamic_value(elf::DT_RELASZ).filter(|_| tag == elf::DT_RELA);
         // `.rela.dyn` is the one table that a patch depends on, and that the loader needs.
         match table {
             Some(table) if size.is_none_or(|size| size == table.size) => {}
@@ -163,11 +163,11 @@ fn check_dynamic_tags(elf: &Elf, faults: &mut Vec<Fault>) {
 
 /// Checks that the segments put each section where its header says.
 pub(super) fn check_placement(elf: &Elf, image: &Image, faults: &mut Vec<Fault>) {
-    let mut previous: Option<&Section> = None;
+    let mut previous = None;
     for section in elf.loaded_sections() {
         let (name, address) = (section.quoted(), section.address);
-        let mapping: Option<Mapping> = image.mapping_at(address, section.size);
-        let start: Option<u64> =
+        let mapping = image.mapping_at(address, section.size);
+        let start =
             mapping.and_then(|m| address.within(section.size, m.address, m.bytes.len() as u64));
         if let Some(previous) = previous.replace(section).filter(|p| p.end() > address) {
             let previous = previous.quoted();

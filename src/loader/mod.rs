@@ -10,8 +10,6 @@
 
 mod clr;
 mod comgr;
-mod compare;
-mod exposure;
 mod handles;
 mod image;
 mod layout;
@@ -19,14 +17,11 @@ mod relocations;
 mod symbols;
 
 pub(crate) use clr::{Fill, kernel_not_found, size_disagreement};
-pub(crate) use compare::{Side, first_difference};
-pub(crate) use exposure::{Evidence, Exposure};
-pub(crate) use handles::{Handle, handle_faults, handle_stem, without_number};
+pub(crate) use handles::{Handle, HandleId, handle_stem, without_number};
 pub(crate) use image::Image;
 
 use crate::code_object::CodeObject;
-use crate::parallel::Threads;
-use crate::rules::{Fault, Rule};
+use crate::diagnostic::{Blocks, Fault, Rule};
 
 /// A code object after comgr and ROCr, and before CLR.
 pub(crate) struct Loaded<'a> {
@@ -39,38 +34,43 @@ pub(crate) struct Loaded<'a> {
     pub faults: Vec<Fault>,
 }
 
-impl Loaded<'_> {
+impl<'a> Loaded<'a> {
+    pub fn handle(&self, id: HandleId) -> &Handle<'a> {
+        &self.handles[id.0]
+    }
+
+    /// What CLR then writes.
+    pub fn fills(&self) -> Vec<Fill> {
+        self.handles.iter().filter_map(|handle| Fill::by_runtime(&self.object, handle)).collect()
+    }
+
     pub fn has(&self, rule: Rule) -> bool {
         self.faults.iter().any(|fault| fault.rule == rule)
     }
 
-    /// A fault after which the list of kernels, and so of keys, may be incomplete.
-    pub fn unreadable_metadata(&self) -> Option<&Fault> {
-        let has_debris: bool = self.object.notes.iter().any(|chain| chain.has_debris);
-        self.faults.iter().find(|fault| match fault.rule {
-            Rule::MetadataInvalid | Rule::LimitExceeded | Rule::FileDamaged => true,
-            Rule::NoteChainBroken => has_debris,
-            _ => false,
-        })
+    /// Fails with the first fault that blocks that much.
+    pub fn allows(&self, work: Blocks) -> Result<(), Fault> {
+        match self.faults.iter().find(|fault| fault.blocks >= work) {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(()),
+        }
     }
 }
 
-pub(crate) fn load<'a>(bytes: &'a [u8], threads: &Threads) -> Result<Loaded<'a>, Fault> {
-    let mut loaded: Loaded = load_without_handles(bytes, threads)?;
+pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
+    let mut loaded = load_without_handles(bytes)?;
     loaded.handles = handles::find(&loaded.object, &loaded.image);
     Ok(loaded)
 }
 
 /// Enough for the patched side of a comparison.
-pub(crate) fn load_without_handles<'a>(
-    bytes: &'a [u8],
-    threads: &Threads,
-) -> Result<Loaded<'a>, Fault> {
-    let object: CodeObject = CodeObject::parse(bytes, threads)?;
-    let mut faults: Vec<Fault> = Vec::new();
+pub(crate) fn load_without_handles(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
+    let object = CodeObject::parse(bytes)?;
+    let mut faults = Vec::new();
     layout::check(&object, &mut faults);
     comgr::check(&object, &mut faults);
-    let mut image: Image = Image::map(&object.elf, &mut faults);
+    let mut image = Image::map(&object.elf, &mut faults);
+    layout::check_placement(&object.elf, &image, &mut faults);
     symbols::check(&object, &image, &mut faults)?;
     relocations::apply(&object, &mut image, &mut faults);
     Ok(Loaded { object, image, handles: Vec::new(), faults })

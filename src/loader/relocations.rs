@@ -10,22 +10,20 @@ use crate::abi::{
     R_AMDGPU_ABS32, R_AMDGPU_ABS32_HI, R_AMDGPU_ABS32_LO, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64,
     STT_AMDGPU_HSA_KERNEL,
 };
-use crate::code_object::elf::{LE, Section, Sym};
+use crate::bytes::fields::LE;
+use crate::bytes::name::Quoted;
+use crate::code_object::elf::{Section, Sym};
 use crate::code_object::relocation::Relocation;
 use crate::code_object::symbols::{SymbolTable, is_defined};
 use crate::code_object::{Address, CodeObject};
-use crate::name::Quoted;
-use crate::rules::{Fault, fault};
+use crate::diagnostic::{Blocks, Fault, Subject, fault};
 
 pub(super) fn apply(object: &CodeObject, image: &mut Image, faults: &mut Vec<Fault>) {
-    let mut relocator: Relocator = Relocator { object, image, faults, undefined: HashSet::new() };
-    let mut stores: Vec<Store> = Vec::new();
+    let mut relocator = Relocator { object, image, faults, undefined: HashSet::new() };
+    let mut stores = Vec::new();
     for section in &object.elf.sections {
-        if let Some(kind) = ignored_table(section) {
-            let name: Quoted = section.quoted();
-            relocator
-                .faults
-                .push(fault!(RelocationTable, "the loader ignores the {kind} in {name}"));
+        if let Some(fault) = ignored_table(section) {
+            relocator.faults.push(fault);
         } else if section.is_applied()
             && let Some(symbols) = SymbolTable::linked_from(&object.elf, section)
         {
@@ -41,15 +39,20 @@ pub(super) fn apply(object: &CodeObject, image: &mut Image, faults: &mut Vec<Fau
     image.stores = Stores::new(stores);
 }
 
-fn ignored_table(section: &Section) -> Option<&'static str> {
-    match section.kind {
-        _ if !section.is_loaded() || section.size == 0 => None,
-        elf::SHT_REL => Some("REL relocations"),
-        elf::SHT_RELR | elf::SHT_ANDROID_RELR => Some("RELR relocations"),
-        elf::SHT_ANDROID_REL | elf::SHT_ANDROID_RELA => Some("Android relocations"),
-        elf::SHT_RELA if !section.is_applied() => Some("relocations, whose sh_info is not 0,"),
-        _ => None,
-    }
+fn ignored_table(section: &Section) -> Option<Fault> {
+    let (kind, blocks) = match section.kind {
+        _ if !section.is_loaded() || section.size == 0 => return None,
+        // These stand beside `.rela.dyn`. The others stand in its place.
+        elf::SHT_RELR | elf::SHT_ANDROID_RELR => ("RELR relocations", Blocks::Nothing),
+        elf::SHT_REL => ("REL relocations", Blocks::Binding),
+        elf::SHT_ANDROID_REL | elf::SHT_ANDROID_RELA => ("Android relocations", Blocks::Binding),
+        elf::SHT_RELA if !section.is_applied() => {
+            ("relocations, whose sh_info is not 0,", Blocks::Binding)
+        }
+        _ => return None,
+    };
+    let fault = fault!(RelocationTable, "the loader ignores the {kind} in {}", section.quoted());
+    Some(fault.blocking_at_most(blocks))
 }
 
 struct Relocator<'r, 'a> {
@@ -76,10 +79,10 @@ impl<'a> Relocator<'_, 'a> {
                 | R_AMDGPU_ABS64
                 | R_AMDGPU_RELATIVE64
         ) {
-            return Err(fault!(RelocationType, "the relocation at {address} has type {kind}"));
+            return Err(fault!(RelocationType, "the relocation at {address} has type {}", kind.0));
         }
         self.check_target(address, relocation.len())?;
-        let symbol: &Sym = symbols.entries.get(symbol as usize).ok_or_else(|| {
+        let symbol = symbols.entries.get(symbol as usize).ok_or_else(|| {
             fault!(
                 RelocationBounds,
                 "the relocation at {address} uses symbol {symbol}, which does not exist"
@@ -95,8 +98,8 @@ impl<'a> Relocator<'_, 'a> {
             ));
         }
         // ROCr resolves the symbol first, even for a type that has no use for it.
-        let place: Option<Address> = self.resolve(symbol, address)?;
-        let (value, is_pointer): (u64, bool) = match place {
+        let place = self.resolve(symbol, address)?;
+        let (value, is_pointer) = match place {
             _ if kind == R_AMDGPU_RELATIVE64 => (loaded_address(Address(addend)), true),
             Some(place) => (loaded_address(place.displaced(addend)), kind == R_AMDGPU_ABS64),
             None if relocation.symbol != 0 => {
@@ -110,13 +113,13 @@ impl<'a> Relocator<'_, 'a> {
                 ));
             }
         };
-        let value: u64 = if kind == R_AMDGPU_ABS32_HI { value >> 32 } else { value };
+        let value = if kind == R_AMDGPU_ABS32_HI { value >> 32 } else { value };
         Ok(Store { address, value, order, len: relocation.len() as u8, is_pointer })
     }
 
     fn check_target(&self, address: Address, len: u64) -> Result<(), Fault> {
-        let object: &CodeObject = self.object;
-        let section: Option<&Section> = object.elf.section_at(address, len);
+        let object = self.object;
+        let section = object.elf.section_at(address, len);
         if !self.image.contains(address, len) || section.is_none_or(|s| object.is_table(s)) {
             return Err(fault!(
                 RelocationBounds,
@@ -125,7 +128,7 @@ impl<'a> Relocator<'_, 'a> {
         }
         match object.descriptor_touching(address, len) {
             Some(id) => {
-                let name: Quoted = object.symbols[id].quoted();
+                let name = object.symbols[id].quoted();
                 Err(fault!(
                     RelocationBounds,
                     "the relocation at {address} writes into descriptor {name}"
@@ -137,7 +140,7 @@ impl<'a> Relocator<'_, 'a> {
 
     /// `None` for a symbol that ROCr would look for outside this object.
     fn resolve(&self, symbol: &Sym, relocation: Address) -> Result<Option<Address>, Fault> {
-        let place: Address = Address(symbol.st_value.get(LE));
+        let place = Address(symbol.st_value.get(LE));
         match symbol.st_type() {
             elf::STT_NOTYPE => Ok(None),
             elf::STT_OBJECT | elf::STT_FUNC | STT_AMDGPU_HSA_KERNEL if !is_defined(symbol) => {
@@ -160,14 +163,17 @@ impl<'a> Relocator<'_, 'a> {
 
     /// Reports a symbol that the program would have to define, and makes up its address.
     fn external(&mut self, symbols: SymbolTable<'a>, symbol: &Sym) -> u64 {
-        let name: &[u8] = symbols.short_name(symbol);
+        let name = symbols.short_name(symbol);
         if self.undefined.insert(name) {
-            let why: &str = if is_defined(symbol) { "has no type, and so counts as" } else { "is" };
-            self.faults.push(fault!(
-                SymbolUndefined,
-                "a relocation uses symbol {}, which {why} undefined",
-                Quoted(name)
-            ));
+            let why = if is_defined(symbol) { "has no type, and so counts as" } else { "is" };
+            self.faults.push(
+                fault!(
+                    SymbolUndefined,
+                    "a relocation uses symbol {}, which {why} undefined",
+                    Quoted(name)
+                )
+                .about(Subject::Symbol(name.into())),
+            );
         }
         BuildHasherDefault::<DefaultHasher>::new().hash_one(name)
     }

@@ -2,12 +2,13 @@
 
 use object::elf;
 
-use super::Image;
+use super::image::Image;
 use crate::abi::STT_AMDGPU_HSA_KERNEL;
+use crate::bytes::fields::LE;
 use crate::code_object::CodeObject;
-use crate::code_object::elf::{LE, Sym};
+use crate::code_object::elf::Sym;
 use crate::code_object::symbols::{Symbol, SymbolTable, is_defined, is_registered};
-use crate::rules::{Fault, fault};
+use crate::diagnostic::{Fault, fault};
 
 pub(super) fn check(
     object: &CodeObject,
@@ -18,7 +19,10 @@ pub(super) fn check(
     faults.extend(registered.filter_map(|symbol| registration_fault(object, image, symbol)));
     for symbol in object.symbols.ambiguous.iter().map(|&id| &object.symbols[id]) {
         if symbol.is_registered() && symbol.is_defined() {
-            faults.push(fault!(SymbolDuplicate, "symbol {} is defined twice", symbol.quoted()));
+            faults.push(
+                fault!(SymbolDuplicate, "symbol {} is defined twice", symbol.quoted())
+                    .about(symbol),
+            );
         }
     }
     compare_tables(object, faults)
@@ -27,9 +31,9 @@ pub(super) fn check(
 fn registration_fault(object: &CodeObject, image: &Image, symbol: &Symbol) -> Option<Fault> {
     let name = symbol.quoted();
     if !symbol.is_defined() || symbol.kind() == elf::STT_COMMON {
-        return Some(fault!(SymbolUndefined, "symbol {name} is undefined"));
+        return Some(fault!(SymbolUndefined, "symbol {name} is undefined").about(symbol));
     }
-    let problem: &str = match symbol.section(&object.elf) {
+    let problem = match symbol.section(&object.elf) {
         _ if symbol.name.is_empty() => "has no name within the string table",
         None => "is in no section",
         // ROCr asserts this even of an empty variable at the very end.
@@ -51,13 +55,13 @@ fn registration_fault(object: &CodeObject, image: &Image, symbol: &Symbol) -> Op
         }
         Some(_) => return None,
     };
-    Some(fault!(SymbolInvalid, "symbol {name} at {} {problem}", symbol.address()))
+    Some(fault!(SymbolInvalid, "symbol {name} at {} {problem}", symbol.address()).about(symbol))
 }
 
 /// The runtime finds a variable or descriptor in `.symtab`, and device code finds it in `.dynsym`.
 fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fault> {
     let Some(dynsym) = object.elf.last_section_of(elf::SHT_DYNSYM) else { return Ok(()) };
-    let dynsym: SymbolTable = SymbolTable::new(&object.elf, dynsym);
+    let dynsym = SymbolTable::new(&object.elf, dynsym);
     let is_exported = |raw: &Sym| is_registered(raw) && is_defined(raw);
     // The tables nearly always hold the same addresses, which shows without reading a name.
     let digest = |table: SymbolTable| -> u64 {
@@ -72,13 +76,16 @@ fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fa
         if let Some(id) = object.symbols.find(dynamic.name)
             && object.symbols[id].address() != dynamic.address()
         {
-            faults.push(fault!(
-                SymbolTablesDisagree,
-                "symbol {} is at {} in .symtab and at {} in .dynsym",
-                dynamic.quoted(),
-                object.symbols[id].address(),
-                dynamic.address()
-            ));
+            faults.push(
+                fault!(
+                    SymbolTablesDisagree,
+                    "symbol {} is at {} in .symtab and at {} in .dynsym",
+                    dynamic.quoted(),
+                    object.symbols[id].address(),
+                    dynamic.address()
+                )
+                .about(&dynamic),
+            );
         }
     }
     Ok(())

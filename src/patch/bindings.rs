@@ -2,19 +2,20 @@
 
 use object::elf;
 
-use super::PatchOptions;
-use crate::abi::{Descriptor, HANDLE_SIZE, POINTER_SIZE, Sizes};
-use crate::code_object::metadata::{Entry, Key};
-use crate::code_object::symbols::{Symbol, SymbolId};
-use crate::code_object::{Address, CodeObject};
-use crate::error::{Error, Result};
+use super::options::PatchOptions;
+use crate::abi::{HANDLE_SIZE, POINTER_SIZE, Sizes};
+use crate::analysis::handle_claims::{self, Claim};
+use crate::analysis::handle_state::State;
+use crate::bytes::name::Quoted;
+use crate::code_object::metadata::Key;
+use crate::code_object::symbols::SymbolId;
+use crate::code_object::{Address, CodeObject, Kernel};
+use crate::diagnostic::{Blocks, Error, Fault, Result, fault};
 use crate::loader::{self, Fill, Handle, Loaded};
-use crate::name::Quoted;
-use crate::rules::{Fault, fault};
 
 /// What it means when an object lacks a handle that `--bind` names.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Strictness {
+pub(crate) enum Strictness {
     MustHave,
     MayLack,
 }
@@ -29,11 +30,11 @@ pub(super) struct Binding<'a> {
 
 impl<'a> Binding<'a> {
     fn new(loaded: &Loaded<'a>, handle: Handle<'a>, descriptor: SymbolId) -> Result<Self> {
-        let object: &CodeObject = &loaded.object;
+        let object = &loaded.object;
         if let Some(flaw) = handle.flaw(object) {
             return Err(flaw.into());
         }
-        let symbol: &Symbol = &object.symbols[descriptor];
+        let symbol = &object.symbols[descriptor];
         if object.symbols.is_ambiguous(descriptor) {
             return Err(fault!(
                 SymbolDuplicate,
@@ -42,12 +43,10 @@ impl<'a> Binding<'a> {
             )
             .into());
         }
-        let sizes: Sizes = object.descriptor(symbol).map(Descriptor::sizes).ok_or_else(|| {
+        let sizes = object.sizes(descriptor).ok_or_else(|| {
             fault!(DescriptorInvalid, "descriptor {} is not in the object's data", symbol.quoted())
         })?;
-        let is_done: bool =
-            handle.target.is_some_and(|id| object.symbols[id].address() == symbol.address())
-                && handle.sizes(&loaded.image).is_none_or(|held| held == sizes);
+        let is_done = State::of(loaded, &handle).bound_sizes() == Some(sizes);
         Ok(Self { handle, descriptor, sizes, is_done })
     }
 
@@ -67,15 +66,18 @@ impl<'a> Bindings<'a> {
         options: &PatchOptions,
         strictness: Strictness,
     ) -> Result<Self> {
-        let object: &CodeObject = &loaded.object;
-        if let Some((_, fault)) = loader::handle_faults(loaded).into_iter().next() {
-            return Err(fault.into());
+        let object = &loaded.object;
+        loaded.allows(Blocks::Listing)?;
+        // A fault of the layout may be the cause of the others, and so is named first.
+        if object.kernels.iter().any(Kernel::has_key) {
+            loaded.allows(Blocks::Binding)?;
         }
+        refuse_clashes(loaded, &[])?;
         refuse_untrue_entries(object)?;
-        let mut all: Vec<Binding> = Vec::with_capacity(loaded.handles.len());
+        let mut all = Vec::with_capacity(loaded.handles.len());
         for &handle in &loaded.handles {
             if handle.key.is_some() && options.keep_metadata && !handle.symbol.is_registered() {
-                let name: Quoted = handle.symbol.quoted();
+                let name = handle.symbol.quoted();
                 return Err(fault!(
                     HandleLocal,
                     "handle {name} is local, so the runtime would still fail to find it"
@@ -92,12 +94,8 @@ impl<'a> Bindings<'a> {
         // A stable sort, so that of two bindings of one handle, that of the metadata stays.
         all.sort_by_key(|binding| binding.handle.address());
         all.dedup_by(|later, earlier| later.handle.id == earlier.handle.id);
-        if let Some(pair) = all.windows(2).find(|pair| {
-            pair[1].handle.address() < pair[0].handle.address().plus(pair[0].handle.len())
-        }) {
-            let [first, second] =
-                [&pair[0], &pair[1]].map(|binding| binding.handle.symbol.quoted());
-            return Err(fault!(HandleShared, "handles {first} and {second} overlap").into());
+        if !options.bind.is_empty() {
+            refuse_clashes(loaded, &all)?;
         }
         Ok(Self { all })
     }
@@ -109,7 +107,7 @@ impl<'a> Bindings<'a> {
         if address.plus(len) <= first || last.plus(HANDLE_SIZE) <= address {
             return None;
         }
-        let before: usize = self.all.partition_point(|b| b.handle.address() < address.plus(len));
+        let before = self.all.partition_point(|b| b.handle.address() < address.plus(len));
         self.all[..before].last().filter(|b| address < b.handle.address().plus(b.handle.len()))
     }
 
@@ -123,32 +121,40 @@ impl<'a> Bindings<'a> {
     }
 }
 
+fn refuse_clashes<'a>(loaded: &Loaded<'a>, bindings: &[Binding<'a>]) -> Result<(), Fault> {
+    let requested = bindings.iter().filter(|binding| binding.handle.key.is_none());
+    let claims = requested.map(|binding| Claim { handle: binding.handle, is_filled: true });
+    match handle_claims::faults(loaded, claims).into_iter().next() {
+        Some(fault) => Err(fault),
+        None => Ok(()),
+    }
+}
+
 /// The runtime would take the sizes from the metadata and a patch takes them from the descriptor,
 /// so the two must be there and agree.
 fn refuse_untrue_entries(object: &CodeObject) -> Result<(), Fault> {
-    for (index, entry, document) in object.metadata.iter() {
+    for (kernel, document) in object.kernels_with_notes() {
         let mistyped = |key: Key| {
-            let (kernel, key) = (Quoted(&entry.name), key.spelling(document.format));
-            fault!(MetadataKey, "the key {key} of kernel {kernel} is missing or has the wrong type")
+            let (name, key) = (kernel.quoted(), key.spelling(document.format));
+            fault!(MetadataKey, "the key {key} of kernel {name} is missing or has the wrong type")
         };
-        if entry.is_mistyped(Key::Handle) {
+        if kernel.entry.is_mistyped(Key::Handle) {
             return Err(mistyped(Key::Handle));
-        } else if entry.handle.is_empty() {
+        } else if !kernel.has_key() {
             continue;
         }
-        if let Some(&key) =
-            [Key::PrivateSize, Key::GroupSize].iter().find(|&&key| entry.number(key).is_none())
-        {
+        let is_missing = |&key: &Key| kernel.entry.number(key).is_none();
+        if let Some(key) = [Key::PrivateSize, Key::GroupSize].into_iter().find(is_missing) {
             return Err(mistyped(key));
         }
-        let symbol: Option<&Symbol> = object.named[index].descriptor.map(|id| &object.symbols[id]);
-        let fault: Option<Fault> = match symbol.filter(|symbol| object.is_descriptor(symbol)) {
-            Some(symbol) => {
-                object.descriptor(symbol).and_then(|d| loader::size_disagreement(entry, d.sizes()))
-            }
-            None => loader::kernel_not_found(object, index),
+        let fault = match kernel.descriptor.filter(|&id| object.is_descriptor(&object.symbols[id]))
+        {
+            Some(id) => object.sizes(id).and_then(|sizes| loader::size_disagreement(kernel, sizes)),
+            None => loader::kernel_not_found(object, kernel),
         };
-        fault.map_or(Ok(()), Err)?;
+        if let Some(fault) = fault {
+            return Err(fault);
+        }
     }
     Ok(())
 }
@@ -161,7 +167,7 @@ fn requested<'a>(
     strictness: Strictness,
 ) -> Result<Option<Binding<'a>>> {
     const LOOK: &str = "`kdbind inspect` lists the handles and kernels.";
-    let object: &CodeObject = &loaded.object;
+    let object = &loaded.object;
     let (handle_name, kernel_name) = (Quoted(name), Quoted(kernel));
     let Some(id) = object.symbols.find(name) else {
         return match strictness {
@@ -174,12 +180,12 @@ fn requested<'a>(
     if object.symbols.is_ambiguous(id) {
         return Err(fault!(SymbolDuplicate, "several variables have the name {handle_name}").into());
     }
-    let known: Option<Handle> = loaded.handles.iter().find(|handle| handle.id == id).copied();
-    let handle: Handle = known.unwrap_or_else(|| Handle::new(object, &loaded.image, id, None));
+    let known = loaded.handles.iter().find(|handle| handle.id == id).copied();
+    let handle = known.unwrap_or_else(|| Handle::new(object, &loaded.image, id, None));
     // Compilers also emit handles of 8 and 32 bytes. For any other variable, the size is the
     // only sign that the user has named the right one.
-    let size: u64 = handle.symbol.size();
-    let is_compilers: bool = known.is_some() && (size == POINTER_SIZE || size == 2 * HANDLE_SIZE);
+    let size = handle.symbol.size();
+    let is_compilers = known.is_some() && (size == POINTER_SIZE || size == 2 * HANDLE_SIZE);
     if size != HANDLE_SIZE && !is_compilers {
         return Err(fault!(
             HandleInvalid,
@@ -187,7 +193,7 @@ fn requested<'a>(
         )
         .into());
     }
-    let descriptor: SymbolId = find_kernel(object, kernel).ok_or_else(|| {
+    let descriptor = find_kernel(object, kernel).ok_or_else(|| {
         Error::refused(
             format!("there is no kernel {kernel_name} to bind handle {handle_name} to"),
             LOOK,
@@ -196,20 +202,19 @@ fn requested<'a>(
     if let Some(other) = handle.kernel(object)
         && object.symbols[other].address() != object.symbols[descriptor].address()
     {
-        let says: &str = if handle.key.is_some() {
+        let says = if handle.key.is_some() {
             "the metadata gives it to"
         } else {
             "it is already bound to"
         };
-        let other: Quoted = Quoted(object.kernel_name(other));
-        let cause: String =
+        let other = Quoted(object.kernel_name(other));
+        let cause =
             format!("handle {handle_name} cannot be bound to {kernel_name}: {says} kernel {other}");
         return Err(Error::refused(cause, "Drop or correct that --bind."));
     }
-    let binding: Binding = Binding::new(loaded, handle, descriptor)?;
-    let entries = object.metadata.entries.iter().zip(&object.named);
-    let mut listed = entries.filter(|(_, named)| named.descriptor == Some(descriptor));
-    match listed.find_map(|(entry, _)| loader::size_disagreement(entry, binding.sizes)) {
+    let binding = Binding::new(loaded, handle, descriptor)?;
+    let mut listed = object.kernels.iter().filter(|kernel| kernel.descriptor == Some(descriptor));
+    match listed.find_map(|kernel| loader::size_disagreement(kernel, binding.sizes)) {
         Some(fault) => Err(fault.into()),
         None => Ok(Some(binding)),
     }
@@ -217,8 +222,9 @@ fn requested<'a>(
 
 /// Takes a kernel's name in the metadata, or its symbol with or without `.kd`.
 fn find_kernel(object: &CodeObject, name: &[u8]) -> Option<SymbolId> {
-    let listed: Option<&Entry> = object.metadata.entries.iter().find(|entry| *entry.name == *name);
-    let with_suffix: Vec<u8> = [name, b".kd"].concat();
+    let listed =
+        object.kernels.iter().map(|kernel| &kernel.entry).find(|entry| *entry.name == *name);
+    let with_suffix = [name, b".kd"].concat();
     (listed.map(|entry| &*entry.symbol).into_iter().chain([&with_suffix[..], name]))
         .filter_map(|symbol| object.symbols.find(symbol))
         .find(|&id| {

@@ -1,67 +1,60 @@
-//! Reads the result again as a stranger would, before anything is written.
+//! Loads the result as any other file, and compares it with the original before anything is written.
 
-use super::PatchOptions;
 use super::bindings::Bindings;
-use crate::error::{Error, Result};
-use crate::loader::{self, Evidence, Exposure, Fill, Loaded, Side};
-use crate::name::Quoted;
-use crate::parallel::Threads;
-use crate::rules::Rule;
+use super::options::PatchOptions;
+use crate::analysis::comparison::{self, Side};
+use crate::analysis::exposure::{Evidence, Exposure};
+use crate::diagnostic::{Error, Fault, Result, Rule};
+use crate::loader::{self, Fill, Loaded};
+
+pub(super) fn check(
+    original: &Loaded,
+    bindings: &Bindings,
+    exposure: &Exposure,
+    options: &PatchOptions,
+    result: &[u8],
+) -> Result<()> {
+    let patched = loader::load_without_handles(result).map_err(|f| failed(&f.message))?;
+    if let Some(fault) = new_fault(original, &patched) {
+        return Err(failed(&fault.message));
+    }
+    let keyed = patched.object.kernels.iter().find(|kernel| kernel.has_key());
+    if let Some(kernel) = keyed.filter(|_| !options.keep_metadata) {
+        return Err(failed(&format!("kernel {} still names its handle", kernel.quoted())));
+    }
+    let difference = comparison::first_difference(
+        &Side { loaded: original, fills: &expected(original, bindings) },
+        &Side { loaded: &patched, fills: &[] },
+        &exposure.spans(Evidence::Possible),
+    );
+    if let Some(difference) = difference {
+        return Err(failed(&difference));
+    }
+    Ok(())
+}
 
 /// What the handles must hold. For a key, that comes from the model of the runtime and not from
 /// the bindings.
-pub(super) fn expected(original: &Loaded, bindings: &Bindings) -> Vec<Fill> {
-    let mut fills: Vec<Fill> = Fill::all_by_runtime(original);
+fn expected(original: &Loaded, bindings: &Bindings) -> Vec<Fill> {
+    let mut fills = original.fills();
     let requested = bindings.all.iter().filter(|binding| binding.handle.key.is_none());
     fills.extend(requested.map(|binding| binding.fill(&original.object)));
     fills
 }
 
-pub(super) fn check(
-    original: &Loaded,
-    fills: &[Fill],
-    exposure: &Exposure,
-    options: &PatchOptions,
-    result: &[u8],
-    threads: &Threads,
-) -> Result<()> {
-    match problem(original, fills, exposure, options, result, threads) {
-        None => Ok(()),
-        Some(problem) => Err(Error::refused(
-            format!("the patched object fails kdbind's own check: {problem}"),
-            "Patch the linker's output before other tools change it; if this is that output, report a bug.",
-        )),
-    }
+/// Messages hold addresses that may have moved, so the faults of each rule are only counted.
+fn new_fault<'p>(original: &Loaded, patched: &'p Loaded) -> Option<&'p Fault> {
+    let mut tolerated = vec![0_isize; Rule::ALL.len()];
+    original.faults.iter().for_each(|fault| tolerated[fault.rule as usize] += 1);
+    patched.faults.iter().find(|fault| {
+        tolerated[fault.rule as usize] -= 1;
+        tolerated[fault.rule as usize] < 0
+    })
 }
 
-fn problem(
-    original: &Loaded,
-    fills: &[Fill],
-    exposure: &Exposure,
-    options: &PatchOptions,
-    result: &[u8],
-    threads: &Threads,
-) -> Option<String> {
-    let patched: Loaded = match loader::load_without_handles(result, threads) {
-        Ok(patched) => patched,
-        Err(fault) => return Some(fault.message),
-    };
-    let mut tolerated: Vec<usize> = vec![0; Rule::ALL.len()];
-    original.faults.iter().for_each(|fault| tolerated[fault.rule as usize] += 1);
-    for fault in &patched.faults {
-        match tolerated[fault.rule as usize].checked_sub(1) {
-            Some(left) => tolerated[fault.rule as usize] = left,
-            None => return Some(fault.message.clone()),
-        }
-    }
-    let keyed = patched.object.metadata.entries.iter().find(|entry| !entry.handle.is_empty());
-    if let Some(entry) = keyed.filter(|_| !options.keep_metadata) {
-        return Some(format!("kernel {} still names its handle", Quoted(&entry.name)));
-    }
-    loader::first_difference(
-        &Side { loaded: original, fills },
-        &Side { loaded: &patched, fills: &[] },
-        &exposure.spans(Evidence::Possible),
-        threads,
+fn failed(problem: &str) -> Error {
+    Error::refused(
+        format!("the patched object fails kdbind's own check: {problem}"),
+        "Patch the linker's output before other tools change it; if this is that output, report a bug.",
     )
 }

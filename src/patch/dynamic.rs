@@ -4,13 +4,14 @@ use object::elf::{self, DynamicTag};
 use object::{I64, U64, pod};
 
 use super::bindings::Bindings;
-use super::layout::{Layout, Placement};
-use super::plan::Contents;
+use super::contents::Contents;
+use super::layout::Layout;
 use super::relocations::Relocations;
-use crate::code_object::elf::{Dyn, Elf, LE, Rela, Section};
+use crate::bytes::fields::LE;
+use crate::bytes::pieces::Pieces;
+use crate::code_object::elf::{Dyn, Elf, Rela, Section, SectionId};
 use crate::code_object::{Address, CodeObject};
-use crate::error::{Error, Result};
-use crate::pieces::Pieces;
+use crate::diagnostic::{Error, Result};
 
 /// The tags whose value is the address of a table.
 const ADDRESS_TAGS: [DynamicTag; 10] = [
@@ -27,7 +28,7 @@ const ADDRESS_TAGS: [DynamicTag; 10] = [
 ];
 
 pub(super) struct Dynamic {
-    section: usize,
+    section: SectionId,
     tags: Vec<(DynamicTag, u64)>,
     relocations: Option<Relocations>,
 }
@@ -40,25 +41,24 @@ impl Dynamic {
         relocations: Option<Relocations>,
         contents: &mut Contents,
     ) -> Result<Self> {
-        let elf: &Elf = &object.elf;
+        let elf = &object.elf;
         let loaded = |kind: elf::SectionType| {
             elf.last_section_of(kind).filter(|s| s.is_loaded() && s.size != 0)
         };
-        let section: &Section =
-            loaded(elf::SHT_DYNSYM).and(loaded(elf::SHT_DYNAMIC)).ok_or_else(|| {
-                Error::refused(
-                    "the file has no .dynamic or no .dynsym",
-                    "Link it with `ld.lld -shared`, and with no script that discards them.",
-                )
-            })?;
+        let section = loaded(elf::SHT_DYNSYM).and(loaded(elf::SHT_DYNAMIC)).ok_or_else(|| {
+            Error::refused(
+                "the file has no .dynamic or no .dynsym",
+                "Link it with `ld.lld -shared`, and with no script that discards them.",
+            )
+        })?;
         let tags = elf.dynamic_tags().iter().map(|tag| (tag.d_tag.get(LE), tag.d_val.get(LE)));
-        let mut dynamic: Self = Self { section: section.index, tags: tags.collect(), relocations };
+        let mut dynamic = Self { section: section.id, tags: tags.collect(), relocations };
         if relocations.is_some() && elf.dynamic_value(elf::DT_RELA).is_none() {
             let is_read_only = |address: Address| {
                 elf.section_at(address, 1)
                     .is_some_and(|section| !section.flags.contains(elf::SHF_WRITE))
             };
-            let has_text_relocation: bool =
+            let has_text_relocation =
                 bindings.open().any(|binding| is_read_only(binding.handle.address()));
             let added = [elf::DT_RELA, elf::DT_RELASZ, elf::DT_RELAENT, elf::DT_RELACOUNT];
             for tag in added.into_iter().chain(has_text_relocation.then_some(elf::DT_TEXTREL)) {
@@ -67,12 +67,12 @@ impl Dynamic {
                 }
             }
         }
-        contents.insert(section.index, dynamic.encode(section));
+        contents.insert(section.id, dynamic.encode(section));
         Ok(dynamic)
     }
 
     pub fn write(mut self, elf: &Elf, layout: &Layout, contents: &mut Contents) {
-        let relocations: Option<(&Placement, usize)> = self
+        let relocations = self
             .relocations
             .and_then(|table| Some((layout.places.get(&table.section)?, table.relative)));
         for (tag, value) in &mut self.tags {
@@ -82,16 +82,16 @@ impl Dynamic {
                 (elf::DT_RELAENT, Some(_)) => size_of::<Rela>() as u64,
                 (elf::DT_RELACOUNT, Some((_, relative))) => relative as u64,
                 (tag, _) if ADDRESS_TAGS.contains(&tag) => (elf.section_at(Address(*value), 1))
-                    .and_then(|table| layout.places.get(&table.index))
+                    .and_then(|table| layout.places.get(&table.id))
                     .map_or(*value, |place| place.address.0),
                 _ => *value,
             };
         }
-        contents.insert(self.section, self.encode(&elf.sections[self.section]));
+        contents.insert(self.section, self.encode(&elf[self.section]));
     }
 
     fn encode<'a>(&self, old: &Section) -> Pieces<'a> {
-        let mut table: Pieces = Pieces::default();
+        let mut table = Pieces::default();
         for &(tag, value) in self.tags.iter().chain([&(elf::DT_NULL, 0)]) {
             table.put(pod::bytes_of(&Dyn { d_tag: I64::new(LE, tag), d_val: U64::new(LE, value) }));
         }

@@ -4,18 +4,20 @@ use hashbrown::HashSet;
 use object::{elf, pod};
 
 use super::bindings::Bindings;
-use super::plan::Contents;
-use super::{Hide, hash_tables};
+use super::contents::Contents;
+use super::hash_tables;
+use super::options::Hide;
 use crate::abi::{Descriptor, STT_AMDGPU_HSA_KERNEL};
-use crate::code_object::elf::{Elf, LE, Section, Sym};
+use crate::bytes::fields::LE;
+use crate::code_object::elf::{Elf, Section, SectionId, Sym};
 use crate::code_object::symbols::{Symbol, SymbolId, SymbolTable, is_defined};
 use crate::code_object::{Address, CodeObject};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::loader::Loaded;
 
 /// How the indices of one symbol table have changed.
 pub(super) struct Renumbering {
-    pub section: usize,
+    pub section: SectionId,
     /// By old index. `None` for a symbol that has left the table.
     pub new_index: Vec<Option<u32>>,
     pub first_global: u32,
@@ -31,16 +33,16 @@ impl<'a> Hidden<'a> {
     /// Takes the handles that this patch binds, and those that are bound already. An orphan stays
     /// visible, since the host may fill it.
     pub fn select(loaded: &Loaded<'a>, bindings: &Bindings, hide: Option<Hide>) -> Result<Self> {
-        let mut hidden: Self = Self::default();
+        let mut hidden = Self::default();
         let Some(hide) = hide else { return Ok(hidden) };
-        let object: &CodeObject = &loaded.object;
+        let object = &loaded.object;
         let earlier = (loaded.handles.iter().filter(|handle| handle.key.is_none()))
             .filter_map(|handle| Some((handle.id, handle.target?)));
         let now = bindings.all.iter().map(|binding| (binding.handle.id, binding.descriptor));
         for (handle, descriptor) in earlier.chain(now) {
             hidden.add(object, handle);
             if hide == Hide::Kernels {
-                let symbol: &Symbol = &object.symbols[descriptor];
+                let symbol = &object.symbols[descriptor];
                 refuse_if_unrecognizable(object, symbol)?;
                 hidden.add(object, descriptor);
                 hidden.descriptors.insert(symbol.address());
@@ -65,16 +67,16 @@ impl<'a> Hidden<'a> {
         object: &CodeObject<'a>,
         contents: &mut Contents<'a>,
     ) -> Result<Vec<Renumbering>> {
-        let mut renumbered: Vec<Renumbering> = Vec::new();
+        let mut renumbered = Vec::new();
         if self.symbols.is_empty() {
             return Ok(renumbered);
         }
-        let elf: &Elf = &object.elf;
+        let elf = &object.elf;
         for table in [elf::SHT_DYNSYM, elf::SHT_SYMTAB]
             .into_iter()
             .filter_map(|kind| elf.last_section_of(kind))
         {
-            let symbols: Vec<Symbol> = SymbolTable::new(elf, table).select(|_| true)?;
+            let symbols = SymbolTable::new(elf, table).select(|_| true)?;
             let is_hidden = |symbol: &Symbol| {
                 is_defined(symbol.raw)
                     && (!symbol.is_local() || symbol.kind() == STT_AMDGPU_HSA_KERNEL)
@@ -83,7 +85,7 @@ impl<'a> Hidden<'a> {
             if !symbols.iter().any(is_hidden) {
                 continue;
             }
-            let mut kept: Vec<(usize, Sym)> = (symbols.iter().enumerate())
+            let mut kept: Vec<_> = (symbols.iter().enumerate())
                 .filter(|(_, symbol)| table.kind == elf::SHT_SYMTAB || !is_hidden(symbol))
                 .map(|(index, symbol)| {
                     (index, if is_hidden(symbol) { localized(*symbol.raw) } else { *symbol.raw })
@@ -92,15 +94,15 @@ impl<'a> Hidden<'a> {
             if table.kind == elf::SHT_SYMTAB {
                 kept.sort_by_key(|(_, symbol)| symbol.st_bind() != elf::STB_LOCAL);
             }
-            let mut new_index: Vec<Option<u32>> = vec![None; symbols.len()];
+            let mut new_index = vec![None; symbols.len()];
             (0..).zip(&kept).for_each(|(new, &(old, _))| new_index[old] = Some(new));
-            let entries: Vec<Sym> = kept.into_iter().map(|(_, symbol)| symbol).collect();
-            let locals: usize =
+            let entries: Vec<_> = kept.into_iter().map(|(_, symbol)| symbol).collect();
+            let locals =
                 entries.iter().take_while(|symbol| symbol.st_bind() == elf::STB_LOCAL).count();
-            contents.insert(table.index, pod::bytes_of_slice(&entries).to_vec().into());
+            contents.insert(table.id, pod::bytes_of_slice(&entries).to_vec().into());
             rewrite_companions(elf, table, &symbols, &new_index, contents)?;
             renumbered.push(Renumbering {
-                section: table.index,
+                section: table.id,
                 new_index,
                 first_global: locals as u32,
             });
@@ -116,14 +118,13 @@ fn refuse_if_unrecognizable<'a>(object: &CodeObject<'a>, kernel: &Symbol<'a>) ->
     {
         return Ok(());
     }
-    let cause: String =
-        format!("kernel {} does not start with an amd_kernel_code_t", kernel.quoted());
+    let cause = format!("kernel {} does not start with an amd_kernel_code_t", kernel.quoted());
     Err(Error::refused(cause, "Build it again, or patch without --hide kernels."))
 }
 
 fn localized(mut symbol: Sym) -> Sym {
     // ROCr registers a version 2 kernel even if it is local.
-    let is_kernel: bool = symbol.st_type() == STT_AMDGPU_HSA_KERNEL;
+    let is_kernel = symbol.st_type() == STT_AMDGPU_HSA_KERNEL;
     symbol.set_st_info(elf::STB_LOCAL, if is_kernel { elf::STT_FUNC } else { symbol.st_type() });
     symbol.st_other = symbol.st_other.with_visibility(elf::STV_HIDDEN);
     symbol
@@ -138,12 +139,11 @@ fn rewrite_companions(
     contents: &mut Contents,
 ) -> Result<()> {
     let kept = || symbols.iter().zip(new_index).filter(|(_, new)| new.is_some());
-    let names: Vec<&[u8]> = kept().map(|(symbol, _)| symbol.name).collect();
-    let is_dynsym: bool = table.kind == elf::SHT_DYNSYM;
-    let mut seen: HashSet<elf::SectionType> = HashSet::new();
-    for section in elf.sections.iter().filter(|s| s.link == table.index && s.kind != elf::SHT_RELA)
-    {
-        let rewritten: Option<Vec<u8>> = match section.kind {
+    let names: Vec<_> = kept().map(|(symbol, _)| symbol.name).collect();
+    let is_dynsym = table.kind == elf::SHT_DYNSYM;
+    let mut seen = HashSet::new();
+    for section in elf.sections.iter().filter(|s| s.link == table.id && s.kind != elf::SHT_RELA) {
+        let rewritten = match section.kind {
             kind if !is_dynsym || !seen.insert(kind) => None,
             elf::SHT_HASH => hash_tables::sysv(section.bytes, &names),
             elf::SHT_GNU_HASH => hash_tables::gnu(section.bytes, &names, new_index),
@@ -159,12 +159,12 @@ fn rewrite_companions(
             }
             _ => None,
         };
-        let rewritten: Vec<u8> = rewritten.ok_or_else(|| {
-            let kind: elf::SectionType = elf.section_headers[section.index].sh_type.get(LE);
-            let cause: String = format!("section {} (type {kind:#x}) refers to symbols in a way that kdbind cannot renumber", section.quoted());
+        let rewritten = rewritten.ok_or_else(|| {
+            let kind = elf.section_headers[section.id.0].sh_type.get(LE);
+            let cause = format!("section {} (type {kind:#x}) refers to symbols in a way that kdbind cannot renumber", section.quoted());
             Error::refused(cause, "Link without it, or patch without --hide.")
         })?;
-        contents.insert(section.index, rewritten.into());
+        contents.insert(section.id, rewritten.into());
     }
     Ok(())
 }

@@ -21,13 +21,15 @@ use std::ops::Range;
 
 use object::{U32, elf, pod};
 
-use super::plan::Contents;
+use super::contents::Contents;
+use crate::analysis::exposure::Exposure;
+use crate::bytes::fields::LE;
+use crate::bytes::pieces::Pieces;
 use crate::code_object::Address;
-use crate::code_object::elf::{Elf, LE, ProgramHeader, Section};
+use crate::code_object::elf::{Elf, ProgramHeader, Section, SectionId};
 use crate::code_object::notes::NoteHeader;
-use crate::error::{Error, Result};
-use crate::loader::{Exposure, Loaded};
-use crate::pieces::Pieces;
+use crate::diagnostic::{Error, Result};
+use crate::loader::Loaded;
 
 const PAGE: u64 = 4096;
 
@@ -50,16 +52,16 @@ impl Placement {
 /// Bytes of the file that are written anew: these sections in order, and zeros around them.
 pub(super) struct Region {
     pub file: Range<usize>,
-    pub sections: Vec<usize>,
+    pub sections: Vec<SectionId>,
 }
 
 /// The new segment. It starts with the program headers.
 pub(super) struct Appendix {
     pub place: Placement,
     pub align: u64,
-    pub sections: Vec<usize>,
+    pub sections: Vec<SectionId>,
     /// Each `PT_NOTE` that loses a section to it, with all its sections. Each gets a `PT_NOTE` of its own.
-    pub split_notes: BTreeMap<usize, Vec<usize>>,
+    pub split_notes: BTreeMap<usize, Vec<SectionId>>,
     /// Code or data may read the old program headers.
     pub keeps_old_headers: bool,
 }
@@ -67,7 +69,7 @@ pub(super) struct Appendix {
 #[derive(Default)]
 pub(super) struct Layout {
     /// Each section that moves or has new contents.
-    pub places: BTreeMap<usize, Placement>,
+    pub places: BTreeMap<SectionId, Placement>,
     pub regions: Vec<Region>,
     pub appendix: Option<Appendix>,
 }
@@ -90,33 +92,32 @@ impl Layout {
                 "Do not use __ehdr_start. If nothing does, patch before you strip.",
             ));
         }
-        let elf: &Elf = &loaded.object.elf;
-        let mut layout: Self = Self::default();
+        let elf = &loaded.object.elf;
+        let mut layout = Self::default();
         let is_exposed = |section: &Section| exposure.touches(section.address..section.end());
         let is_pinned = |section: &Section| loaded.object.is_table(section) && is_exposed(section);
-        let mut evicted: Vec<usize> = (contents.keys().copied())
-            .filter(|&index| elf.sections.get(index).is_none_or(is_pinned))
+        let mut evicted: Vec<_> = (contents.keys().copied())
+            .filter(|&id| elf.section(id).is_none_or(is_pinned))
             .collect();
         for run in runs(loaded, |section| loaded.object.is_table(section) && !is_exposed(section)) {
-            let Some(first) =
-                run.tables.iter().position(|table| contents.contains_key(&table.index))
+            let Some(first) = run.tables.iter().position(|table| contents.contains_key(&table.id))
             else {
                 continue;
             };
-            let mut tables: Vec<&Section> = run.tables[first..].to_vec();
-            let (start, last): (&Section, &Section) = (tables[0], tables[tables.len() - 1]);
+            let mut tables = run.tables[first..].to_vec();
+            let (start, last) = (tables[0], tables[tables.len() - 1]);
             let size =
-                |table: &Section| contents.get(&table.index).map_or(table.bytes.len(), Pieces::len);
-            let places: Vec<Placement> = match slide(start, &tables, size, run.limit) {
+                |table: &Section| contents.get(&table.id).map_or(table.bytes.len(), Pieces::len);
+            let places = match slide(start, &tables, size, run.limit) {
                 Some(places) => places,
                 None => {
                     let growing = tables.extract_if(.., |table| size(table) > table.bytes.len());
-                    evicted.extend(growing.map(|table| table.index));
+                    evicted.extend(growing.map(|table| table.id));
                     slide(start, &tables, size, run.limit).ok_or_else(|| no_room(start))?
                 }
             };
-            let end: usize = places.last().map_or(0, |place| place.file().end).max(last.file.end);
-            let sections: Vec<usize> = tables.iter().map(|table| table.index).collect();
+            let end = places.last().map_or(0, |place| place.file().end).max(last.file.end);
+            let sections: Vec<_> = tables.iter().map(|table| table.id).collect();
             layout.places.extend(sections.iter().copied().zip(places));
             layout.regions.push(Region { file: start.file.start..end, sections });
         }
@@ -131,14 +132,14 @@ impl Layout {
 
     /// Places the sections that have new contents and are in no run, such as data and `.symtab`.
     pub fn keep_the_rest_in_place(&mut self, elf: &Elf, contents: &Contents) -> Result<()> {
-        for (&index, new) in contents {
-            let Entry::Vacant(place) = self.places.entry(index) else { continue };
-            let (section, size): (&Section, usize) = (&elf.sections[index], new.len());
+        for (&id, new) in contents {
+            let Entry::Vacant(place) = self.places.entry(id) else { continue };
+            let (section, size) = (&elf[id], new.len());
             if size > section.bytes.len() {
                 return Err(no_room(section));
             }
             place.insert(Placement { offset: section.file.start, address: section.address, size });
-            self.regions.push(Region { file: section.file.clone(), sections: vec![index] });
+            self.regions.push(Region { file: section.file.clone(), sections: vec![id] });
         }
         Ok(())
     }
@@ -146,16 +147,14 @@ impl Layout {
     /// Where a shorter note section is followed by one that cannot move, `PT_NOTE` spans the gap.
     /// comgr cannot read bare zeros there, so the gap becomes a note without an owner.
     fn fill_note_gaps<'a>(&mut self, elf: &Elf<'a>, contents: &mut Contents<'a>) {
-        let notes: Vec<&Section> =
-            elf.loaded_sections().filter(|s| s.kind == elf::SHT_NOTE).collect();
+        let notes: Vec<_> = elf.loaded_sections().filter(|s| s.kind == elf::SHT_NOTE).collect();
         for pair in notes.windows(2).filter(|pair| pair[0].file.end == pair[1].file.start) {
-            let next: usize =
-                self.places.get(&pair[1].index).map_or(pair[1].file.start, |place| place.offset);
-            if let Some(place) = self.places.get_mut(&pair[0].index)
+            let next =
+                self.places.get(&pair[1].id).map_or(pair[1].file.start, |place| place.offset);
+            if let Some(place) = self.places.get_mut(&pair[0].id)
                 && let Some(padding) = next.checked_sub(place.file().end + size_of::<NoteHeader>())
             {
-                let chain: &mut Pieces =
-                    contents.entry(pair[0].index).or_insert_with(|| pair[0].bytes.into());
+                let chain = contents.entry(pair[0].id).or_insert_with(|| pair[0].bytes.into());
                 let (n_namesz, n_descsz) = (U32::new(LE, 0), U32::new(LE, padding as u32));
                 chain.put(pod::bytes_of(&NoteHeader {
                     n_namesz,
@@ -171,7 +170,7 @@ impl Layout {
     fn append(
         &mut self,
         elf: &Elf,
-        sections: Vec<usize>,
+        sections: Vec<SectionId>,
         keeps_old_headers: bool,
         contents: &Contents,
     ) -> Result<()> {
@@ -191,21 +190,21 @@ impl Layout {
         let page_sizes = loads()
             .map(|load| load.align)
             .filter(|align| align.is_power_of_two() && *align <= 1 << 30);
-        let align: u64 = page_sizes.fold(PAGE, u64::max);
-        let image_end: u64 = loads().map(|load| load.address.plus(load.size).0).fold(0, u64::max);
-        let offset: usize = appendix_start(elf).next_multiple_of(TABLE_ALIGN);
+        let align = page_sizes.fold(PAGE, u64::max);
+        let image_end = loads().map(|load| load.address.plus(load.size).0).fold(0, u64::max);
+        let offset = appendix_start(elf).next_multiple_of(TABLE_ALIGN);
         // Offset and address must be equal modulo the page size, which costs no bytes in the file.
-        let page: u64 = image_end.checked_next_multiple_of(align).unwrap_or(u64::MAX);
-        let address: Address = Address(page).plus(offset as u64 % align);
-        let mut size: usize = segments * size_of::<ProgramHeader>();
-        for &index in &sections {
+        let page = image_end.checked_next_multiple_of(align).unwrap_or(u64::MAX);
+        let address = Address(page).plus(offset as u64 % align);
+        let mut size = segments * size_of::<ProgramHeader>();
+        for &id in &sections {
             size = size.next_multiple_of(TABLE_ALIGN);
-            let place: Placement = Placement {
+            let place = Placement {
                 offset: offset + size,
                 address: address.plus(size as u64),
-                size: contents[&index].len(),
+                size: contents[&id].len(),
             };
-            self.places.insert(index, place);
+            self.places.insert(id, place);
             size += place.size;
         }
         self.appendix = Some(Appendix {
@@ -219,11 +218,11 @@ impl Layout {
     }
 }
 
-fn split_notes(elf: &Elf, evicted: &[usize]) -> BTreeMap<usize, Vec<usize>> {
-    let evicted: BTreeSet<usize> = evicted.iter().copied().collect();
-    let notes: BTreeMap<usize, usize> = (elf.loaded_sections())
+fn split_notes(elf: &Elf, evicted: &[SectionId]) -> BTreeMap<usize, Vec<SectionId>> {
+    let evicted: BTreeSet<SectionId> = evicted.iter().copied().collect();
+    let notes: BTreeMap<_, _> = (elf.loaded_sections())
         .filter(|section| section.kind == elf::SHT_NOTE)
-        .map(|section| (section.file.start, section.index))
+        .map(|section| (section.file.start, section.id))
         .collect();
     (elf.segments.iter().enumerate())
         .filter(|(_, segment)| segment.kind == elf::PT_NOTE)
@@ -235,8 +234,7 @@ fn split_notes(elf: &Elf, evicted: &[usize]) -> BTreeMap<usize, Vec<usize>> {
 
 /// The section header table must stay last, so the appendix takes its place if it is last now.
 pub(super) fn appendix_start(elf: &Elf) -> usize {
-    let is_mapped: bool =
-        elf.segments.iter().any(|segment| segment.file.end > elf.section_table.start);
+    let is_mapped = elf.segments.iter().any(|segment| segment.file.end > elf.section_table.start);
     if elf.section_table.end == elf.bytes.len() && !is_mapped {
         elf.section_table.start
     } else {
@@ -245,7 +243,7 @@ pub(super) fn appendix_start(elf: &Elf) -> usize {
 }
 
 fn no_room(section: &Section) -> Error {
-    let cause: String = format!("there is no room to rewrite section {}", section.quoted());
+    let cause = format!("there is no room to rewrite section {}", section.quoted());
     Error::refused(cause, "Patch the linker's output before other tools change it.")
 }
 
@@ -256,12 +254,12 @@ fn slide(
     size: impl Fn(&Section) -> usize,
     limit: usize,
 ) -> Option<Vec<Placement>> {
-    let mut next: Address = start.address;
+    let mut next = start.address;
     let place = |table: &&Section| -> Option<Placement> {
-        let address: Address = Address(next.0.checked_next_multiple_of(table.align.max(1))?);
-        let offset: usize =
+        let address = Address(next.0.checked_next_multiple_of(table.align.max(1))?);
+        let offset =
             start.file.start.checked_add(usize::try_from(address.0 - start.address.0).ok()?)?;
-        let size: usize = size(table);
+        let size = size(table);
         next = address.plus(size as u64);
         (offset.checked_add(size)? <= limit).then_some(Placement { offset, address, size })
     };
@@ -269,24 +267,22 @@ fn slide(
 }
 
 fn runs<'e, 'a>(loaded: &'e Loaded<'a>, may_move: impl Fn(&Section) -> bool) -> Vec<Run<'e, 'a>> {
-    let elf: &Elf = &loaded.object.elf;
-    let extents: Vec<(Range<usize>, Option<&Section>)> = elf.extents();
-    let sections: Vec<&Section> = elf.loaded_sections().collect();
+    let elf = &loaded.object.elf;
+    let extents = elf.extents();
+    let sections: Vec<_> = elf.loaded_sections().collect();
     let mut runs: Vec<Run> = Vec::new();
     for (position, &table) in sections.iter().enumerate().filter(|(_, s)| may_move(s)) {
         let Some(mapping) = loaded.image.mapping_at(table.address, 1) else { continue };
         // A table may extend up to whatever comes next, in memory or in the file.
-        let next_in_file: usize =
-            extents.partition_point(|(file, _)| file.start <= table.file.start);
-        let next_in_memory: Option<usize> = (sections.get(position + 1)).and_then(|next| {
+        let next_in_file = extents.partition_point(|(file, _)| file.start <= table.file.start);
+        let next_in_memory = (sections.get(position + 1)).and_then(|next| {
             table.file.start.checked_add(usize::try_from(next.address.0 - table.address.0).ok()?)
         });
         let limits = [extents.get(next_in_file).map(|(file, _)| file.start), next_in_memory];
-        let limit: usize =
+        let limit =
             limits.into_iter().flatten().fold(mapping.offset + mapping.bytes.len(), usize::min);
         // `.dynamic` starts a run where it is writable, because `PT_GNU_RELRO` starts with it.
-        let is_anchored: bool =
-            table.kind == elf::SHT_DYNAMIC && table.flags.contains(elf::SHF_WRITE);
+        let is_anchored = table.kind == elf::SHT_DYNAMIC && table.flags.contains(elf::SHF_WRITE);
         match runs.last_mut() {
             Some(run)
                 if run.limit == table.file.start

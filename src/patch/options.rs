@@ -1,8 +1,8 @@
 //! What a caller can ask of a patch.
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::limits::DEFAULT_MAX_INFLATED;
-use crate::name::Quoted;
+use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+use crate::bytes::name::Quoted;
+use crate::diagnostic::{Error, ErrorKind, Result};
 
 /// Which symbols a patch makes local.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl PatchOptions {
         if self.keep_metadata && self.hide.is_some() {
             return invalid("--keep-metadata and --hide exclude each other.".to_owned());
         }
-        let mut pairs: Vec<&(Vec<u8>, Vec<u8>)> = self.bind.iter().collect();
+        let mut pairs: Vec<_> = self.bind.iter().collect();
         pairs.sort();
         match pairs.windows(2).find(|two| two[0].0 == two[1].0 && two[0].1 != two[1].1) {
             Some(two) => invalid(format!("--bind gives handle {} two kernels.", Quoted(&two[0].0))),

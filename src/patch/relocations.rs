@@ -3,20 +3,21 @@
 use object::{elf, pod};
 
 use super::bindings::Bindings;
+use super::contents::Contents;
 use super::hide::Renumbering;
-use super::plan::Contents;
 use crate::abi::{POINTER_SIZE, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64};
-use crate::code_object::elf::{Elf, LE, Rela, Section, Sym};
+use crate::bytes::fields::LE;
+use crate::bytes::name::Quoted;
+use crate::code_object::elf::{Elf, Rela, Section, SectionId};
 use crate::code_object::relocation::Relocation;
 use crate::code_object::symbols::SymbolTable;
 use crate::code_object::{Address, CodeObject};
-use crate::error::{Error, Result};
-use crate::name::Quoted;
+use crate::diagnostic::{Error, Result};
 
 /// What the dynamic tags must say of `.rela.dyn`.
 #[derive(Clone, Copy)]
 pub(super) struct Relocations {
-    pub section: usize,
+    pub section: SectionId,
     /// How many `RELATIVE64` it starts with.
     pub relative: usize,
 }
@@ -29,27 +30,25 @@ impl Relocations {
         renumbered: &[Renumbering],
         contents: &mut Contents,
     ) -> Result<Option<Self>> {
-        let mut new: Vec<Relocation> = for_handles(object, bindings);
+        let mut new = for_handles(object, bindings);
         if new.is_empty() && renumbered.is_empty() {
             return Ok(None);
         }
-        let elf: &Elf = &object.elf;
+        let elf = &object.elf;
         let applied =
             || elf.sections.iter().filter(|section| section.is_applied() && section.is_loaded());
-        let tagged: Option<&Section> =
-            applied().find(|s| Some(s.address.0) == elf.dynamic_value(elf::DT_RELA));
-        let main: usize =
-            tagged.or_else(|| applied().next()).map_or(elf.sections.len(), |section| section.index);
-        let mut main_table: Vec<Relocation> = Vec::new();
+        let tagged = applied().find(|s| Some(s.address.0) == elf.dynamic_value(elf::DT_RELA));
+        let main =
+            tagged.or_else(|| applied().next()).map_or(elf.next_section_id(), |section| section.id);
+        let mut main_table = Vec::new();
         for section in elf.sections.iter().filter(|section| section.kind == elf::SHT_RELA) {
-            let renumbering: Option<&Renumbering> =
-                renumbered.iter().find(|table| table.section == section.link);
+            let renumbering = renumbered.iter().find(|table| table.section == section.link);
             if section.is_applied() || renumbering.is_some() {
-                let table: Vec<Relocation> = carry_over(elf, section, bindings, renumbering)?;
-                if section.index == main {
+                let table = carry_over(elf, section, bindings, renumbering)?;
+                if section.id == main {
                     main_table = table;
                 } else if !Relocation::all(section).eq(table.iter().copied()) {
-                    contents.insert(section.index, encode(table.iter(), table.len()).into());
+                    contents.insert(section.id, encode(table.iter(), table.len()).into());
                 }
             }
         }
@@ -68,13 +67,13 @@ impl Relocations {
 }
 
 fn encode<'r>(table: impl Iterator<Item = &'r Relocation>, len: usize) -> Vec<u8> {
-    let mut bytes: Vec<u8> = Vec::with_capacity(len * size_of::<Rela>());
+    let mut bytes = Vec::with_capacity(len * size_of::<Rela>());
     table.for_each(|relocation| bytes.extend_from_slice(pod::bytes_of(&relocation.encode())));
     bytes
 }
 
 fn for_handles(object: &CodeObject, bindings: &Bindings) -> Vec<Relocation> {
-    let mut table: Vec<Relocation> = Vec::with_capacity(bindings.all.len());
+    let mut table = Vec::with_capacity(bindings.all.len());
     for fill in bindings.open().map(|binding| binding.fill(object)) {
         table.push(Relocation::relative(fill.handle, fill.descriptor));
         // `.bss` has no bytes to write the sizes into. ROCr rejects an absolute value of 0, which
@@ -85,7 +84,7 @@ fn for_handles(object: &CodeObject, bindings: &Bindings) -> Vec<Relocation> {
                 .section_at(fill.handle, fill.len())
                 .is_some_and(|s| s.kind == elf::SHT_NOBITS)
         {
-            let address: Address = fill.handle.plus(POINTER_SIZE);
+            let address = fill.handle.plus(POINTER_SIZE);
             table.push(Relocation { address, kind: R_AMDGPU_ABS64, symbol: 0, addend });
         }
     }
@@ -99,8 +98,7 @@ fn carry_over(
     bindings: &Bindings,
     renumbering: Option<&Renumbering>,
 ) -> Result<Vec<Relocation>> {
-    let mut table: Vec<Relocation> =
-        Vec::with_capacity(Relocation::all(section).len() + bindings.all.len());
+    let mut table = Vec::with_capacity(Relocation::all(section).len() + bindings.all.len());
     for relocation in Relocation::all(section) {
         let Relocation { address, kind, symbol, addend } = relocation;
         let binding = bindings
@@ -108,7 +106,7 @@ fn carry_over(
             .filter(|b| !b.is_done && section.is_applied());
         if let Some(handle) = binding.map(|binding| &binding.handle) {
             if address.within(relocation.len(), handle.address(), handle.len()).is_none() {
-                let cause: String = format!(
+                let cause = format!(
                     "the relocation at {address} lies partly in handle {}",
                     handle.symbol.quoted()
                 );
@@ -120,13 +118,13 @@ fn carry_over(
             None => relocation,
             Some(&Some(symbol)) => Relocation { symbol, ..relocation },
             Some(None) => {
-                let symbols: SymbolTable =
-                    SymbolTable::linked_from(elf, section).unwrap_or_default();
-                let gone: &Sym = &symbols.entries[symbol as usize];
+                let symbols = SymbolTable::linked_from(elf, section).unwrap_or_default();
+                let gone = &symbols.entries[symbol as usize];
                 if kind != R_AMDGPU_ABS64 {
-                    let name: Quoted = Quoted(symbols.short_name(gone));
-                    let cause: String = format!(
-                        "a relocation of type {kind} at {address} needs {name} to stay in .dynsym"
+                    let name = Quoted(symbols.short_name(gone));
+                    let cause = format!(
+                        "a relocation of type {} at {address} needs {name} to stay in .dynsym",
+                        kind.0
                     );
                     return Err(Error::refused(
                         cause,

@@ -1,27 +1,28 @@
-//! Turns a plan into bytes. It decides nothing.
+//! Turns a plan into bytes. The plan has placed the sections; this makes the headers follow.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use object::{Pod, U32, U64, elf, pod};
 
+use super::contents::Contents;
 use super::layout::{Appendix, Layout, Placement, TABLE_ALIGN, appendix_start};
-use super::plan::{Contents, Plan};
-use crate::code_object::elf::{Elf, FileHeader, LE, ProgramHeader, Rela, Section, SectionHeader};
-use crate::pieces::{Editor, Pieces};
+use super::plan::Plan;
+use crate::bytes::fields::LE;
+use crate::bytes::pieces::{Editor, Pieces};
+use crate::code_object::elf::{Elf, FileHeader, ProgramHeader, Rela, SectionHeader, SectionId};
 
 pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
     let Plan { mut contents, first_globals, layout } = plan;
-    let mut header: FileHeader = *elf.header;
-    let mut segments: Vec<ProgramHeader> = segment_headers(elf, &layout);
-    let mut sections: Vec<SectionHeader> = section_headers(elf, &layout);
+    let mut header = *elf.header;
+    let mut segments = segment_headers(elf, &layout);
+    let mut sections = section_headers(elf, &layout);
     for (table, first_global) in first_globals {
-        sections[table].sh_info.set(LE, first_global);
+        sections[table.0].sh_info.set(LE, first_global);
     }
 
-    let mut edits: Vec<(Range<usize>, Pieces)> = Vec::new();
+    let mut edits = Vec::new();
     for region in &layout.regions {
-        let mut bytes: Pieces = Pieces::default();
+        let mut bytes = Pieces::default();
         put_sections(elf, &layout, &region.sections, &mut contents, &mut bytes, region.file.start);
         bytes.pad_to(region.file.len());
         edits.push((region.file.clone(), bytes));
@@ -29,15 +30,15 @@ pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
     if let Some(appendix) = &layout.appendix {
         split_notes(&mut segments, appendix, &sections);
         add_segment(&mut segments, appendix, &sections);
-        let start: usize = appendix_start(elf);
-        let mut tail: Pieces = Pieces::default();
+        let start = appendix_start(elf);
+        let mut tail = Pieces::default();
         tail.pad_to(appendix.place.offset - start);
         tail.put(pod::bytes_of_slice(&segments));
         put_sections(elf, &layout, &appendix.sections, &mut contents, &mut tail, start);
         if sections.len() > elf.sections.len() {
             name_new_section(elf, &mut sections, &mut tail, start);
         }
-        let section_table: usize = (start + tail.len()).next_multiple_of(TABLE_ALIGN);
+        let section_table = (start + tail.len()).next_multiple_of(TABLE_ALIGN);
         tail.pad_to(section_table - start);
         tail.put(pod::bytes_of_slice(&sections));
         header.e_phoff.set(LE, appendix.place.offset as u64);
@@ -55,7 +56,7 @@ pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
     edits.push((0..size_of::<FileHeader>(), encode(&[header])));
 
     edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let mut editor: Editor = Editor::new(elf.bytes);
+    let mut editor = Editor::new(elf.bytes);
     for (range, bytes) in edits {
         editor.cut(range).append(bytes);
     }
@@ -70,20 +71,20 @@ fn encode<'a, T: Pod>(records: &[T]) -> Pieces<'a> {
 fn put_sections<'a>(
     elf: &Elf<'a>,
     layout: &Layout,
-    sections: &[usize],
+    sections: &[SectionId],
     contents: &mut Contents<'a>,
     bytes: &mut Pieces<'a>,
     start: usize,
 ) {
-    for index in sections {
-        bytes.pad_to(layout.places[index].offset - start);
-        bytes.append(contents.remove(index).unwrap_or_else(|| elf.sections[*index].bytes.into()));
+    for &id in sections {
+        bytes.pad_to(layout.places[&id].offset - start);
+        bytes.append(contents.remove(&id).unwrap_or_else(|| elf[id].bytes.into()));
     }
 }
 
 fn section_headers(elf: &Elf, layout: &Layout) -> Vec<SectionHeader> {
-    let mut headers: Vec<SectionHeader> = elf.section_headers.to_vec();
-    for (&index, place) in &layout.places {
+    let mut headers = elf.section_headers.to_vec();
+    for (&SectionId(index), place) in &layout.places {
         if index == headers.len() {
             headers.push(new_rela_dyn(elf));
         }
@@ -95,7 +96,7 @@ fn section_headers(elf: &Elf, layout: &Layout) -> Vec<SectionHeader> {
 }
 
 fn new_rela_dyn(elf: &Elf) -> SectionHeader {
-    let dynsym: usize = elf.last_section_of(elf::SHT_DYNSYM).map_or(0, |section| section.index);
+    let dynsym = elf.last_section_of(elf::SHT_DYNSYM).map_or(0, |section| section.id.0);
     SectionHeader {
         sh_name: U32::new(LE, 0),
         sh_type: U32::new(LE, elf::SHT_RELA),
@@ -118,10 +119,10 @@ fn name_new_section<'a>(
     start: usize,
 ) {
     const NAME: &[u8] = b".rela.dyn\0";
-    let names: &Section = &elf.sections[usize::from(elf.header.e_shstrndx.get(LE).0)];
+    let names = elf.section_names().expect("an object without them is refused");
     headers[elf.sections.len()].sh_name.set(LE, names.bytes.len() as u32);
-    headers[names.index].sh_offset.set(LE, (start + tail.len()) as u64);
-    headers[names.index].sh_size.set(LE, (names.bytes.len() + NAME.len()) as u64);
+    headers[names.id.0].sh_offset.set(LE, (start + tail.len()) as u64);
+    headers[names.id.0].sh_size.set(LE, (names.bytes.len() + NAME.len()) as u64);
     tail.borrow(names.bytes);
     tail.put(NAME);
 }
@@ -130,35 +131,35 @@ fn name_new_section<'a>(
 fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
     let (mut starts, mut ends): (BTreeMap<u64, Placement>, BTreeMap<u64, usize>) =
         Default::default();
-    for (&index, place) in layout.places.range(..elf.sections.len()) {
-        let old: &Section = &elf.sections[index];
+    for (&id, place) in layout.places.range(..elf.next_section_id()) {
+        let old = &elf[id];
         if matches!(old.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC) {
             starts.insert(old.file.start as u64, *place);
             ends.insert(old.file.end as u64, place.file().end);
         }
     }
-    let mut headers: Vec<ProgramHeader> = elf.program_headers.to_vec();
+    let mut headers = elf.program_headers.to_vec();
     for header in
         headers.iter_mut().filter(|h| matches!(h.p_type.get(LE), elf::PT_NOTE | elf::PT_DYNAMIC))
     {
-        let start: u64 = header.p_offset.get(LE);
-        let end: u64 = start.saturating_add(header.p_filesz.get(LE));
+        let start = header.p_offset.get(LE);
+        let end = start.saturating_add(header.p_filesz.get(LE));
         if let Some(first) = starts.get(&start) {
             set_place(header, *first);
         }
         if starts.contains_key(&start) || ends.contains_key(&end) {
-            let end: u64 = ends.get(&end).map_or(end, |&new| new as u64);
+            let end = ends.get(&end).map_or(end, |&new| new as u64);
             set_size(header, end.saturating_sub(header.p_offset.get(LE)));
         }
     }
     // ROCr takes the file to end with its last section, so a segment must not reach past that.
-    let last: Option<&Section> = elf.sections.iter().max_by_key(|section| section.file.end);
+    let last = elf.sections.iter().max_by_key(|section| section.file.end);
     if let Some(last) =
         last.filter(|last| last.file.end > elf.section_table.end && layout.appendix.is_none())
-        && let Some(end) = layout.places.get(&last.index).map(|place| place.file().end as u64)
+        && let Some(end) = layout.places.get(&last.id).map(|place| place.file().end as u64)
     {
         for header in headers.iter_mut().filter(|header| header.p_type.get(LE) == elf::PT_LOAD) {
-            let within: u64 = end.saturating_sub(header.p_offset.get(LE));
+            let within = end.saturating_sub(header.p_offset.get(LE));
             header.p_filesz.set(LE, header.p_filesz.get(LE).min(within));
         }
     }
@@ -168,7 +169,7 @@ fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
 fn split_notes(headers: &mut Vec<ProgramHeader>, appendix: &Appendix, sections: &[SectionHeader]) {
     for (&index, notes) in appendix.split_notes.iter().rev() {
         let whole = headers[index];
-        let own = notes.iter().map(|&note| &sections[note]).map(|section| ProgramHeader {
+        let own = notes.iter().map(|note| &sections[note.0]).map(|section| ProgramHeader {
             p_offset: section.sh_offset,
             p_vaddr: section.sh_addr,
             p_paddr: section.sh_addr,
@@ -181,19 +182,17 @@ fn split_notes(headers: &mut Vec<ProgramHeader>, appendix: &Appendix, sections: 
 }
 
 fn add_segment(headers: &mut Vec<ProgramHeader>, appendix: &Appendix, sections: &[SectionHeader]) {
-    let is_writable: bool = appendix
-        .sections
-        .iter()
-        .any(|&index| sections[index].sh_flags.get(LE).contains(elf::SHF_WRITE));
+    let is_writable =
+        appendix.sections.iter().any(|id| sections[id.0].sh_flags.get(LE).contains(elf::SHF_WRITE));
     // ROCr sizes the image by the last PT_LOAD in the table.
-    let last: usize =
+    let last =
         headers.iter().rposition(|header| header.p_type.get(LE) == elf::PT_LOAD).unwrap_or(0);
-    let mut load: ProgramHeader = headers[last];
+    let mut load = headers[last];
     load.p_flags.set(LE, if is_writable { elf::PF_R | elf::PF_W } else { elf::PF_R });
     load.p_align.set(LE, appendix.align);
     set_place(&mut load, appendix.place);
     headers.insert(last + 1, load);
-    let table: Placement = Placement { size: size_of_val(&headers[..]), ..appendix.place };
+    let table = Placement { size: size_of_val(&headers[..]), ..appendix.place };
     for header in headers.iter_mut().filter(|header| header.p_type.get(LE) == elf::PT_PHDR) {
         set_place(header, table);
     }

@@ -1,14 +1,15 @@
 //! The library's results. Every name in them is printable text: a byte that is not valid UTF-8, or
-//! that belongs to a control character, is written `\xNN`.
+//! that belongs to a control character, is written `\xNN`. They serialize with the fields of
+//! `docs/report.schema.json`.
 
-use crate::abi::{Descriptor, Sizes};
-use crate::code_object::CodeObject;
-use crate::loader::{self, Loaded};
-use crate::name::printable;
-use crate::rules::Fault;
+use serde::Serialize;
+use serde::ser::{SerializeStruct, Serializer};
+
+use crate::analysis::source_lines::Source;
+use crate::diagnostic::Severity;
 
 /// What one call found in one file.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// Each code object in file order, and each container that has a finding of its own.
@@ -28,7 +29,7 @@ impl Report {
 }
 
 /// One code object, or a container with a fault.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Object {
     /// Its place, to be appended to the file's name, such as `(k.o):bundle 3:gfx90a:xnack-`.
@@ -46,17 +47,6 @@ pub struct Object {
     pub handles: Vec<Handle>,
     /// Given by `verify`. `patch` gives its warnings here.
     pub findings: Vec<Finding>,
-}
-
-impl Object {
-    pub(crate) fn new(path: &str, object: &CodeObject) -> Self {
-        let target: Option<String> = Some(object.target.to_string());
-        Self { target, code_object_version: Some(object.version), ..Self::at(path) }
-    }
-
-    pub(crate) fn at(path: &str) -> Self {
-        Self { path: path.to_owned(), ..Self::default() }
-    }
 }
 
 /// A kernel. Sizes are in bytes; a number is `None` where the file does not give it.
@@ -89,8 +79,33 @@ pub struct Kernel {
     pub enqueues_unknown: Option<String>,
 }
 
+impl Serialize for Kernel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Unknown<'k> {
+            reason: &'k str,
+            at_least: &'k [String],
+        }
+        let unknown = self.enqueues_unknown.as_deref();
+        let mut fields = serializer.serialize_struct("Kernel", 11 + unknown.iter().len())?;
+        macro_rules! plain {
+            ($($field:ident)*) => { $(fields.serialize_field(stringify!($field), &self.$field)?;)* };
+        }
+        plain!(name hidden private_segment_size group_segment_size kernarg_segment_size);
+        plain!(wavefront_size sgpr_count vgpr_count dynamic_stack inputs);
+        // Null rather than a list that may be short, so that no script takes it for complete.
+        fields.serialize_field("enqueues", &unknown.is_none().then_some(&self.enqueues))?;
+        if let Some(reason) = unknown {
+            let unknown = Unknown { reason, at_least: &self.enqueues };
+            fields.serialize_field("enqueues_unknown", &unknown)?;
+        }
+        fields.end()
+    }
+}
+
 /// Who gives a handle its contents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum HandleState {
     /// The loader alone.
@@ -112,7 +127,7 @@ impl HandleState {
 }
 
 /// A runtime handle.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Handle {
     /// The name of its symbol.
@@ -129,84 +144,8 @@ pub struct Handle {
     pub source: Option<Source>,
 }
 
-impl Handle {
-    pub(crate) fn new(loaded: &Loaded, handle: &loader::Handle) -> Self {
-        let object: &CodeObject = &loaded.object;
-        let listed = handle.key.map(|entry| &object.metadata.entries[entry]);
-        let kernel: Option<&[u8]> = (handle.kernel(object).map(|id| object.kernel_name(id)))
-            .or(listed.map(|entry| &*entry.name));
-        let (state, sizes): (HandleState, Option<Sizes>) = match listed {
-            _ if handle.is_bound(object) => {
-                let descriptor = || object.descriptor(&object.symbols[handle.target?]);
-                (
-                    HandleState::Bound,
-                    handle.sizes(&loaded.image).or_else(|| descriptor().map(Descriptor::sizes)),
-                )
-            }
-            Some(entry) => (HandleState::Runtime, entry.sizes()),
-            None => (HandleState::Orphan, None),
-        };
-        Self::with(handle, kernel, state, sizes)
-    }
-
-    pub(crate) fn bound(handle: &loader::Handle, kernel: &[u8], sizes: Sizes) -> Self {
-        Self::with(handle, Some(kernel), HandleState::Bound, Some(sizes))
-    }
-
-    fn with(
-        handle: &loader::Handle,
-        kernel: Option<&[u8]>,
-        state: HandleState,
-        sizes: Option<Sizes>,
-    ) -> Self {
-        Self {
-            symbol: printable(handle.symbol.name),
-            kernel: kernel.map(printable),
-            state,
-            private_segment_size: sizes.map(|sizes| sizes.private),
-            group_segment_size: sizes.map(|sizes| sizes.group),
-            source: None,
-        }
-    }
-}
-
-/// A line of source code.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Source {
-    /// As the compiler recorded it, so it may be relative to where the compiler ran.
-    pub file: String,
-    /// From 1.
-    pub line: u64,
-}
-
-impl std::fmt::Display for Source {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
-
-/// How much a finding weighs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Severity {
-    /// The runtime may fail or misbehave.
-    Warning,
-    /// The runtime will fail or misbehave, a handle is not bound, or the rule was denied.
-    Error,
-}
-
-impl Severity {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Warning => "warning",
-            Self::Error => "error",
-        }
-    }
-}
-
 /// One case of one rule.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// The rule's stable name, such as `handle-unbound`.
@@ -219,11 +158,4 @@ pub struct Finding {
     pub cure: &'static str,
     /// The block of the handle that it is about, if the object has debug information.
     pub source: Option<Source>,
-}
-
-impl Finding {
-    pub(crate) fn new(fault: Fault, severity: Severity) -> Self {
-        let (rule, cure) = (fault.rule.name(), fault.rule.text().cure);
-        Self { rule, severity, message: fault.message, cure, source: None }
-    }
 }

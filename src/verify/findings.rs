@@ -3,20 +3,18 @@
 use std::cell::LazyCell;
 
 use super::options::Policy;
-use crate::code_object::symbols::SymbolId;
-use crate::inspect::source_lines::SourceLines;
+use crate::analysis::source_lines::SourceLines;
+use crate::diagnostic::{Fault, Rule, Subject};
 use crate::report::Finding;
-use crate::rules::{Fault, Rule};
 
 pub(super) struct Findings<'p> {
     policy: &'p Policy,
-    /// Each with the handle that it is about.
-    all: Vec<(Finding, Option<SymbolId>)>,
+    faults: Vec<Fault>,
 }
 
 impl<'p> Findings<'p> {
     pub fn new(policy: &'p Policy) -> Self {
-        Self { policy, all: Vec::new() }
+        Self { policy, faults: Vec::new() }
     }
 
     /// For a check that costs time, or whose rule most kernels would trip.
@@ -25,20 +23,23 @@ impl<'p> Findings<'p> {
     }
 
     pub fn add(&mut self, fault: Fault) {
-        self.add_about(None, fault);
+        if self.wants(fault.rule) {
+            self.faults.push(fault);
+        }
     }
 
-    pub fn add_about(&mut self, handle: Option<SymbolId>, fault: Fault) {
-        self.all.extend(self.policy.finding(fault).map(|finding| (finding, handle)));
+    pub fn extend(&mut self, faults: impl IntoIterator<Item = Fault>) {
+        faults.into_iter().for_each(|fault| self.add(fault));
     }
 
     /// Reads the debug information only if a finding is about a handle.
     pub fn finish(self, lines: impl FnOnce() -> SourceLines) -> Vec<Finding> {
         let lines = LazyCell::new(lines);
-        let located = |(finding, handle): (Finding, Option<SymbolId>)| Finding {
-            source: handle.and_then(|id| lines.of(id)),
-            ..finding
+        let located = |fault: Fault| {
+            let is_about_handle = matches!(fault.subject, Subject::Handle(..));
+            let source = is_about_handle.then(|| lines.of(&fault.subject)).flatten();
+            Some(Finding { source, ..self.policy.finding(fault)? })
         };
-        self.all.into_iter().map(located).collect()
+        self.faults.into_iter().filter_map(located).collect()
     }
 }

@@ -1,17 +1,17 @@
 //! Rules about the metadata's keys.
 
-use super::Findings;
+use super::findings::Findings;
 use crate::abi::Target;
-use crate::code_object::CodeObject;
-use crate::code_object::metadata::{Document, Entry, Format, Key};
-use crate::name::Quoted;
-use crate::rules::{Rule, fault};
+use crate::bytes::name::Quoted;
+use crate::code_object::metadata::{Document, Format, Key};
+use crate::code_object::{CodeObject, Kernel};
+use crate::diagnostic::{Fault, Rule, fault};
 
 pub(super) fn check(object: &CodeObject, findings: &mut Findings) {
-    for document in object.metadata.documents.iter().filter(|document| document.fault.is_none()) {
+    for document in object.documents.iter().filter(|document| document.fault.is_none()) {
         check_outline(object, document, findings);
-        for entry in &object.metadata.entries[document.entries.clone()] {
-            check_entry(entry, document.format, findings);
+        for kernel in object.kernels_in(document) {
+            check_entry(kernel, document.format, findings);
         }
     }
 }
@@ -38,8 +38,8 @@ fn check_outline(object: &CodeObject, document: &Document, findings: &mut Findin
         _ => findings.add(fault!(MetadataKey, "the key amdhsa.version is missing or is not 1.x")),
     }
     if findings.wants(Rule::MetadataTarget) && version >= 4 {
-        let id: Option<&str> = outline.target.and_then(|target| str::from_utf8(target).ok());
-        let named: Option<Target> = id.and_then(|id| Target::parse(&id[id.find("gfx")?..]));
+        let id = outline.target.and_then(|target| str::from_utf8(target).ok());
+        let named = id.and_then(|id| Target::parse(&id[id.find("gfx")?..]));
         match outline.target {
             None => findings.add(fault!(MetadataTarget, "the key amdhsa.target is missing")),
             Some(id)
@@ -58,10 +58,12 @@ fn check_outline(object: &CodeObject, document: &Document, findings: &mut Findin
     }
 }
 
-fn check_entry(entry: &Entry, format: Format, findings: &mut Findings) {
-    let kernel: Quoted = Quoted(if entry.name.is_empty() { &entry.symbol } else { &entry.name });
+fn check_entry(kernel: &Kernel, format: Format, findings: &mut Findings) {
+    let mut add = |fault: Fault| findings.add(fault.about(kernel));
+    let entry = &kernel.entry;
+    let kernel = Quoted(if entry.name.is_empty() { &entry.symbol } else { &entry.name });
     for key in Key::ALL {
-        let problem: &str = match key {
+        let problem = match key {
             Key::Arguments if entry.is_mistyped(key) => {
                 "is no list of arguments with a size, an offset or alignment, and a kind"
             }
@@ -71,15 +73,11 @@ fn check_entry(entry: &Entry, format: Format, findings: &mut Findings) {
             Key::MaxWorkGroupSize if entry.number(key) == Some(0) => "is 0",
             _ => continue,
         };
-        findings.add(fault!(
-            MetadataKey,
-            "the key {} of kernel {kernel} {problem}",
-            key.spelling(format)
-        ));
+        add(fault!(MetadataKey, "the key {} of kernel {kernel} {problem}", key.spelling(format)));
     }
     if let Some(size) = entry.number(Key::KernargSize).filter(|&size| size < entry.arguments.end) {
-        let end: u32 = entry.arguments.end;
-        findings.add(fault!(
+        let end = entry.arguments.end;
+        add(fault!(
             ArgumentOverrun,
             "the arguments of kernel {kernel} end at byte {end} of a kernarg segment of {size}"
         ));

@@ -5,6 +5,7 @@
 //! common in shipping code, is off until asked for.
 
 mod against;
+mod enqueues;
 mod findings;
 mod handles;
 mod kernels;
@@ -15,19 +16,20 @@ mod targets;
 
 pub use options::VerifyOptions;
 
-use against::Originals;
+use hashbrown::HashSet;
+
 use findings::Findings;
 use options::Policy;
+use targets::Coverage;
 
 use crate::abi::Target;
-use crate::container::{self, Input, Item, Place, Walked};
-use crate::error::{Error, Result};
-use crate::inspect::source_lines::SourceLines;
-use crate::loader::{self, Loaded};
-use crate::parallel::Threads;
+use crate::analysis::pairing::Twins;
+use crate::analysis::source_lines::SourceLines;
+use crate::bytes::context::{Context, Input};
+use crate::container::{self, Item, Site};
+use crate::diagnostic::{Error, Result, Rule};
+use crate::loader;
 use crate::report::{Object, Report};
-use crate::rules::{Fault, Rule};
-use targets::Coverage;
 
 /// Options that have been checked, ready for any number of files.
 pub(crate) struct Verifier {
@@ -39,83 +41,75 @@ impl Verifier {
         Ok(Self { policy: Policy::new(options)? })
     }
 
-    pub fn file(&self, input: Input, original: Option<Input>) -> Result<Report> {
-        let policy: &Policy = &self.policy;
-        let originals: Option<Originals> =
-            original.map(|input| Originals::list(input, policy.max_inflated)).transpose()?;
-        let walked = container::walk(input, policy.max_inflated, &|bytes, place| {
-            Ok((self.object(bytes, place, originals.as_ref(), input.threads), None))
+    pub fn file(&self, input: Input, original: Option<Input>, context: &Context) -> Result<Report> {
+        let originals = original.map(|input| against::list(input, context)).transpose()?;
+        let found = container::read(input, context, |bytes, site| {
+            Ok(self.object(bytes, site, originals.as_ref(), context))
         });
-        let Walked { items, skipped, .. } = walked;
-        if items.is_empty() {
+        if found.is_empty() {
             return Err(Error::no_code_object());
         }
-        let mut objects: Vec<Object> = Vec::with_capacity(items.len());
-        let mut coverage: Coverage = Coverage::default();
-        let mut of_containers: Vec<(String, Fault)> = Vec::new();
-        for item in items {
+        let mut objects = Vec::with_capacity(found.items.len());
+        let (mut coverage, mut present) = (Coverage::default(), HashSet::new());
+        let mut of_containers = Vec::new();
+        for item in found.items {
             match item {
-                Item::Object(place, (object, target)) => {
-                    coverage.add(place.choice, target);
+                Item::Object(Site { place, choice, .. }, (object, target)) => {
+                    coverage.add(choice, target);
+                    present.insert(place);
                     objects.push(object);
                 }
-                Item::Fault(path, fault) => of_containers.push((path, fault)),
+                Item::Choice(place) => coverage.open(place),
+                Item::Fault(place, fault) => of_containers.push((place, fault)),
                 Item::Failure(error) => return Err(error),
             }
         }
-        of_containers.extend(coverage.gaps(&policy.expected));
-        of_containers
-            .extend(originals.iter().flat_map(|originals| originals.missing_from(&objects)));
-        for (path, fault) in of_containers {
-            let Some(finding) = policy.finding(fault) else { continue };
-            if objects.last().is_none_or(|last| last.path != path) {
-                objects.push(Object::at(&path));
+        of_containers.extend(coverage.gaps(&self.policy.expected));
+        of_containers.extend(originals.iter().flat_map(|twins| against::missing(twins, &present)));
+        for (place, fault) in of_containers {
+            let Some(finding) = self.policy.finding(fault) else { continue };
+            let container = Object::at(&place);
+            match objects.last_mut().filter(|last| last.path == container.path) {
+                Some(last) => last.findings.push(finding),
+                None => objects.push(Object { findings: vec![finding], ..container }),
             }
-            let last: usize = objects.len() - 1;
-            objects[last].findings.push(finding);
         }
-        Ok(Report { objects, skipped })
+        Ok(Report { objects, skipped: found.skipped })
     }
 
     fn object(
         &self,
         bytes: &[u8],
-        place: &Place,
-        originals: Option<&Originals>,
-        threads: &Threads,
+        site: &Site,
+        originals: Option<&Twins>,
+        context: &Context,
     ) -> (Object, Option<Target>) {
-        let mut findings: Findings = Findings::new(&self.policy);
-        let loaded: Loaded = match loader::load(bytes, threads) {
+        let mut findings = Findings::new(&self.policy);
+        let loaded = match loader::load(bytes) {
             Ok(loaded) => loaded,
             Err(fault) => {
-                findings.add(fault);
-                return (
-                    Object {
-                        findings: findings.finish(SourceLines::default),
-                        ..Object::at(&place.path)
-                    },
-                    None,
-                );
+                let findings = Vec::from_iter(self.policy.finding(fault));
+                return (Object { findings, ..Object::at(&site.place) }, None);
             }
         };
-        let has_symbols: bool = !loaded.has(Rule::SectionHeadersMissing);
-        let has_metadata: bool =
-            !loaded.has(Rule::MetadataMissing) && loaded.unreadable_metadata().is_none();
-        loaded.faults.iter().for_each(|fault| findings.add(fault.clone()));
-        targets::check(&loaded.object, place.claim, &mut findings);
+        let object = &loaded.object;
+        findings.extend(loaded.faults.iter().cloned());
+        targets::check(object, site.claim, &mut findings);
         release::check(&loaded, self.policy.rocm, &mut findings);
-        metadata::check(&loaded.object, &mut findings);
-        if has_symbols {
-            kernels::check(&loaded.object, has_metadata, &mut findings);
-            handles::check(&loaded, originals.is_none(), &mut findings);
+        metadata::check(object, &mut findings);
+        if !loaded.has(Rule::SectionHeadersMissing) {
+            kernels::check(&loaded, &mut findings);
+            handles::check(&loaded, &mut findings);
+            // An original tells better than the names which kernel each handle has.
+            if originals.is_none() {
+                handles::check_names(&loaded, &mut findings);
+            }
+            enqueues::check(&loaded, &mut findings);
         }
         if let Some(originals) = originals {
-            originals.check(&loaded, &place.path, &mut findings);
+            findings.extend(against::check(originals, &loaded, &site.place));
         }
-        let findings = findings.finish(|| SourceLines::find(&loaded, self.policy.max_inflated));
-        (
-            Object { findings, ..Object::new(&place.path, &loaded.object) },
-            Some(loaded.object.target),
-        )
+        let findings = findings.finish(|| SourceLines::find(&loaded, context.max_inflated));
+        (Object { findings, ..Object::new(&site.place, object) }, Some(object.target))
     }
 }

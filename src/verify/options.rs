@@ -1,11 +1,10 @@
 //! What a caller can ask of `verify`.
 
 use crate::abi::{Release, Target};
-use crate::error::{Error, ErrorKind, Result};
-use crate::limits::DEFAULT_MAX_INFLATED;
-use crate::name::Quoted;
-use crate::report::{Finding, Severity};
-use crate::rules::{Fault, Rule};
+use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+use crate::bytes::name::Quoted;
+use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Severity};
+use crate::report::Finding;
 
 /// The options of [`verify`](crate::verify).
 #[derive(Clone, Debug)]
@@ -44,7 +43,6 @@ pub(super) struct Policy {
     severities: Vec<Option<Severity>>,
     pub rocm: Option<Release>,
     pub expected: Vec<Target>,
-    pub max_inflated: u64,
 }
 
 impl Policy {
@@ -57,10 +55,8 @@ impl Policy {
                 Quoted(both.as_bytes())
             )));
         }
-        let mut severities: Vec<Option<Severity>> =
-            Rule::ALL.iter().map(|rule| rule.text().severity).collect();
-        let choices: [(&Vec<String>, Option<Severity>); 2] =
-            [(&options.allow, None), (&options.deny, Some(Severity::Error))];
+        let mut severities: Vec<_> = Rule::ALL.iter().map(|rule| rule.text().severity).collect();
+        let choices = [(&options.allow, None), (&options.deny, Some(Severity::Error))];
         for (_, severity) in
             choices.iter().filter(|(names, _)| names.iter().any(|name| name == WARNINGS))
         {
@@ -76,7 +72,7 @@ impl Policy {
         }
         let target = |id: &String| {
             Target::parse(id).filter(|target| target.impossible_feature().is_none()).ok_or_else(|| {
-                let id: Quoted = Quoted(id.as_bytes());
+                let id = Quoted(id.as_bytes());
                 invalid(format!("{id} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic."))
             })
         };
@@ -84,7 +80,6 @@ impl Policy {
             severities,
             rocm: options.rocm.map(|(major, minor)| Release(major, minor)),
             expected: options.expect_targets.iter().map(target).collect::<Result<_>>()?,
-            max_inflated: options.max_inflated,
         })
     }
 

@@ -1,13 +1,16 @@
 //! Rules about which GPUs an object or a container has code for.
 
-use super::Findings;
+use hashbrown::HashMap;
+
+use super::findings::Findings;
 use crate::abi::{EF_AMDGPU_MACH_AMDGCN_FIRST, Setting, Target};
 use crate::code_object::CodeObject;
-use crate::rules::{Fault, fault};
+use crate::container::Place;
+use crate::diagnostic::{Fault, Subject, fault};
 
 /// `claim` is the target in the id of the object's entry.
 pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut Findings) {
-    let own: Target = object.target;
+    let own = object.target;
     if own.mach < EF_AMDGPU_MACH_AMDGCN_FIRST {
         findings.add(fault!(GpuMissing, "the GPU number is {:#04x}", own.mach));
     } else if own.gpu().is_none() {
@@ -35,39 +38,51 @@ pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut F
 /// The targets within each container from which a runtime picks, in file order.
 #[derive(Default)]
 pub(super) struct Coverage {
-    choices: Vec<(String, Vec<Target>)>,
-    index: hashbrown::HashMap<String, usize>,
+    choices: Vec<Choice>,
+    by_place: HashMap<Place, usize>,
+}
+
+#[derive(Default)]
+struct Choice {
+    place: Place,
+    targets: Vec<Target>,
+    /// One that has only bitcode or other vendors' code is not judged.
+    has_object: bool,
 }
 
 impl Coverage {
-    pub fn add(&mut self, choice: String, target: Option<Target>) {
-        let index: usize = *self.index.entry(choice).or_insert_with_key(|choice| {
-            self.choices.push((choice.clone(), Vec::new()));
-            self.choices.len() - 1
-        });
-        let targets: &mut Vec<Target> = &mut self.choices[index].1;
-        if let Some(target) = target.filter(|target| !targets.contains(target)) {
-            targets.push(target);
-        }
+    pub fn open(&mut self, place: Place) {
+        self.choice(place);
     }
 
-    pub fn gaps(self, expected: &[Target]) -> Vec<(String, Fault)> {
-        let mut gaps: Vec<(String, Fault)> = Vec::new();
-        for (path, targets) in self.choices {
-            for &device in expected
-                .iter()
-                .filter(|&&device| !targets.iter().any(|target| target.runs_on(device)))
-            {
-                let present: Vec<String> = targets.iter().map(Target::to_string).collect();
-                let present: String =
-                    if present.is_empty() { "nothing".to_owned() } else { present.join(", ") };
-                gaps.push((
-                    path.clone(),
-                    fault!(
-                        TargetMissing,
-                        "there is no code that runs on {device}, only for {present}"
-                    ),
-                ));
+    /// `target` is `None` for an object that cannot be read.
+    pub fn add(&mut self, choice: Place, target: Option<Target>) {
+        let choice = self.choice(choice);
+        choice.has_object = true;
+        choice.targets.extend(target.filter(|target| !choice.targets.contains(target)));
+    }
+
+    fn choice(&mut self, place: Place) -> &mut Choice {
+        let index = *self.by_place.entry(place).or_insert_with_key(|place| {
+            self.choices.push(Choice { place: place.clone(), ..Choice::default() });
+            self.choices.len() - 1
+        });
+        &mut self.choices[index]
+    }
+
+    pub fn gaps(self, expected: &[Target]) -> Vec<(Place, Fault)> {
+        let mut gaps = Vec::new();
+        for Choice { place, targets, .. } in self.choices.iter().filter(|choice| choice.has_object)
+        {
+            let is_missing = |&&device: &&Target| !targets.iter().any(|own| own.runs_on(device));
+            for device in expected.iter().filter(is_missing) {
+                let present = Vec::from_iter(targets.iter().map(Target::to_string)).join(", ");
+                let present = if present.is_empty() { "nothing" } else { &present };
+                let fault = fault!(
+                    TargetMissing,
+                    "there is no code that runs on {device}, only for {present}"
+                );
+                gaps.push((place.clone(), fault.about(Subject::Bundle)));
             }
         }
         gaps

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::shim;
-use crate::cli::Problem;
+use super::shim_script::is_shim;
+use crate::cli::problem::Problem;
 
 /// Set for the linker. It catches a loop through somebody's script, which no look at a file can.
 const INSIDE: &str = "KDBIND_INSIDE_LINK";
@@ -18,22 +18,20 @@ pub(super) fn is_program(path: &Path) -> bool {
 /// Looks a bare name up in `PATH`, past any shim. Symbolic links stay as they are, because lld
 /// picks its mode by the name that it is called by.
 pub(super) fn find(linker: &Path) -> Result<PathBuf, Problem> {
-    let found: Option<PathBuf> = if linker.as_os_str().as_encoded_bytes().contains(&b'/') {
+    let found = if linker.as_os_str().as_encoded_bytes().contains(&b'/') {
         is_program(linker).then(|| linker.to_owned())
     } else {
         let search = std::env::var_os("PATH").unwrap_or_default();
         let mut candidates = std::env::split_paths(&search)
             .map(|directory| Path::new(".").join(directory).join(linker));
-        candidates.find(|candidate| is_program(candidate) && !shim::is_shim(candidate))
+        candidates.find(|candidate| is_program(candidate) && !is_shim(candidate))
     };
-    let found: PathBuf = found.ok_or_else(|| {
+    let found = found.ok_or_else(|| {
         Problem::about(linker, "there is no such linker. Give --linker the path of ld.lld.")
     })?;
     let inode =
         |path: &Path| fs::metadata(path).ok().map(|file: Metadata| (file.dev(), file.ino()));
-    if shim::is_shim(&found)
-        || std::env::current_exe().is_ok_and(|own| inode(&own) == inode(&found))
-    {
+    if is_shim(&found) || std::env::current_exe().is_ok_and(|own| inode(&own) == inode(&found)) {
         return Err(Problem::about(
             linker,
             "this is kdbind's own wrapper, which would call itself. Give --linker the real ld.lld.",
@@ -49,7 +47,7 @@ pub(super) fn command(linker: &Path) -> Result<Command, Problem> {
             "this linker runs kdbind again, so the wrapper would call itself. Give --linker the real ld.lld.",
         ));
     }
-    let mut command: Command = Command::new(linker);
+    let mut command = Command::new(linker);
     command.env(INSIDE, linker);
     Ok(command)
 }

@@ -1,6 +1,6 @@
 //! Works out from lld's arguments where its output goes.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use object::elf;
 
-use super::response_file::{self, Quoting, Word};
+use super::response_file::{self, Quoting, Word, path};
 use super::script::Scripts;
 use crate::cli::problem::{FAULT, Problem};
 use crate::container;
@@ -63,10 +63,6 @@ impl Destination {
     }
 }
 
-pub(super) fn path(word: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(word))
-}
-
 /// An option's name without dashes and its value, or an input file.
 enum Argument<'w> {
     Option(&'w [u8], &'w [u8]),
@@ -75,7 +71,7 @@ enum Argument<'w> {
 
 fn parse(words: &[Word]) -> Vec<Argument<'_>> {
     let mut words = words.iter().map(Vec::as_slice);
-    let mut arguments: Vec<Argument> = Vec::new();
+    let mut arguments = Vec::new();
     while let Some(word) = words.next() {
         let Some(body @ [letter, joined @ ..]) =
             word.strip_prefix(b"--").or(word.strip_prefix(b"-"))
@@ -83,14 +79,13 @@ fn parse(words: &[Word]) -> Vec<Argument<'_>> {
             arguments.push(Argument::Input(word));
             continue;
         };
-        let has_one_dash: bool = !word.starts_with(b"--");
-        let (name, value): (&[u8], Option<&[u8]>) = match body.iter().position(|&byte| byte == b'=')
-        {
+        let has_one_dash = !word.starts_with(b"--");
+        let (name, value) = match body.iter().position(|&byte| byte == b'=') {
             Some(at) => (&body[..at], Some(&body[at + 1..])),
             None => (body, None),
         };
         // With one dash, whatever starts with `o` is an output, but for this one option.
-        let is_long: bool = match name {
+        let is_long = match name {
             b"orphan-handling" => true,
             [b'o', ..] if has_one_dash => false,
             b"output" => true,
@@ -110,17 +105,15 @@ fn parse(words: &[Word]) -> Vec<Argument<'_>> {
 }
 
 pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem> {
-    let words: Vec<Word> = arguments.iter().map(|word| word.as_bytes().to_vec()).collect();
-    let quoting: Option<&[u8]> =
-        parse(&words).into_iter().rev().find_map(|argument| match argument {
-            Argument::Option(b"rsp-quoting", style) => Some(style),
-            _ => None,
-        });
-    let quoting: Quoting =
-        if quoting == Some(b"windows") { Quoting::Windows } else { Quoting::Posix };
-    let mut unread: Option<PathBuf> = None;
-    let words: Vec<Word> = response_file::expand(words, quoting, &mut |name| {
-        let file: fs::Metadata = fs::metadata(path(name)).ok()?;
+    let words: Vec<_> = arguments.iter().map(|word| word.as_bytes().to_vec()).collect();
+    let quoting = parse(&words).into_iter().rev().find_map(|argument| match argument {
+        Argument::Option(b"rsp-quoting", style) => Some(style),
+        _ => None,
+    });
+    let quoting = if quoting == Some(b"windows") { Quoting::Windows } else { Quoting::Posix };
+    let mut unread = None;
+    let words = response_file::expand(words, quoting, &mut |name| {
+        let file = fs::metadata(path(name)).ok()?;
         if !file.is_file() && !file.is_dir() && path(name) != Path::new("/dev/null") {
             unread = Some(path(name).to_owned());
         }
@@ -131,8 +124,8 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
         ..Problem::about(path(&name), format!("{why}. Correct the build's link command."))
     })?;
 
-    let mut output: Option<&[u8]> = None;
-    let mut scripts: Scripts = Scripts::default();
+    let mut output = None;
+    let mut scripts = Scripts::default();
     let (mut is_for_amdgpu, mut is_partial) = (None, false);
     for argument in parse(&words) {
         match argument {
@@ -155,7 +148,7 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem
             Argument::Option(name, _) => is_partial |= is_partial_link(name),
         }
     }
-    let output: PathBuf = match output.filter(|file| !file.is_empty()) {
+    let output = match output.filter(|file| !file.is_empty()) {
         Some(file) => path(file).to_owned(),
         None => scripts.output().unwrap_or_else(|| "a.out".into()),
     };

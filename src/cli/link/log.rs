@@ -4,8 +4,9 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::cli::{Problem, console};
-use crate::name::printable_path;
+use crate::bytes::name::printable_path;
+use crate::cli::console;
+use crate::cli::problem::Problem;
 
 #[derive(Clone, Copy)]
 pub(super) enum Outcome {
@@ -23,12 +24,11 @@ pub(super) enum Outcome {
 
 /// Appends one line: outcome, handles, output and linker, with tabs between them.
 pub(super) fn append(outcome: Outcome, output: Option<&Path>, linker: &Path) {
-    let Some(log): Option<PathBuf> =
-        std::env::var_os("KDBIND_LOG").filter(|log| !log.is_empty()).map(PathBuf::from)
+    let Some(log) = std::env::var_os("KDBIND_LOG").filter(|log| !log.is_empty()).map(PathBuf::from)
     else {
         return;
     };
-    let (word, handles): (&str, usize) = match outcome {
+    let (word, handles) = match outcome {
         Outcome::Bound(handles) => ("bound", handles),
         Outcome::Unchanged => ("unchanged", 0),
         Outcome::Passed => ("passed", 0),
@@ -36,11 +36,11 @@ pub(super) fn append(outcome: Outcome, output: Option<&Path>, linker: &Path) {
         Outcome::Failed => ("failed", 0),
         Outcome::LinkerFailed => ("linker-failed", 0),
     };
-    let output: Option<PathBuf> = output
+    let output = output
         .filter(|&path| path != Path::new("-"))
         .and_then(|path| std::path::absolute(path).ok());
-    let output: String = output.map_or_else(|| "-".to_owned(), |path| printable_path(&path));
-    let line: String = format!("{word}\t{handles}\t{output}\t{}\n", printable_path(linker));
+    let output = output.map_or_else(|| "-".to_owned(), |path| printable_path(&path));
+    let line = format!("{word}\t{handles}\t{output}\t{}\n", printable_path(linker));
     // One write to a file that is open for appending does not mix with those of other links.
     let written = OpenOptions::new()
         .append(true)

@@ -6,13 +6,14 @@ mod log;
 pub(crate) mod response_file;
 mod script;
 pub(super) mod shim;
+pub(super) mod shim_script;
 mod signals;
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, SystemTime};
 
 use lld_arguments::Destination;
@@ -25,12 +26,13 @@ use super::contents::{Contents, version};
 use super::output::{self, Draft};
 use super::problem::{FAULT, Problem, Status};
 use super::progress::Progress;
-use crate::container::{self, Input};
+use crate::bytes::context::{Context, Input};
+use crate::bytes::pieces::Pieces;
+use crate::container;
 use crate::flags::LimitFlags;
-use crate::parallel::Threads;
-use crate::pieces::Pieces;
-use crate::report::FileReport;
-use crate::{HandleState, PatchOptions, patch};
+use crate::patch::{self, PatchOptions, Strictness};
+use crate::render::summary::FileReport;
+use crate::report::HandleState;
 
 /// Build tools give the times 0 and 1 meanings of their own.
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -68,7 +70,7 @@ struct Linked {
 
 fn link(arguments: &Link, options: &PatchOptions) -> Result<Linked, Problem> {
     let linker = linker::find(&arguments.linker)?;
-    let mut command: Command = linker::command(&linker)?;
+    let mut command = linker::command(&linker)?;
     // lld prints the name that it is called by, so that is the name as given.
     command.arg0(&arguments.linker).args(&arguments.arguments);
     let destination = lld_arguments::destination(&arguments.arguments)?;
@@ -158,17 +160,18 @@ impl Drop for Unbound<'_> {
 /// The output's new bytes, if it is a code object with something to bind.
 fn bind<'a>(
     path: &Path,
-    input: Input<'a, '_>,
+    input: Input<'a>,
     options: &PatchOptions,
 ) -> Result<(Outcome, Option<Pieces<'a>>), Problem> {
     if !container::is_code_object(input.bytes) || container::is_unloadable_object(input.bytes) {
         return Ok((Outcome::Passed, None));
     }
     let (report, pieces) =
-        patch::file(input, options, false).map_err(|error| Problem::in_file(path, error))?;
+        patch::file(input, options, Strictness::MayLack, &Context::new(options.max_inflated))
+            .map_err(|error| Problem::in_file(path, error))?;
     let objects = FileReport::new(path.to_owned(), report).report.objects;
     console::warn_of(objects.iter());
-    let bound: usize = objects
+    let bound = objects
         .iter()
         .flat_map(|object| &object.handles)
         .filter(|handle| handle.state == HandleState::Bound)
@@ -177,13 +180,13 @@ fn bind<'a>(
 }
 
 fn bind_file(output: Unbound, options: &PatchOptions) -> Result<Outcome, Problem> {
-    let (path, progress, threads) = (output.0, Progress::new(1), Threads::default());
+    let (path, progress) = (output.0, Progress::new(1));
     let contents = Contents::open(path, &progress)?;
     let outcome = contents.read_by(|| {
-        let (outcome, pieces) = bind(path, contents.input(&threads), options)?;
+        let (outcome, pieces) = bind(path, contents.input(), options)?;
         if let Some(pieces) = pieces {
             Draft::replacing(path, &contents.metadata, &pieces, &contents)
-                .and_then(|draft| draft.replace_rebuildable(&contents.metadata))
+                .and_then(Draft::replace_rebuildable)
                 .map_err(|error| Problem::io(path, "replace it", &error))?;
         }
         Ok::<_, Problem>(outcome)
@@ -197,13 +200,13 @@ fn bind_stream(
     has_succeeded: bool,
     options: &PatchOptions,
 ) -> Result<Outcome, Problem> {
-    let path: &Path = Path::new("-");
+    let path = Path::new("-");
     let (outcome, pieces) = if has_succeeded {
-        bind(path, Input::unwatched(linked, &Threads::default()), options)?
+        bind(path, Input::unwatched(linked), options)?
     } else {
         (Outcome::Passed, None)
     };
-    let bytes: Pieces = pieces.unwrap_or_else(|| linked.into());
+    let bytes = pieces.unwrap_or_else(|| linked.into());
     (Stream::Output
         .file()
         .and_then(|mut out| bytes.slices().try_for_each(|slice| out.write_all(slice))))

@@ -1,8 +1,16 @@
 //! Response files (`@FILE`), split into words as LLVM splits them.
 
-use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::bytes::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
 pub(crate) type Word = Vec<u8>;
+
+pub(super) fn path(word: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(word))
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Quoting {
@@ -17,10 +25,10 @@ pub(crate) fn expand(
     quoting: Quoting,
     read: &mut dyn FnMut(&[u8]) -> Option<Vec<u8>>,
 ) -> Result<Vec<Word>, (Word, String)> {
-    let mut expanded: Vec<Word> = Vec::new();
+    let mut expanded = Vec::new();
     // The words still to come from each open file, with the file's name.
-    let mut open: Vec<(Word, std::vec::IntoIter<Word>)> = vec![(Word::new(), words.into_iter())];
-    let mut files: usize = 0;
+    let mut open = vec![(Word::new(), words.into_iter())];
+    let mut files = 0;
     while let Some((_, rest)) = open.last_mut() {
         let Some(word) = rest.next() else {
             open.pop();
@@ -51,7 +59,7 @@ pub(crate) fn expand(
                 format!("there are more response files than the limit of {MAX_INCLUDES}"),
             ));
         }
-        let mut words: Vec<Word> = split(&text, quoting);
+        let mut words = split(&text, quoting);
         // LLVM passes each word on as a C string.
         for word in &mut words {
             word.truncate(memchr::memchr(0, word).unwrap_or(word.len()));
@@ -86,8 +94,8 @@ fn is_space(byte: u8) -> bool {
 /// Unlike in a shell, a backslash escapes inside single quotes too, `#` starts no comment, and an
 /// empty word is dropped.
 fn split_posix(text: &[u8]) -> Vec<Word> {
-    let (mut words, mut word): (Vec<Word>, Word) = (Vec::new(), Word::new());
-    let mut quote: Option<u8> = None;
+    let (mut words, mut word) = (Vec::new(), Word::new());
+    let mut quote = None;
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
         match (byte, quote) {
@@ -107,10 +115,10 @@ fn split_posix(text: &[u8]) -> Vec<Word> {
 /// Backslashes are special only before a quote, where each pair is one and a last one escapes it.
 fn split_windows(text: &[u8]) -> Vec<Word> {
     let (mut words, mut word): (Vec<Word>, Option<Word>) = (Vec::new(), None);
-    let mut is_quoted: bool = false;
-    let mut rest: &[u8] = text;
+    let mut is_quoted = false;
+    let mut rest = text;
     while let Some(&byte) = rest.first() {
-        let slashes: usize = rest.iter().take_while(|&&byte| byte == b'\\').count();
+        let slashes = rest.iter().take_while(|&&byte| byte == b'\\').count();
         let (taken, text): (usize, &[u8]) = match (slashes, &rest[slashes..]) {
             (1.., [b'"', ..]) => {
                 (slashes + slashes % 2, &rest[slashes - slashes / 2..slashes + slashes % 2])

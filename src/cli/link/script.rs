@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::lld_arguments::path;
-use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
+use super::response_file::path;
+use crate::bytes::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
 #[derive(Default)]
 pub(super) struct Scripts<'w> {
@@ -26,9 +26,9 @@ impl Scripts<'_> {
     /// The first `OUTPUT` counts.
     pub fn output(&mut self) -> Option<PathBuf> {
         let default = self.default.filter(|_| !self.named.iter().any(|&(_, is_script)| is_script));
-        let mut budget: usize = MAX_INCLUDES;
+        let mut budget = MAX_INCLUDES;
         let files = self.named.iter().map(|(file, _)| file.as_path()).chain(default);
-        let files: Vec<PathBuf> = files.map(Path::to_owned).collect();
+        let files: Vec<_> = files.map(Path::to_owned).collect();
         files.iter().find_map(|file| self.output_of(file, 0, &mut budget))
     }
 
@@ -36,9 +36,9 @@ impl Scripts<'_> {
         let in_search = self.search.iter().map(|directory| directory.join(name));
         let script =
             [name.to_owned()].into_iter().chain(in_search).find(|place| place.is_file())?;
-        let text: Vec<u8> = read_text(&script)?;
+        let text = read_text(&script)?;
         *budget = budget.checked_sub(1).filter(|_| depth <= MAX_INCLUDE_DEPTH)?;
-        let tokens: Vec<&[u8]> = tokens(&text);
+        let tokens = tokens(&text);
         (0..tokens.len()).find_map(|at| match tokens[at..] {
             [b"OUTPUT", b"(", file, ..] => Some(path(unquoted(file)).to_owned()),
             [b"SEARCH_DIR", b"(", directory, ..] => {
@@ -73,7 +73,7 @@ fn input(name: &[u8], script: &Path) -> PathBuf {
 
 /// `None` for an object file, an archive or bitcode.
 fn read_text(file: &Path) -> Option<Vec<u8>> {
-    let mut start: Vec<u8> = Vec::new();
+    let mut start = Vec::new();
     File::open(file).ok()?.take(64).read_to_end(&mut start).ok()?;
     (!start.contains(&0) && !start.starts_with(b"!<")).then(|| fs::read(file).ok())?
 }
@@ -83,14 +83,14 @@ fn unquoted(token: &[u8]) -> &[u8] {
 }
 
 fn tokens(mut text: &[u8]) -> Vec<&[u8]> {
-    let mut tokens: Vec<&[u8]> = Vec::new();
+    let mut tokens = Vec::new();
     while let rest @ [first, ..] = text.trim_ascii_start() {
         let through = |skip: usize, end: &[u8]| {
             memchr::memmem::find(&rest[skip..], end).map_or(rest.len(), |at| skip + at + end.len())
         };
         let is_word =
             |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.$/\\~=+[]*?-!^:".contains(byte);
-        let (len, is_comment): (usize, bool) = match first {
+        let (len, is_comment) = match first {
             b'/' if rest.starts_with(b"/*") => (through(2, b"*/"), true),
             b'#' => (through(1, b"\n"), true),
             b'"' => (through(1, b"\""), false),

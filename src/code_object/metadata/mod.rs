@@ -4,270 +4,54 @@
 //! cut a key out and leave the rest exactly as the compiler wrote it.
 
 mod arguments;
+mod entry;
 mod msgpack;
 mod yaml;
 
-use std::borrow::Cow;
+pub(crate) use entry::{Entry, Format, Key, Outline, Span};
+
 use std::ops::Range;
 
-pub(crate) use arguments::Arguments;
-
 use super::notes::{Note, NoteChain};
-use crate::abi::{NT_AMD_HSA_METADATA, NT_AMDGPU_METADATA, Sizes};
-use crate::limits::MAX_METADATA_DEPTH;
-use crate::rules::{Fault, fault};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
-    MessagePack,
-    Yaml,
-}
-
-/// The keys of a kernel's entry that kdbind reads. Those with numbers come first.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Key {
-    KernargSize,
-    KernargAlign,
-    GroupSize,
-    PrivateSize,
-    WaveSize,
-    Sgprs,
-    Vgprs,
-    MaxWorkGroupSize,
-    Name,
-    Symbol,
-    Handle,
-    Arguments,
-}
-
-const NUMBERS: usize = Key::Name as usize;
-
-impl Key {
-    pub const ALL: [Self; 12] = [
-        Self::KernargSize,
-        Self::KernargAlign,
-        Self::GroupSize,
-        Self::PrivateSize,
-        Self::WaveSize,
-        Self::Sgprs,
-        Self::Vgprs,
-        Self::MaxWorkGroupSize,
-        Self::Name,
-        Self::Symbol,
-        Self::Handle,
-        Self::Arguments,
-    ];
-
-    pub const fn spelling(self, format: Format) -> &'static str {
-        let (message_pack, yaml) = match self {
-            Self::KernargSize => (".kernarg_segment_size", "KernargSegmentSize"),
-            Self::KernargAlign => (".kernarg_segment_align", "KernargSegmentAlign"),
-            Self::GroupSize => (".group_segment_fixed_size", "GroupSegmentFixedSize"),
-            Self::PrivateSize => (".private_segment_fixed_size", "PrivateSegmentFixedSize"),
-            Self::WaveSize => (".wavefront_size", "WavefrontSize"),
-            Self::Sgprs => (".sgpr_count", "NumSGPRs"),
-            Self::Vgprs => (".vgpr_count", "NumVGPRs"),
-            Self::MaxWorkGroupSize => (".max_flat_workgroup_size", "MaxFlatWorkGroupSize"),
-            Self::Name => (".name", "Name"),
-            // In version 2 the kernel's symbol has its name; `SymbolName` is no real symbol.
-            Self::Symbol => (".symbol", "Name"),
-            Self::Handle => (".device_enqueue_symbol", "RuntimeHandle"),
-            Self::Arguments => (".args", "Args"),
-        };
-        match format {
-            Format::MessagePack => message_pack,
-            Format::Yaml => yaml,
-        }
-    }
-
-    pub fn is_required(self, format: Format) -> bool {
-        match self {
-            Self::Handle | Self::Arguments => false,
-            Self::Sgprs | Self::Vgprs => format == Format::MessagePack,
-            _ => true,
-        }
-    }
-
-    #[inline(always)]
-    fn spelled(text: &[u8], format: Format) -> Option<Self> {
-        Self::ALL.into_iter().find(|key| key.spelling(format).as_bytes() == text)
-    }
-
-    fn bit(self) -> u16 {
-        1 << self as u16
-    }
-}
-
-/// Bytes of a note's contents. A note has less than 4 GiB.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Span {
-    start: u32,
-    end: u32,
-}
-
-impl Span {
-    fn new(range: Range<usize>) -> Self {
-        Self { start: range.start as u32, end: range.end as u32 }
-    }
-
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    /// Whether the span is unknown or absent.
-    pub fn is_empty(self) -> bool {
-        self.start == self.end
-    }
-}
-
-/// What the metadata says of one kernel.
-#[derive(Default)]
-pub(crate) struct Entry<'a> {
-    pub name: Cow<'a, [u8]>,
-    pub symbol: Cow<'a, [u8]>,
-    /// Empty if the kernel names no handle.
-    pub handle: Cow<'a, [u8]>,
-    pub arguments: Arguments,
-    numbers: [u32; NUMBERS],
-    present: u16,
-    mistyped: u16,
-    /// The MessagePack map's marker and count. Empty in YAML.
-    pub header: Span,
-    /// The rest of the entry.
-    pub body: Span,
-    /// The part of `body` that goes when the handle's key is cut out.
-    pub handle_key: Span,
-}
-
-impl Entry<'_> {
-    pub fn has(&self, key: Key) -> bool {
-        self.present & key.bit() != 0
-    }
-
-    pub fn is_mistyped(&self, key: Key) -> bool {
-        self.mistyped & key.bit() != 0
-    }
-
-    pub fn number(&self, key: Key) -> Option<u32> {
-        let number: u32 = *self.numbers.get(key as usize)?;
-        (self.has(key) && !self.is_mistyped(key)).then_some(number)
-    }
-
-    pub fn sizes(&self) -> Option<Sizes> {
-        Some(Sizes { private: self.number(Key::PrivateSize)?, group: self.number(Key::GroupSize)? })
-    }
-
-    /// Notes that the entry has `key`. LLVM cannot read a map that has a key twice.
-    #[inline(always)]
-    fn meet(&mut self, key: Key, is_well_typed: bool) -> Result<(), Unreadable> {
-        if self.has(key) {
-            return Err(Unreadable::Malformed("a kernel has the same key twice"));
-        }
-        self.present |= key.bit();
-        self.mistyped |= if is_well_typed { 0 } else { key.bit() };
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn set_number(&mut self, key: Key, number: Option<u32>) -> Result<(), Unreadable> {
-        self.numbers[key as usize] = number.unwrap_or(0);
-        self.meet(key, number.is_some())
-    }
-}
-
-/// The keys at the top of a note.
-#[derive(Default)]
-pub(crate) struct Outline<'a> {
-    /// `None` if it is missing or no list of numbers.
-    pub version: Option<Vec<u64>>,
-    pub target: Option<&'a [u8]>,
-    /// The list of format strings, as it is encoded.
-    pub printf: Option<&'a [u8]>,
-    /// What starts the list of kernels: its marker and count, or in YAML the line of its key.
-    pub kernels_header: Option<Span>,
-}
-
-enum Unreadable {
-    Malformed(&'static str),
-    TooDeep,
-    Alias,
-}
+use crate::abi::{NT_AMD_HSA_METADATA, NT_AMDGPU_METADATA};
+use crate::diagnostic::Fault;
 
 /// One metadata note.
 pub(crate) struct Document<'a> {
     pub note: Note<'a>,
     pub format: Format,
     pub outline: Outline<'a>,
-    /// Its part of `Metadata::entries`.
-    pub entries: Range<usize>,
+    /// Its part of the entries of all notes.
+    pub(super) entries: Range<usize>,
     pub fault: Option<Fault>,
 }
 
-/// Every metadata note, whether or not comgr would read it.
-#[derive(Default)]
-pub(crate) struct Metadata<'a> {
-    /// In file order.
-    pub documents: Vec<Document<'a>>,
-    pub entries: Vec<Entry<'a>>,
+/// Every metadata note in file order, whether or not comgr would read it, and all their entries.
+pub(super) fn read<'a, K: From<Entry<'a>>>(
+    chains: &[NoteChain<'a>],
+) -> (Vec<Document<'a>>, Vec<K>) {
+    let mut notes: Vec<_> = (chains.iter().flat_map(|chain| &chain.notes))
+        .filter(|note| note.is(NT_AMDGPU_METADATA) || note.is(NT_AMD_HSA_METADATA))
+        .collect();
+    notes.sort_by_key(|note| note.file.start);
+    notes.dedup_by_key(|note| note.file.start);
+    let mut entries = Vec::new();
+    (notes.into_iter().map(|note| document(note.clone(), &mut entries)).collect(), entries)
 }
 
-impl<'a> Metadata<'a> {
-    pub fn read(chains: &[NoteChain<'a>]) -> Self {
-        let mut notes: Vec<&Note> = (chains.iter().flat_map(|chain| &chain.notes))
-            .filter(|note| note.is(NT_AMDGPU_METADATA) || note.is(NT_AMD_HSA_METADATA))
-            .collect();
-        notes.sort_by_key(|note| note.file.start);
-        notes.dedup_by_key(|note| note.file.start);
-        let mut metadata: Self = Self::default();
-        for note in notes {
-            metadata.add(note.clone());
+fn document<'a>(note: Note<'a>, entries: &mut Vec<impl From<Entry<'a>>>) -> Document<'a> {
+    let first = entries.len();
+    let (format, outline) = if note.is(NT_AMDGPU_METADATA) {
+        (Format::MessagePack, msgpack::read(note.contents, entries))
+    } else {
+        (Format::Yaml, yaml::read(note.contents, entries))
+    };
+    let (outline, fault) = match outline {
+        Ok(outline) => (outline, None),
+        Err(why) => {
+            entries.truncate(first);
+            (Outline::default(), Some(why.into_fault(note.file.start)))
         }
-        metadata
-    }
-
-    fn add(&mut self, note: Note<'a>) {
-        let first: usize = self.entries.len();
-        let (format, outline) = if note.is(NT_AMDGPU_METADATA) {
-            (Format::MessagePack, msgpack::read(note.contents, &mut self.entries))
-        } else {
-            (Format::Yaml, yaml::read(note.contents, &mut self.entries))
-        };
-        let (outline, fault) = match outline {
-            Ok(outline) => (outline, None),
-            Err(why) => {
-                self.entries.truncate(first);
-                (Outline::default(), Some(why.into_fault(note.file.start)))
-            }
-        };
-        let entries: Range<usize> = first..self.entries.len();
-        self.documents.push(Document { note, format, outline, entries, fault });
-    }
-
-    /// The note that starts at a file offset.
-    pub fn document_at(&self, offset: usize) -> Option<&Document<'a>> {
-        let index: usize =
-            self.documents.binary_search_by_key(&offset, |d| d.note.file.start).ok()?;
-        Some(&self.documents[index])
-    }
-
-    /// Each entry with its index and its note.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Entry<'a>, &Document<'a>)> {
-        self.documents.iter().flat_map(move |document| {
-            document.entries.clone().map(move |index| (index, &self.entries[index], document))
-        })
-    }
-}
-
-impl Unreadable {
-    fn into_fault(self, offset: usize) -> Fault {
-        let note: String = format!("the metadata note at offset {offset:#x}");
-        match self {
-            Self::Malformed(why) => fault!(MetadataInvalid, "{note} is damaged: {why}"),
-            Self::TooDeep => fault!(
-                LimitExceeded,
-                "{note} is past the nesting limit of {MAX_METADATA_DEPTH} levels"
-            ),
-            Self::Alias => fault!(LimitExceeded, "{note} has a YAML alias, and the limit is none"),
-        }
-    }
+    };
+    Document { note, format, outline, entries: first..entries.len(), fault }
 }

@@ -8,8 +8,9 @@ use std::borrow::Cow;
 use rmp::Marker;
 use serde::Deserialize;
 
-use super::{Arguments, Entry, Format, Key, Outline, Span, Unreadable};
-use crate::limits::MAX_METADATA_DEPTH;
+use super::arguments::Arguments;
+use super::entry::{Entry, Format, Key, Outline, Span, Unreadable};
+use crate::bytes::limits::MAX_METADATA_DEPTH;
 
 const TRUNCATED: Unreadable = Unreadable::Malformed("it ends inside a value");
 
@@ -21,29 +22,29 @@ const REMEMBERED: usize = 16;
 
 pub(super) fn read<'a>(
     bytes: &'a [u8],
-    entries: &mut Vec<Entry<'a>>,
+    entries: &mut Vec<impl From<Entry<'a>>>,
 ) -> Result<Outline<'a>, Unreadable> {
-    let mut walk: Walk = Walk { bytes, at: 0, known_arguments: Vec::new() };
+    let mut walk = Walk { bytes, at: 0, known_arguments: Vec::new() };
     let Token::Map(len) = walk.token()? else {
         return Err(Unreadable::Malformed("it is not a map"));
     };
-    let mut outline: Outline = Outline::default();
+    let mut outline = Outline::default();
     for _ in 0..len {
-        let key: Token = walk.value(1)?;
-        let start: usize = walk.at;
-        let value: Token = walk.token()?;
+        let key = walk.value(1)?;
+        let start = walk.at;
+        let value = walk.token()?;
         if let (Token::Text(b"amdhsa.kernels"), Token::List(len)) = (key, value) {
             if outline.kernels_header.replace(Span::new(start..walk.at)).is_some() {
                 return Err(Unreadable::Malformed("it has two lists of kernels"));
             }
             entries.reserve((len as usize).min(bytes.len() / SMALLEST_ENTRY));
             for _ in 0..len {
-                entries.push(walk.kernel()?);
+                entries.push(walk.kernel()?.into());
             }
             continue;
         }
         walk.skip_contents(value, 1)?;
-        let encoded: &[u8] = &bytes[start..walk.at];
+        let encoded = &bytes[start..walk.at];
         match (key, value) {
             (Token::Text(b"amdhsa.version"), Token::List(2)) => {
                 outline.version = rmp_serde::from_slice(encoded).ok();
@@ -87,7 +88,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     #[inline(always)]
     fn take(&mut self, len: usize) -> Result<&'a [u8], Unreadable> {
-        let taken: &[u8] = self.bytes[self.at..].get(..len).ok_or(TRUNCATED)?;
+        let taken = self.bytes[self.at..].get(..len).ok_or(TRUNCATED)?;
         self.at += len;
         Ok(taken)
     }
@@ -99,7 +100,7 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn counted_bytes(&mut self, width: usize) -> Result<&'a [u8], Unreadable> {
-        let len: usize = self.unsigned(width)? as usize;
+        let len = self.unsigned(width)? as usize;
         self.take(len)
     }
 
@@ -115,7 +116,7 @@ impl<'a> Walk<'a> {
 
     fn longer_token(&mut self, marker: Marker) -> Result<Token<'a>, Unreadable> {
         let mut signed = |width: usize| -> Result<Token, Unreadable> {
-            let number: u64 = self.unsigned(width)?;
+            let number = self.unsigned(width)?;
             Ok(if number >> (width * 8 - 1) == 0 { Token::Number(number) } else { Token::Other })
         };
         Ok(match marker {
@@ -149,7 +150,7 @@ impl<'a> Walk<'a> {
     /// Passes over a whole value, and returns its first token.
     #[inline(always)]
     fn value(&mut self, depth: usize) -> Result<Token<'a>, Unreadable> {
-        let token: Token = self.token()?;
+        let token = self.token()?;
         if matches!(token, Token::List(_) | Token::Map(_)) {
             self.skip_contents(token, depth)?;
         }
@@ -169,12 +170,12 @@ impl<'a> Walk<'a> {
     }
 
     fn kernel(&mut self) -> Result<Entry<'a>, Unreadable> {
-        let start: usize = self.at;
+        let start = self.at;
         let Token::Map(len @ 1..) = self.token()? else {
             return Err(Unreadable::Malformed("a kernel is not a map with keys"));
         };
-        let body: usize = self.at;
-        let mut entry: Entry = Entry::default();
+        let body = self.at;
+        let mut entry = Entry::default();
         for _ in 0..len {
             self.field(&mut entry)?;
         }
@@ -187,20 +188,20 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn field(&mut self, entry: &mut Entry<'a>) -> Result<(), Unreadable> {
-        let start: usize = self.at;
-        let key: Option<Key> = match self.value(3)? {
+        let start = self.at;
+        let key = match self.value(3)? {
             Token::Text(text) => Key::spelled(text, Format::MessagePack),
             _ => None,
         };
         let Some(key) = key else {
             return self.value(3).map(drop);
         };
-        let text: &mut Cow<[u8]> = match key {
+        let text = match key {
             Key::Name => &mut entry.name,
             Key::Symbol => &mut entry.symbol,
             Key::Handle => &mut entry.handle,
             Key::Arguments => {
-                let arguments: Option<Arguments> = self.arguments()?;
+                let arguments = self.arguments()?;
                 entry.arguments = arguments.unwrap_or_default();
                 return entry.meet(key, arguments.is_some());
             }
@@ -225,7 +226,7 @@ impl<'a> Walk<'a> {
 
     /// `None` if the value is no list of maps with the required keys.
     fn arguments(&mut self) -> Result<Option<Arguments>, Unreadable> {
-        let rest: &[u8] = &self.bytes[self.at..];
+        let rest = &self.bytes[self.at..];
         // No value is a prefix of another, so equal first bytes are an equal value.
         if let Some(&(encoded, arguments)) =
             self.known_arguments.iter().rfind(|(encoded, _)| rest.starts_with(encoded))
@@ -233,15 +234,14 @@ impl<'a> Walk<'a> {
             self.at += encoded.len();
             return Ok(arguments);
         }
-        let start: usize = self.at;
+        let start = self.at;
         self.value(3)?;
-        let encoded: &[u8] = &self.bytes[start..self.at];
-        let arguments: Option<Arguments> =
-            rmp_serde::from_slice(encoded).ok().map(|list: Vec<Argument>| {
-                let mut arguments: Arguments = Arguments::default();
-                list.iter().for_each(|one| arguments.add(one.offset, one.size, one.value_kind));
-                arguments
-            });
+        let encoded = &self.bytes[start..self.at];
+        let arguments = rmp_serde::from_slice(encoded).ok().map(|list: Vec<Argument>| {
+            let mut arguments = Arguments::default();
+            list.iter().for_each(|one| arguments.add(one.offset, one.size, one.value_kind));
+            arguments
+        });
         if self.known_arguments.len() == REMEMBERED {
             self.known_arguments.remove(0);
         }

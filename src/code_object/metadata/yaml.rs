@@ -8,8 +8,9 @@ use std::borrow::Cow;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::Marker;
 
-use super::{Arguments, Entry, Format, Key, NUMBERS, Outline, Span, Unreadable};
-use crate::limits::MAX_METADATA_DEPTH;
+use super::arguments::Arguments;
+use super::entry::{Entry, Format, Key, NUMBERS, Outline, Span, Unreadable};
+use crate::bytes::limits::MAX_METADATA_DEPTH;
 
 /// The parser takes characters, but names are bytes. Each byte from 0x80 up goes through it as a
 /// character of the private use area, which also makes its columns count bytes.
@@ -54,15 +55,15 @@ impl Placed {
 
 pub(super) fn read<'a>(
     bytes: &'a [u8],
-    entries: &mut Vec<Entry<'a>>,
+    entries: &mut Vec<impl From<Entry<'a>>>,
 ) -> Result<Outline<'a>, Unreadable> {
-    let text: &[u8] = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-    let root: Placed = parse(text)?;
+    let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+    let root = parse(text)?;
     if root.pairs().is_empty() {
         return Err(Unreadable::Malformed("it is not a map"));
     }
-    let lines: Lines = Lines::new(text);
-    let mut outline: Outline = Outline::default();
+    let lines = Lines::new(text);
+    let mut outline = Outline::default();
     if let Some(version) = root.get("Version").and_then(Placed::list) {
         outline.version = version.iter().map(|part| part.number().map(u64::from)).collect();
     }
@@ -70,11 +71,10 @@ pub(super) fn read<'a>(
         outline.printf = Some(&text[lines.block(key.start, b"").range()]);
     }
     if let Some((key, kernels)) = root.pair("Kernels") {
-        let kernels: &[Placed] =
-            kernels.list().ok_or(Unreadable::Malformed("Kernels is not a list"))?;
+        let kernels = kernels.list().ok_or(Unreadable::Malformed("Kernels is not a list"))?;
         outline.kernels_header = Some(lines.line(key.start.line() - 1));
         for kernel in kernels {
-            entries.push(entry(kernel, &lines)?);
+            entries.push(entry(kernel, &lines)?.into());
         }
     }
     Ok(outline)
@@ -83,7 +83,7 @@ pub(super) fn read<'a>(
 fn entry<'a>(kernel: &Placed, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
     let (first_key, _) =
         kernel.pairs().first().ok_or(Unreadable::Malformed("a kernel is not a map with keys"))?;
-    let mut entry: Entry = Entry { body: lines.block(first_key.start, b"-"), ..Entry::default() };
+    let mut entry = Entry { body: lines.block(first_key.start, b"-"), ..Entry::default() };
     let owned = |value: &Placed| Cow::Owned(value.text().unwrap_or_default().to_vec());
     if let Some(name) = kernel.get(Key::Name.spelling(Format::Yaml)) {
         (entry.name, entry.symbol) = (owned(name), owned(name));
@@ -98,7 +98,7 @@ fn entry<'a>(kernel: &Placed, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
         }
     }
     if let Some(list) = kernel.get(Key::Arguments.spelling(Format::Yaml)) {
-        let arguments: Option<Arguments> = arguments(list);
+        let arguments = arguments(list);
         entry.arguments = arguments.unwrap_or_default();
         entry.meet(Key::Arguments, arguments.is_some())?;
     }
@@ -107,8 +107,8 @@ fn entry<'a>(kernel: &Placed, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
             entry.handle = owned(handle);
             entry.meet(Key::Handle, handle.text().is_some())?;
             // An `Attrs` without keys is no map, and the runtime would reject the kernel.
-            let doomed: &Placed = if attributes.pairs().len() == 1 { attributes_key } else { key };
-            let span: Span = lines.block(doomed.start, b"");
+            let doomed = if attributes.pairs().len() == 1 { attributes_key } else { key };
+            let span = lines.block(doomed.start, b"");
             if entry.body.start <= span.start && span.end <= entry.body.end {
                 entry.handle_key = span;
             }
@@ -121,10 +121,9 @@ fn entry<'a>(kernel: &Placed, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
 
 /// Version 2 gives no offsets: each argument follows the last at its own alignment.
 fn arguments(list: &Placed) -> Option<Arguments> {
-    let mut arguments: Arguments = Arguments::default();
+    let mut arguments = Arguments::default();
     for argument in list.list()? {
-        let offset: u32 =
-            arguments.end.checked_next_multiple_of(argument.get("Align")?.number()?)?;
+        let offset = arguments.end.checked_next_multiple_of(argument.get("Align")?.number()?)?;
         arguments.add(offset, argument.get("Size")?.number()?, argument.get("ValueKind")?.text()?);
     }
     Some(arguments)
@@ -137,13 +136,13 @@ fn parse(text: &[u8]) -> Result<Placed, Unreadable> {
     });
     let mut parser = Parser::new(characters);
     // The lists and maps that are still open, each with the nodes so far.
-    let mut open: Vec<(Marker, Vec<Placed>)> = Vec::new();
+    let mut open = Vec::new();
     loop {
         let (event, start) = parser.next_token().map_err(|error| match error.info() {
             "recursion limit exceeded" => Unreadable::TooDeep,
             _ => Unreadable::Malformed("it is not valid YAML"),
         })?;
-        let placed: Placed = match event {
+        let placed = match event {
             Event::Scalar(text, ..) => Placed { node: Node::Scalar(to_bytes(&text)), start },
             Event::SequenceStart(..) | Event::MappingStart(..) => {
                 if open.len() == MAX_METADATA_DEPTH {
@@ -174,7 +173,7 @@ fn parse(text: &[u8]) -> Result<Placed, Unreadable> {
 }
 
 fn to_bytes(text: &str) -> Vec<u8> {
-    let mut bytes: Vec<u8> = Vec::with_capacity(text.len());
+    let mut bytes = Vec::with_capacity(text.len());
     for c in text.chars() {
         match u32::from(c).checked_sub(HIGH_BYTES) {
             Some(byte @ 0x80..=0xff) => bytes.push(byte as u8),
@@ -207,14 +206,14 @@ impl<'a> Lines<'a> {
     fn block(&self, key: Marker, lead: &[u8]) -> Span {
         /// No key in block style stands further right, and to look would take time.
         const WIDEST_INDENT: usize = 256;
-        let index: usize = key.line() - 1;
+        let index = key.line() - 1;
         let text = |index: usize| &self.text[self.line(index).range()];
-        let before_key: Option<&[u8]> = text(index).get(..key.col());
+        let before_key = text(index).get(..key.col());
         if key.col() > WIDEST_INDENT || before_key.map(<[u8]>::trim_ascii) != Some(lead) {
             return Span::default();
         }
         let indent = |index: usize| text(index).iter().take_while(|&&byte| byte == b' ').count();
-        let deeper: usize = (index + 1..).take_while(|&next| indent(next) > indent(index)).count();
+        let deeper = (index + 1..).take_while(|&next| indent(next) > indent(index)).count();
         Span { start: self.line(index).start, end: self.line(index + deeper).end }
     }
 }

@@ -1,0 +1,208 @@
+//! The source line of each handle's block.
+//!
+//! The kernel that wraps a block has no line rows, but the block's function does, and it has the
+//! kernel's name without `_kernel`. Only the line tables are read, so they are enough. Whatever is
+//! wrong with them costs the line and nothing else.
+
+use std::borrow::Cow;
+
+use gimli::{
+    AttributeValue, DebugLine, DebugLineOffset, Dwarf, EndianSlice, LineProgramHeader, LineRow,
+    LittleEndian,
+};
+use hashbrown::HashMap;
+use object::{elf, pod};
+use serde::Serialize;
+
+use crate::bytes::compression::Method;
+use crate::bytes::fields::LE;
+use crate::bytes::name::{LONGEST_SHOWN, printable};
+use crate::code_object::elf::Elf;
+use crate::code_object::symbols::Symbol;
+use crate::code_object::{Address, CodeObject};
+use crate::diagnostic::Subject;
+use crate::loader::{Handle, Loaded, handle_stem, without_number};
+
+/// With more blocks of one name than this, none gets a line.
+const MOST_NAMESAKES: usize = 64;
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+/// A line of source code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// As the compiler recorded it, so it may be relative to where the compiler ran.
+    pub file: String,
+    /// From 1.
+    pub line: u64,
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct SourceLines(HashMap<Subject, Source>);
+
+impl SourceLines {
+    pub fn find(loaded: &Loaded, max_inflated: u64) -> Self {
+        let object = &loaded.object;
+        let section = |name: &[u8]| contents(&object.elf, name, max_inflated);
+        let Some(table) = (!loaded.handles.is_empty()).then(|| section(b".debug_line")).flatten()
+        else {
+            return Self::default();
+        };
+        let (strings, line_strings) = (
+            section(b".debug_str").unwrap_or_default(),
+            section(b".debug_line_str").unwrap_or_default(),
+        );
+        let dwarf = Dwarf {
+            debug_line: DebugLine::new(&table, LittleEndian),
+            debug_str: gimli::DebugStr::new(&strings, LittleEndian),
+            debug_line_str: gimli::DebugLineStr::new(&line_strings, LittleEndian),
+            ..Dwarf::default()
+        };
+        let functions = Functions::new(object);
+        let blocks: Vec<_> = loaded
+            .handles
+            .iter()
+            .filter_map(|handle| Some((handle, functions.block_of(object, handle)?)))
+            .collect();
+        let mut lines: HashMap<Address, Option<Source>> =
+            blocks.iter().map(|&(_, address)| (address, None)).collect();
+        let mut offset = 0;
+        while let Some(next) = read_program(&dwarf, offset, &mut lines) {
+            offset = next;
+        }
+        Self(
+            blocks
+                .into_iter()
+                .filter_map(|(handle, address)| Some((handle.into(), lines[&address].clone()?)))
+                .collect(),
+        )
+    }
+
+    pub fn of(&self, subject: &Subject) -> Option<Source> {
+        self.0.get(subject).cloned()
+    }
+}
+
+fn contents<'a>(elf: &Elf<'a>, name: &[u8], max_inflated: u64) -> Option<Cow<'a, [u8]>> {
+    let section = elf.section_named(name)?;
+    if !section.flags.contains(elf::SHF_COMPRESSED) {
+        return Some(section.bytes.into());
+    }
+    let (header, data): (&elf::CompressionHeader64<object::LittleEndian>, &[u8]) =
+        pod::from_bytes(section.bytes).ok()?;
+    let method = match header.ch_type.get(LE) {
+        elf::ELFCOMPRESS_ZLIB => Method::Zlib,
+        elf::ELFCOMPRESS_ZSTD => Method::Zstd,
+        _ => return None,
+    };
+    method.inflate(data, header.ch_size.get(LE), max_inflated).ok().map(Cow::Owned)
+}
+
+/// The functions that may be blocks.
+struct Functions<'a> {
+    /// By the name that they had before LTO made it unique with `.N`.
+    by_stem: HashMap<&'a [u8], Vec<Symbol<'a>>>,
+    /// How many kernels have each such name, with `_kernel` after it.
+    kernels: HashMap<&'a [u8], usize>,
+    /// How many functions start at each address. The linker may have folded several into one.
+    starts: HashMap<Address, usize>,
+}
+
+fn block_stem(kernel: &[u8]) -> Option<&[u8]> {
+    without_number(kernel).strip_suffix(b"_kernel")
+}
+
+impl<'a> Functions<'a> {
+    fn new(object: &CodeObject<'a>) -> Self {
+        let (by_stem, kernels, starts) = Default::default();
+        let mut functions = Self { by_stem, kernels, starts };
+        for stem in
+            object.descriptors.iter().filter_map(|&(_, id)| block_stem(object.kernel_name(id)))
+        {
+            *functions.kernels.entry(stem).or_default() += 1;
+        }
+        for function in object.functions().unwrap_or_default() {
+            // clang itself numbers blocks with `.N` too, but their kernels are `<name>.N_kernel`.
+            let has_kernel = functions.kernels.contains_key(function.name);
+            let stem = if has_kernel { function.name } else { without_number(function.name) };
+            functions.by_stem.entry(stem).or_default().push(function);
+            *functions.starts.entry(function.address()).or_default() +=
+                usize::from(!function.name.ends_with(b"$local"));
+        }
+        functions
+    }
+
+    fn block_of(&self, object: &CodeObject, handle: &Handle) -> Option<Address> {
+        let descriptor = handle.kernel(object);
+        let kernel =
+            descriptor.map(|id| object.kernel_name(id)).or(handle_stem(handle.symbol.name))?;
+        let start = match block_stem(kernel).and_then(|stem| Some((stem, self.by_stem.get(stem)?)))
+        {
+            // LTO leaves the first of each name as it is. If a function is gone, a later one has its name.
+            Some((stem, functions))
+                if self.kernels.get(stem).is_none_or(|&kernels| kernels == functions.len()) =>
+            {
+                let is_first = without_number(kernel) == kernel;
+                let mut fitting = functions
+                    .iter()
+                    .take(MOST_NAMESAKES + 1)
+                    .filter(|function| (function.name == stem) == is_first);
+                fitting
+                    .next()
+                    .filter(|_| fitting.next().is_none() && functions.len() <= MOST_NAMESAKES)?
+                    .address()
+            }
+            Some(_) => return None,
+            // A kernel that was declared in source is no wrapper, and has rows of its own.
+            None => object.entry_point(&object.symbols[descriptor?])?,
+        };
+        self.starts.get(&start).is_none_or(|&count| count <= 1).then_some(start)
+    }
+}
+
+/// Fills in the wanted addresses from one line program, and returns the offset of the next.
+fn read_program(
+    dwarf: &Dwarf<Reader>,
+    offset: usize,
+    lines: &mut HashMap<Address, Option<Source>>,
+) -> Option<usize> {
+    let program = dwarf.debug_line.program(DebugLineOffset(offset), 8, None, None).ok()?;
+    let header = program.header();
+    let next = offset
+        .checked_add(header.unit_length())?
+        .checked_add(header.format().initial_length_size().into())?;
+    let mut rows = program.rows();
+    while let Ok(Some((header, row))) = rows.next_row() {
+        if !row.end_sequence()
+            && let Some(line @ None) = lines.get_mut(&Address(row.address()))
+        {
+            *line = source(dwarf, header, row);
+        }
+    }
+    Some(next)
+}
+
+fn source(
+    dwarf: &Dwarf<Reader>,
+    header: &LineProgramHeader<Reader>,
+    row: &LineRow,
+) -> Option<Source> {
+    let text = |value: AttributeValue<Reader>| -> Option<String> {
+        let text = dwarf.attr_line_string(value).ok()?.slice();
+        (text.len() <= 4 * LONGEST_SHOWN).then(|| printable(text))
+    };
+    let entry = row.file(header)?;
+    let mut file = text(entry.path_name())?;
+    // Directory 0 is where the compiler ran. Without it, the path holds in any checkout.
+    if entry.directory_index() != 0 && !file.starts_with('/') {
+        file = format!("{}/{file}", text(entry.directory(header)?)?);
+    }
+    Some(Source { file: file.trim_start_matches("./").to_owned(), line: row.line()?.get() })
+}

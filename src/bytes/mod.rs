@@ -1,0 +1,9 @@
+//! Work on bytes that knows nothing of GPUs.
+
+pub(crate) mod compression;
+pub(crate) mod context;
+pub(crate) mod fields;
+pub(crate) mod limits;
+pub(crate) mod name;
+pub(crate) mod pieces;
+pub(crate) mod threads;

@@ -1,0 +1,43 @@
+//! A kernel that the metadata lists.
+
+use super::metadata::Entry;
+use super::symbols::SymbolId;
+use crate::bytes::name::Quoted;
+use crate::diagnostic::Subject;
+
+/// Its position in the metadata, counted over all notes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct KernelId(pub(super) u32);
+
+/// Joins a metadata entry with the symbols that it names, where the object defines them.
+pub(crate) struct Kernel<'a> {
+    pub id: KernelId,
+    pub entry: Entry<'a>,
+    /// It need not be a descriptor at all.
+    pub descriptor: Option<SymbolId>,
+    pub handle: Option<SymbolId>,
+}
+
+impl Kernel<'_> {
+    pub fn quoted(&self) -> Quoted<'_> {
+        Quoted(&self.entry.name)
+    }
+
+    /// Whether the entry names a handle, defined or not.
+    pub fn has_key(&self) -> bool {
+        !self.entry.handle.is_empty()
+    }
+}
+
+impl<'a> From<Entry<'a>> for Kernel<'a> {
+    /// The view gives it its id and its symbols once it has read them all.
+    fn from(entry: Entry<'a>) -> Self {
+        Self { id: KernelId(0), entry, descriptor: None, handle: None }
+    }
+}
+
+impl From<&Kernel<'_>> for Subject {
+    fn from(kernel: &Kernel) -> Self {
+        Self::Kernel((*kernel.entry.name).into())
+    }
+}

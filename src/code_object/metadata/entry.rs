@@ -1,0 +1,199 @@
+//! What is read from a metadata note, in either format.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::arguments::Arguments;
+use crate::abi::Sizes;
+use crate::bytes::limits::MAX_METADATA_DEPTH;
+use crate::diagnostic::{Fault, fault};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    MessagePack,
+    Yaml,
+}
+
+/// The keys of a kernel's entry that kdbind reads. Those with numbers come first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Key {
+    KernargSize,
+    KernargAlign,
+    GroupSize,
+    PrivateSize,
+    WaveSize,
+    Sgprs,
+    Vgprs,
+    MaxWorkGroupSize,
+    Name,
+    Symbol,
+    Handle,
+    Arguments,
+}
+
+pub(super) const NUMBERS: usize = Key::Name as usize;
+
+impl Key {
+    pub const ALL: [Self; 12] = [
+        Self::KernargSize,
+        Self::KernargAlign,
+        Self::GroupSize,
+        Self::PrivateSize,
+        Self::WaveSize,
+        Self::Sgprs,
+        Self::Vgprs,
+        Self::MaxWorkGroupSize,
+        Self::Name,
+        Self::Symbol,
+        Self::Handle,
+        Self::Arguments,
+    ];
+
+    pub const fn spelling(self, format: Format) -> &'static str {
+        let (message_pack, yaml) = match self {
+            Self::KernargSize => (".kernarg_segment_size", "KernargSegmentSize"),
+            Self::KernargAlign => (".kernarg_segment_align", "KernargSegmentAlign"),
+            Self::GroupSize => (".group_segment_fixed_size", "GroupSegmentFixedSize"),
+            Self::PrivateSize => (".private_segment_fixed_size", "PrivateSegmentFixedSize"),
+            Self::WaveSize => (".wavefront_size", "WavefrontSize"),
+            Self::Sgprs => (".sgpr_count", "NumSGPRs"),
+            Self::Vgprs => (".vgpr_count", "NumVGPRs"),
+            Self::MaxWorkGroupSize => (".max_flat_workgroup_size", "MaxFlatWorkGroupSize"),
+            Self::Name => (".name", "Name"),
+            // In version 2 the kernel's symbol has its name; `SymbolName` is no real symbol.
+            Self::Symbol => (".symbol", "Name"),
+            Self::Handle => (".device_enqueue_symbol", "RuntimeHandle"),
+            Self::Arguments => (".args", "Args"),
+        };
+        match format {
+            Format::MessagePack => message_pack,
+            Format::Yaml => yaml,
+        }
+    }
+
+    pub fn is_required(self, format: Format) -> bool {
+        match self {
+            Self::Handle | Self::Arguments => false,
+            Self::Sgprs | Self::Vgprs => format == Format::MessagePack,
+            _ => true,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn spelled(text: &[u8], format: Format) -> Option<Self> {
+        Self::ALL.into_iter().find(|key| key.spelling(format).as_bytes() == text)
+    }
+
+    fn bit(self) -> u16 {
+        1 << self as u16
+    }
+}
+
+/// Bytes of a note's contents. A note has less than 4 GiB.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub(super) start: u32,
+    pub(super) end: u32,
+}
+
+impl Span {
+    pub(super) fn new(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// Whether the span is unknown or absent.
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+/// What the metadata says of one kernel.
+#[derive(Default)]
+pub(crate) struct Entry<'a> {
+    pub name: Cow<'a, [u8]>,
+    pub symbol: Cow<'a, [u8]>,
+    /// Empty if the kernel names no handle.
+    pub handle: Cow<'a, [u8]>,
+    pub arguments: Arguments,
+    pub(super) numbers: [u32; NUMBERS],
+    pub(super) present: u16,
+    pub(super) mistyped: u16,
+    /// The MessagePack map's marker and count. Empty in YAML.
+    pub header: Span,
+    /// The rest of the entry.
+    pub body: Span,
+    /// The part of `body` that goes when the handle's key is cut out.
+    pub handle_key: Span,
+}
+
+impl Entry<'_> {
+    pub fn has(&self, key: Key) -> bool {
+        self.present & key.bit() != 0
+    }
+
+    pub fn is_mistyped(&self, key: Key) -> bool {
+        self.mistyped & key.bit() != 0
+    }
+
+    pub fn number(&self, key: Key) -> Option<u32> {
+        let number = *self.numbers.get(key as usize)?;
+        (self.has(key) && !self.is_mistyped(key)).then_some(number)
+    }
+
+    pub fn sizes(&self) -> Option<Sizes> {
+        Some(Sizes { private: self.number(Key::PrivateSize)?, group: self.number(Key::GroupSize)? })
+    }
+
+    /// Notes that the entry has `key`. LLVM cannot read a map that has a key twice.
+    #[inline(always)]
+    pub(super) fn meet(&mut self, key: Key, is_well_typed: bool) -> Result<(), Unreadable> {
+        if self.has(key) {
+            return Err(Unreadable::Malformed("a kernel has the same key twice"));
+        }
+        self.present |= key.bit();
+        self.mistyped |= if is_well_typed { 0 } else { key.bit() };
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn set_number(&mut self, key: Key, number: Option<u32>) -> Result<(), Unreadable> {
+        self.numbers[key as usize] = number.unwrap_or(0);
+        self.meet(key, number.is_some())
+    }
+}
+
+/// The keys at the top of a note.
+#[derive(Default)]
+pub(crate) struct Outline<'a> {
+    /// `None` if it is missing or no list of numbers.
+    pub version: Option<Vec<u64>>,
+    pub target: Option<&'a [u8]>,
+    /// The list of format strings, as it is encoded.
+    pub printf: Option<&'a [u8]>,
+    /// What starts the list of kernels: its marker and count, or in YAML the line of its key.
+    pub kernels_header: Option<Span>,
+}
+
+pub(super) enum Unreadable {
+    Malformed(&'static str),
+    TooDeep,
+    Alias,
+}
+
+impl Unreadable {
+    pub(super) fn into_fault(self, offset: usize) -> Fault {
+        let note = format!("the metadata note at offset {offset:#x}");
+        match self {
+            Self::Malformed(why) => fault!(MetadataInvalid, "{note} is damaged: {why}"),
+            Self::TooDeep => fault!(
+                LimitExceeded,
+                "{note} is past the nesting limit of {MAX_METADATA_DEPTH} levels"
+            ),
+            Self::Alias => fault!(LimitExceeded, "{note} has a YAML alias, and the limit is none"),
+        }
+    }
+}

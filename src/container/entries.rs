@@ -1,0 +1,82 @@
+//! Reads a container's table of entries, with the checks that all formats share.
+
+use std::ops::Range;
+
+use super::format::{Content, Part};
+use super::place::Name;
+use crate::abi::Target;
+use crate::bytes::fields::file_range;
+use crate::bytes::limits::MAX_ENTRIES;
+use crate::bytes::name::{LONGEST_SHOWN, Quoted, printable};
+use crate::diagnostic::{Fault, fault};
+
+/// An entry of a bundle or offload binary, whose offset and size stand at `record`.
+/// `None` if it is empty, as the host's entry is.
+pub(super) fn entry(
+    bytes: &[u8],
+    record: usize,
+    triple: &[u8],
+    arch: &[u8],
+) -> Result<Option<Part>, Fault> {
+    let name = if arch.is_empty() { triple } else { arch };
+    let name = &name[..name.len().min(LONGEST_SHOWN)];
+    let (offset, size) = (read_u64(bytes, record)?, read_u64(bytes, record + 8)?);
+    if size == 0 {
+        return Ok(None);
+    }
+    let range = file_range(bytes, offset, size).ok_or_else(|| {
+        fault!(
+            EntryBounds,
+            "entry {} ({size} bytes at offset {offset}) ends past the end of its container",
+            Quoted(name)
+        )
+    })?;
+    let has = |word: &[u8]| {
+        memchr::memmem::find(&triple[..triple.len().min(LONGEST_SHOWN)], word).is_some()
+    };
+    let is_for_amdgpu = has(b"amdgcn-amd-amdhsa") && !has(b"spirv");
+    let content = if is_for_amdgpu { Content::AmdgpuCode } else { Content::Anything };
+    let claim = str::from_utf8(arch).ok().and_then(Target::parse);
+    Ok(Some(Part { claim, record, ..Part::new(range, Name::Entry(printable(name)), content) }))
+}
+
+pub(super) fn read_u64(bytes: &[u8], at: usize) -> Result<u64, Fault> {
+    read(bytes, at).map(u64::from_le_bytes)
+}
+
+pub(super) fn read<const N: usize>(bytes: &[u8], at: usize) -> Result<[u8; N], Fault> {
+    let field = bytes.get(at..).and_then(<[u8]>::first_chunk);
+    field
+        .copied()
+        .ok_or_else(|| fault!(ContainerDamaged, "the container is truncated inside a header"))
+}
+
+pub(super) fn check_count(count: u64, things: &str) -> Result<usize, Fault> {
+    usize::try_from(count).ok().filter(|&count| count <= MAX_ENTRIES).ok_or_else(|| {
+        fault!(
+            LimitExceeded,
+            "the count of {things} is {count} or more, past the limit of {MAX_ENTRIES}"
+        )
+    })
+}
+
+/// Sorts parts by offset. They must not overlap each other, nor the first `header` bytes.
+pub(super) fn in_order(mut parts: Vec<Part>, header: usize) -> Result<Vec<Part>, Fault> {
+    parts.sort_by_key(|part| part.range.start);
+    if let Some(pair) = parts.windows(2).find(|pair| pair[0].range.end > pair[1].range.start) {
+        let (first, second) = (pair[0].name(), pair[1].name());
+        return Err(fault!(EntryOverlap, "entries '{first}' and '{second}' overlap"));
+    }
+    refuse_overlap(&parts, &(0..header), "the header")?;
+    Ok(parts)
+}
+
+/// No bytes of the container's own may lie in one of its sorted parts, where a patch would change them.
+pub(super) fn refuse_overlap(parts: &[Part], own: &Range<usize>, what: &str) -> Result<(), Fault> {
+    match parts.get(parts.partition_point(|part| part.range.end <= own.start)) {
+        Some(part) if part.range.start < own.end && !own.is_empty() => {
+            Err(fault!(EntryOverlap, "entry '{}' overlaps {what}", part.name()))
+        }
+        _ => Ok(()),
+    }
+}

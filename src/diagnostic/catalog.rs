@@ -1,0 +1,365 @@
+//! The rules' names, default levels, what they block, and texts. A name, once released, stays.
+
+use super::rule::{Blocks, RuleText, Severity};
+
+const ERROR: Option<Severity> = Some(Severity::Error);
+const WARNING: Option<Severity> = Some(Severity::Warning);
+const OFF: Option<Severity> = None;
+
+macro_rules! catalog {
+    ($($family:literal { $($rule:ident $name:literal $severity:ident $(blocks $blocks:ident)?
+        meaning: $meaning:literal cause: $cause:literal cure: $cure:literal)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Rule { $($($rule,)*)* }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$($(Self::$rule,)*)*];
+
+            pub fn text(self) -> &'static RuleText {
+                match self {
+                    $($(Self::$rule => &const { RuleText {
+                        name: $name,
+                        family: $family,
+                        severity: $severity,
+                        blocks: [$(Blocks::$blocks,)? Blocks::Nothing][0],
+                        meaning: $meaning,
+                        cause: $cause,
+                        cure: $cure,
+                    } },)*)*
+                }
+            }
+        }
+    };
+}
+
+catalog! {
+"Handles" {
+    HandleUnbound "handle-unbound" ERROR
+    meaning: "A runtime handle is left for the OpenCL runtime to fill. Any other HSA program gets a null handle."
+    cause: "Compilers leave handles zero, and the object has not been patched."
+    cure: "Run `kdbind patch`, or pass `--allow handle-unbound` if only AMD's OpenCL runtime loads this file."
+
+    HandleOrphan "handle-orphan" ERROR
+    meaning: "No kernel names a handle, so it stays null and an enqueue through it faults."
+    cause: "The handle was declared in source, or clang 15 at `-O0` left the key out of the metadata."
+    cure: "Name its kernel with `kdbind patch --bind HANDLE=KERNEL`, or rebuild with another compiler version."
+
+    HandleUndefined "handle-undefined" ERROR
+    meaning: "A kernel's metadata names a handle that the object does not define as a variable."
+    cause: "The handle is only declared, its object file was left out of the link, or its symbol was stripped."
+    cure: "Link the object file that defines the handle, and patch before you strip."
+
+    HandleInvalid "handle-invalid" ERROR
+    meaning: "A handle has neither 8 bytes nor at least 16, or lies outside the object's data or on top of a function."
+    cause: "Assembly gave the symbol a wrong `.size` or section, or the file is damaged."
+    cure: "Define the handle as a 16-byte variable."
+
+    HandleLocal "handle-local" ERROR
+    meaning: "The metadata tells the runtime to look up a handle whose symbol is local. The lookup fails, and the program with it."
+    cause: "A version script or an LTO partition made the symbol local."
+    cure: "Run `kdbind patch` without `--keep-metadata`: a bound handle needs no lookup."
+
+    HandleDangling "handle-dangling" ERROR
+    meaning: "A handle points at something that is not a kernel descriptor."
+    cause: "Its initial value or its relocation is wrong, or the file was changed after it was patched."
+    cure: "Link again, and patch the linker's output."
+
+    HandleWrongKernel "handle-wrong-kernel" ERROR
+    meaning: "A handle points at the descriptor of another kernel than the one that the metadata or its name gives."
+    cause: "A wrong `--bind`, or the file was changed after it was patched."
+    cure: "Link again and patch again. If the names mislead, `--against ORIGINAL` judges by the metadata instead."
+
+    HandleSizes "handle-sizes" ERROR
+    meaning: "A bound handle holds other sizes than its kernel's descriptor, so the child gets the wrong amount of scratch or LDS."
+    cause: "The sizes were written by other means, or the file was changed after it was patched."
+    cure: "Link again, and patch the linker's output."
+
+    HandleShared "handle-shared" ERROR
+    meaning: "Several kernels share one handle, or two handles overlap. At most one of the enqueues starts the right kernel."
+    cause: "The linker folded the all-zero handles, or two files have blocks of the same name and `-z muldefs` hid the clash."
+    cure: "Link without `--ignore-data-address-equality` and `-z muldefs`, and give each kernel a handle of its own."
+
+    HandleUnrelocated "handle-unrelocated" ERROR
+    meaning: "A handle holds an address that no relocation adjusts, so it is wrong wherever the object is loaded."
+    cause: "A tool wrote the descriptor's link-time address into the file, or the relocation was lost."
+    cure: "Link again, and bind the handle with `kdbind patch`."
+
+    HandleMisaligned "handle-misaligned" WARNING
+    meaning: "A handle is not aligned to 8 bytes. Device code that assumes the alignment may read other bytes."
+    cause: "The handle was declared as an array of bytes, or packed."
+    cure: "Align the handle to 8 bytes."
+
+    DynamicStack "dynamic-stack" WARNING
+    meaning: "An enqueued kernel has a dynamic stack. The runtime adds room for one at a launch from the host, but not at an enqueue from the device."
+    cause: "The kernel recurses, calls through a pointer or uses `alloca`, or it was compiled at `-O0`."
+    cure: "Compile with optimisation, and keep recursion and indirect calls out of enqueued kernels."
+
+    EnqueueArguments "enqueue-arguments" WARNING
+    meaning: "A kernel reaches a handle but lacks the `hidden_completion_action` or `hidden_default_queue` argument. Its children would never start."
+    cause: "The compiler did not see the enqueue, or the kernel was built without the device library."
+    cure: "Compile with `-cl-std=CL2.0` and the device library. Allow the rule if the kernel only reads the handle."
+
+    HandleUnused "handle-unused" WARNING
+    meaning: "No code and no pointer refers to a handle."
+    cause: "From LLVM 21, a block keeps its handle when it is only queried or its enqueue is optimised away."
+    cure: "Remove the block if it is dead, or allow the rule."
+
+    PatchUnfaithful "patch-unfaithful" ERROR
+    meaning: "After a load, the file's code, data or kernels differ from what the runtime would have made of the file given to `--against`."
+    cause: "The two files come from different links, or something else changed the patched one."
+    cure: "Patch the original again."
+}
+"Loading" {
+    FileDamaged "file-damaged" ERROR blocks Listing
+    meaning: "The file is truncated, or its headers point outside it."
+    cause: "A copy or a build was interrupted, or the file was corrupted."
+    cure: "Build or copy the file again."
+
+    LimitExceeded "limit-exceeded" ERROR blocks Listing
+    meaning: "The file is past one of kdbind's limits on size, count and nesting, and was not checked."
+    cause: "The file is damaged, or a compressed bundle is unusually large."
+    cure: "If the file is sound and the limit is the inflated size, raise it with `--max-inflated`."
+
+    ObjectUnlinked "object-unlinked" ERROR
+    meaning: "The file is a relocatable object, which no runtime loads."
+    cause: "It comes from `clang -c` or `ld.lld -r`."
+    cure: "Link it with `ld.lld -shared` first."
+
+    DebugOnly "debug-only" ERROR
+    meaning: "The file has debug information but no code or data."
+    cause: "It comes from `objcopy --only-keep-debug`."
+    cure: "Name the code object that it belongs to instead."
+
+    HeaderInvalid "header-invalid" ERROR blocks Trusting
+    meaning: "The ELF header, or the version note of code object version 2, has a value that the loader rejects."
+    cause: "The file is damaged, or has a code object version outside 2 to 6."
+    cure: "Build it again with `-mcode-object-version` 2 to 6, and link with `ld.lld -shared`."
+
+    SectionHeadersMissing "section-headers-missing" ERROR blocks Binding
+    meaning: "The file has no section headers. The loader finds symbols and relocations through them."
+    cause: "`objcopy --strip-sections` or `sstrip` removed them."
+    cure: "Drop `--strip-sections`; `--strip-debug` is safe."
+
+    SymtabMissing "symtab-missing" ERROR
+    meaning: "The file has no `.symtab` or no `.strtab`. The loader finds kernels there, not in `.dynsym`."
+    cause: "It was linked with `-s`, or stripped."
+    cure: "Drop `-s`, `--strip-all` and `--strip-unneeded`; `--strip-debug` is safe."
+
+    SectionInvalid "section-invalid" ERROR blocks Trusting
+    meaning: "A section header has a type, name, link, flag or size that the loader cannot follow."
+    cause: "The file is damaged, or a tool rewrote it wrongly."
+    cure: "Link it again."
+
+    SegmentBase "segment-base" ERROR blocks Binding
+    meaning: "The first loaded segment is not at address 0. The loader then computes every `R_AMDGPU_RELATIVE64` wrongly."
+    cause: "The link used `--image-base`, `-n`, `-N`, or a script that leaves the headers out."
+    cure: "Link without `--image-base`, `-n` (`--nmagic`) and `-N` (`--omagic`), and start a linker script at `SIZEOF_HEADERS`."
+
+    SegmentBounds "segment-bounds" ERROR blocks Trusting
+    meaning: "A segment lies outside the file, overlaps another, or ends past the image, whose size the loader takes from the last segment."
+    cause: "The file is damaged, or its segments are out of order."
+    cure: "Link it again."
+
+    AddressMismatch "address-mismatch" ERROR blocks Trusting
+    meaning: "A section's file offset and its address disagree, so the loader puts other bytes at that address."
+    cause: "The file is damaged, or a tool moved a section and not its segment."
+    cure: "Link it again."
+
+    HeadersDisagree "headers-disagree" ERROR blocks Trusting
+    meaning: "Section headers and program headers disagree: a section is in no segment, or `PT_NOTE` does not match the note sections."
+    cause: "A tool such as `objcopy --update-section` changed one kind of header and not the other."
+    cure: "Link it again, and leave its loaded sections as the linker wrote them."
+
+    DataPastEnd "data-past-end" ERROR
+    meaning: "Data lies past the size that the runtime computes for the file, which is the end of the section header table or of the last section after it."
+    cause: "A tool appended to the file and left the section header table in the middle."
+    cure: "Link it again, or rewrite it with `llvm-objcopy`, which puts the table last."
+
+    DynamicMismatch "dynamic-mismatch" WARNING
+    meaning: "The dynamic tags describe other tables than the section headers do. AMD's loader does not read the tags, but other tools do."
+    cause: "A tool moved or resized a table and left `.dynamic` as it was."
+    cure: "Link it again."
+
+    SymbolUndefined "symbol-undefined" ERROR
+    meaning: "The loader needs a symbol that the object does not define. The load fails unless the program has defined it first."
+    cause: "A library, such as the sanitizer runtime, was left out of the link."
+    cure: "Link with `--no-undefined` to see what is missing. Allow the rule if the program defines the symbol before the load."
+
+    SymbolInvalid "symbol-invalid" ERROR
+    meaning: "A symbol that the loader reads has a name, section, address or alignment that is out of bounds."
+    cause: "The file is damaged, or a variable is an absolute symbol."
+    cure: "Link it again, with each exported variable in a section."
+
+    SymbolDuplicate "symbol-duplicate" ERROR
+    meaning: "Two symbols that the loader registers have the same name, which fails the load."
+    cause: "Symbols were renamed after the link, or two version 2 kernels are local and have one name."
+    cure: "Give them different names."
+
+    SymbolTablesDisagree "symbol-tables-disagree" ERROR blocks Trusting
+    meaning: "`.symtab` and `.dynsym` give a symbol different addresses. The runtime uses the first and device code the second."
+    cause: "The file is damaged, or a tool edited only one table."
+    cure: "Link it again."
+
+    RelocationType "relocation-type" ERROR
+    meaning: "A dynamic relocation has a type, a kind of symbol or a value that the loader rejects. It takes `ABS32_LO`, `ABS32_HI`, `ABS32`, `ABS64` and `RELATIVE64`."
+    cause: "Code that is not position-independent was linked with `-z notext`, or a tool blanked a relocation."
+    cure: "Compile with `-fPIC`, and link without `-z notext`."
+
+    RelocationTable "relocation-table" ERROR blocks Binding
+    meaning: "Relocations are in a table that the loader silently ignores, so their targets keep wrong values. It applies only `SHT_RELA`."
+    cause: "The link asked for REL, RELR or Android relocations."
+    cure: "Link without `-z rel`, `-z pack-relative-relocs` and `--pack-dyn-relocs`."
+
+    RelocationBounds "relocation-bounds" ERROR blocks Trusting
+    meaning: "A relocation uses a symbol that does not exist, or writes outside the code and data or into a kernel descriptor."
+    cause: "The file is damaged."
+    cure: "Link it again."
+
+    VersionNoteHidden "version-note-hidden" WARNING
+    meaning: "In code object version 2, another note section follows the one with the version. From ROCm 5.5 the loader looks only in the last."
+    cause: "The link used `--build-id`."
+    cure: "Link with `--build-id=none`, or use a later code object version."
+
+    GpuMissing "gpu-missing" ERROR
+    meaning: "The ELF header names no GPU that runs HSA code, and the loader rejects the object."
+    cause: "It was compiled without `-mcpu`, or an LTO link was not told the GPU."
+    cure: "Compile with `-mcpu=GPU`, and for LTO also link with `-plugin-opt=mcpu=GPU`."
+
+    GpuUnknown "gpu-unknown" WARNING
+    meaning: "kdbind does not know the GPU, so it cannot check the LDS size or read the code."
+    cause: "The GPU is newer than kdbind."
+    cure: "Update kdbind, or allow the rule."
+
+    RocmRelease "rocm-release" ERROR
+    meaning: "The ROCm release given to `--rocm` cannot load the object."
+    cause: "The code object version, the GPU, a relocation type or `--emit-relocs` is newer than that release."
+    cure: "Build for that release with `-mcode-object-version`, link without `--emit-relocs`, or require a later release."
+}
+"Metadata" {
+    MetadataMissing "metadata-missing" ERROR
+    meaning: "The object has no metadata note, so the OpenCL and HIP runtimes find no kernel in it."
+    cause: "Assembly has no `.amdgpu_metadata` block, or the `.note` section was removed."
+    cure: "Keep `.note`, and describe each assembly kernel in `.amdgpu_metadata`."
+
+    NoteChainBroken "note-chain-broken" ERROR blocks Listing
+    meaning: "The notes do not fill their segment or section exactly. comgr then reads no metadata at all."
+    cause: "A build id has a length that is no multiple of 4, or a tool resized a note section and left `PT_NOTE` as it was."
+    cure: "Link again, with `--build-id=sha1` or a build id of a multiple of 4 bytes, and leave `.note` as it is."
+
+    MetadataInvalid "metadata-invalid" ERROR blocks Listing
+    meaning: "A metadata note is not a MessagePack or YAML map that comgr can read."
+    cause: "The file is damaged, or a tool edited the note wrongly."
+    cure: "Build it again."
+
+    NoteDropped "note-dropped" ERROR
+    meaning: "comgr silently drops a later metadata note, and the runtime never sees its kernels."
+    cause: "The linked objects have different metadata versions or `printf` lists, or several have version 2 metadata."
+    cure: "Compile all inputs for one code object version, and link them as bitcode (`-flto` or `llvm-link`) so that there is one note."
+
+    PrintfRepeated "printf-repeated" WARNING
+    meaning: "Two metadata notes have the same `printf` list. Current comgr merges them; older ones, such as that of ROCm 5.2, drop the later note and its kernels."
+    cause: "LTO partitions each repeat the module's list."
+    cure: "Link with `--lto-partitions=1`."
+
+    MetadataKey "metadata-key" ERROR
+    meaning: "A required key of the metadata is missing, or a key has a value of the wrong type."
+    cause: "The metadata was generated by something other than LLVM, or edited."
+    cure: "Add or correct the key."
+
+    KernelNotFound "kernel-not-found" ERROR
+    meaning: "The metadata lists a kernel whose descriptor the loader cannot find, which fails the whole program."
+    cause: "A version script made the descriptor local, or `--gc-sections` removed it."
+    cure: "Export the kernel's `.kd` symbol. For an enqueued kernel whose descriptor is local, `kdbind patch --hide kernels` also mends it."
+
+    KernelUnlisted "kernel-unlisted" ERROR
+    meaning: "A global kernel descriptor has no metadata entry, so the OpenCL and HIP runtimes cannot launch it."
+    cause: "An assembly file has no `.amdgpu_metadata` block, or a note was lost."
+    cure: "Describe the kernel in `.amdgpu_metadata`, or make its symbols local."
+
+    KernelSizes "kernel-sizes" ERROR
+    meaning: "The metadata and the descriptor disagree on a kernel's private or group segment size."
+    cause: "Assembly states each size twice, and the two differ."
+    cure: "Make the metadata agree with the `.amdhsa_kernel` block."
+
+    WaveSize "wave-size" ERROR
+    meaning: "The metadata and the descriptor disagree on a kernel's wave size."
+    cause: "Assembly states it twice, and the two differ."
+    cure: "Make `.wavefront_size` agree with `.amdhsa_wavefront_size32`."
+
+    LdsTooLarge "lds-too-large" ERROR
+    meaning: "A kernel needs more LDS than its GPU gives a work-group, so no launch of it succeeds."
+    cause: "Assembly was written for a larger GPU."
+    cure: "Use less local memory, or build for a GPU that has more."
+
+    DescriptorInvalid "descriptor-invalid" ERROR
+    meaning: "A kernel descriptor is misaligned, or is not wholly in loaded data."
+    cause: "Assembly lacks `.p2align 6` before `.amdhsa_kernel`, or the file is damaged."
+    cure: "Put the descriptor in `.rodata`, aligned to 64 bytes (in version 2: in `.text`, aligned to 256)."
+
+    EntryPointInvalid "entry-point-invalid" ERROR
+    meaning: "A kernel's entry point is not aligned to 256 bytes, or is outside the code."
+    cause: "Assembly lacks `.p2align 8` before the kernel, or the file is damaged."
+    cure: "Put the kernel in `.text`, aligned to 256 bytes."
+
+    ArgumentOverrun "argument-overrun" WARNING
+    meaning: "An argument ends past the kernarg segment, so the runtime may write or the kernel read beyond it."
+    cause: "Assembly gained an argument, and `.kernarg_segment_size` stayed."
+    cure: "Raise `.kernarg_segment_size`."
+
+    KernargSize "kernarg-size" OFF
+    meaning: "The descriptor's kernarg size differs from the metadata's, which is the one that the OpenCL and HIP runtimes use."
+    cause: "Assembly has no `.amdhsa_kernarg_size`, so the descriptor says 0."
+    cure: "Set `.amdhsa_kernarg_size`."
+
+    MetadataTarget "metadata-target" OFF
+    meaning: "`amdhsa.target` is missing, or names another GPU than the ELF header. The runtime goes by the header."
+    cause: "The metadata was written for code object version 3."
+    cure: "Set `amdhsa.target`."
+
+    MetadataVersion "metadata-version" OFF
+    meaning: "`amdhsa.version` belongs to another code object version than the ELF header gives."
+    cause: "The metadata was written for an older version and assembled for a newer one."
+    cure: "Set `amdhsa.version` to 1.0 for version 3, 1.1 for version 4, and 1.2 after that."
+}
+"Containers" {
+    ContainerDamaged "container-damaged" ERROR blocks Trusting
+    meaning: "A container is truncated, has an unknown version, or has bytes that belong to no bundle or are no code object."
+    cause: "A copy or a build was interrupted, the file was corrupted, or its format is newer than kdbind."
+    cure: "Build or copy the file again."
+
+    EntryBounds "entry-bounds" ERROR blocks Trusting
+    meaning: "An entry lies outside its container."
+    cause: "The container is truncated, or its table is corrupt."
+    cure: "Build or copy the file again."
+
+    EntryOverlap "entry-overlap" ERROR blocks Trusting
+    meaning: "An entry overlaps another, or the container's header."
+    cause: "A tool grew an entry without moving the next, or the table is corrupt."
+    cure: "Bundle the code objects again."
+
+    BundleHash "bundle-hash" ERROR blocks Trusting
+    meaning: "A compressed bundle's hash is not that of its contents."
+    cause: "The contents were changed and the header was not, or the file is corrupt."
+    cure: "Bundle the code objects again."
+
+    BundleSize "bundle-size" ERROR blocks Trusting
+    meaning: "A compressed bundle's header gives a wrong size."
+    cause: "The bundle is truncated, or its contents were changed and the header was not."
+    cure: "Bundle the code objects again."
+
+    EntryTarget "entry-target" ERROR
+    meaning: "An entry's id names a target that its code object does not run on. The runtime picks by the id, and then fails to load."
+    cause: "The bundler got its inputs and its targets in different orders."
+    cure: "Bundle each code object under its own target id."
+
+    EntryTargetLoose "entry-target-loose" WARNING
+    meaning: "An entry's id leaves `xnack` or `sramecc` open, but its code object needs one setting. It fails to load on a GPU with the other."
+    cause: "The id was written without the feature."
+    cure: "Put the feature into the id, as in `gfx90a:xnack+`."
+
+    TargetMissing "target-missing" ERROR
+    meaning: "A bundle, container or object has no code that runs on a GPU given to `--expect-target`."
+    cause: "The GPU was left out of the build, or the code needs the other `xnack` or `sramecc` setting."
+    cure: "Add the GPU to `--offload-arch` or `-mcpu`."
+}
+}

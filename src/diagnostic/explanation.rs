@@ -1,0 +1,74 @@
+//! Rules by name, and their text as `kdbind explain` and the manual give it.
+
+use std::fmt::Write;
+
+use super::catalog::Rule;
+use super::error::{Error, ErrorKind};
+use super::rule::Severity;
+use crate::bytes::name::Quoted;
+
+impl Rule {
+    pub fn name(self) -> &'static str {
+        self.text().name
+    }
+
+    /// Finds a rule, or fails with the nearest name.
+    pub fn by_name(name: &str) -> Result<Self, Error> {
+        let rules = || Self::ALL.iter().copied();
+        rules().find(|rule| rule.name() == name).ok_or_else(|| {
+            let likeness = |rule: &Self| strsim::sorensen_dice(rule.name(), name);
+            let nearest = rules().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let text = format!(
+                "there is no rule {}. Did you mean '{}'? `kdbind explain` lists them all.",
+                Quoted(name.as_bytes()),
+                nearest.map_or("", Self::name),
+            );
+            Error::new(ErrorKind::InvalidOption, text)
+        })
+    }
+
+    pub fn default_level(self) -> &'static str {
+        self.text().severity.map_or("off", Severity::name)
+    }
+
+    /// The text of `kdbind explain RULE`, and the rule's part of `docs/rules.md`.
+    pub fn explanation(self) -> String {
+        let text = self.text();
+        let mut explanation = format!("{} ({})\n", text.name, self.default_level());
+        for (label, part) in [("Meaning", text.meaning), ("Cause", text.cause), ("Cure", text.cure)]
+        {
+            let _ = write!(explanation, "\n{label}: {part}\n");
+        }
+        explanation
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTRODUCTION: &str = "# Rules
+
+An **error** means that the runtime will fail or misbehave, or that a handle is not bound. A
+**warning** means that it may. A rule that is **off** describes an oddity that most vendor kernels
+have. `--allow RULE` turns a rule off, and `--deny RULE` makes it an error. `kdbind explain RULE`
+prints the same text as this page, which is made from `src/diagnostic/catalog.rs`.
+";
+
+    #[test]
+    fn the_manual_has_the_text_of_explain() {
+        let mut page = INTRODUCTION.to_owned();
+        for family in Rule::ALL.chunk_by(|a, b| a.text().family == b.text().family) {
+            page += &format!("\n## {}\n", family[0].text().family);
+            for rule in family {
+                page += &format!("\n### {}", rule.explanation());
+            }
+        }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md");
+        if std::env::var_os("KDBIND_BLESS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == page;
+        assert!(is_current, "docs/rules.md is stale: run `KDBIND_BLESS=1 cargo test --lib`");
+    }
+}

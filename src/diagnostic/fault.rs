@@ -1,0 +1,59 @@
+//! One case of a rule. `verify` reports it, and `patch` refuses with the same words.
+
+use super::catalog::Rule;
+use super::rule::Blocks;
+use crate::bytes::compression::InflateError;
+
+/// What a fault is about, so that nothing needs to parse its message. Names are as the file has them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Subject {
+    /// The code object or container as a whole.
+    Whole,
+    Kernel(Box<[u8]>),
+    /// Local handles may share a name, but not also an address.
+    Handle(Box<[u8]>, u64),
+    Symbol(Box<[u8]>),
+    /// The container from which a runtime picks one code object.
+    Bundle,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub rule: Rule,
+    pub subject: Subject,
+    pub message: String,
+    /// What its rule blocks, unless this case is a milder one.
+    pub blocks: Blocks,
+}
+
+/// `fault!(Rule, "format", ...)`.
+macro_rules! fault {
+    ($rule:ident, $($message:tt)+) => {
+        $crate::diagnostic::Fault::new($crate::diagnostic::Rule::$rule, format!($($message)+))
+    };
+}
+pub(crate) use fault;
+
+impl Fault {
+    pub fn new(rule: Rule, message: String) -> Self {
+        Self { rule, subject: Subject::Whole, message, blocks: rule.text().blocks }
+    }
+
+    pub fn about(self, subject: impl Into<Subject>) -> Self {
+        Self { subject: subject.into(), ..self }
+    }
+
+    pub fn blocking_at_most(self, blocks: Blocks) -> Self {
+        Self { blocks: self.blocks.min(blocks), ..self }
+    }
+}
+
+impl From<InflateError> for Fault {
+    fn from(error: InflateError) -> Self {
+        let rule = match error {
+            InflateError::PastLimit { .. } | InflateError::NoMemory { .. } => Rule::LimitExceeded,
+            InflateError::WrongSize { .. } | InflateError::Corrupt => Rule::BundleSize,
+        };
+        Self::new(rule, error.to_string()).about(Subject::Bundle)
+    }
+}

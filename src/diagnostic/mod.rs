@@ -1,0 +1,14 @@
+//! What can be wrong with a file or a call.
+
+mod catalog;
+mod error;
+mod explanation;
+mod fault;
+mod rule;
+
+pub(crate) use catalog::Rule;
+pub(crate) use error::Result;
+pub use error::{Error, ErrorKind};
+pub(crate) use fault::{Fault, Subject, fault};
+pub use rule::Severity;
+pub(crate) use rule::{Blocks, RuleText};

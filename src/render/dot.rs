@@ -1,0 +1,41 @@
+//! The enqueue graph for Graphviz: one cluster for each code object.
+
+use std::io::{self, Write};
+
+use hashbrown::HashSet;
+
+use super::summary::Summary;
+
+pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    writeln!(out, "digraph enqueues {{\n  rankdir=LR;\n  node [shape=box];")?;
+    for (number, object) in summary.objects().enumerate() {
+        // Nodes are global, and the objects of a bundle have the same kernels.
+        let prefix = if number == 0 { String::new() } else { format!("{}:", number + 1) };
+        let node = |name: &str| quoted(&format!("{prefix}{name}"));
+        writeln!(out, "  subgraph cluster_{number} {{\n    label={};", quoted(&object.path))?;
+        let mut seen = HashSet::new();
+        for kernel in object.kernels.iter().filter(|kernel| seen.insert(&kernel.name)) {
+            let (from, style) =
+                (node(&kernel.name), if kernel.hidden { ", style=rounded" } else { "" });
+            writeln!(out, "    {from} [label={}{style}];", quoted(&kernel.name))?;
+            for child in &kernel.enqueues {
+                writeln!(out, "    {from} -> {};", node(child))?;
+            }
+            if let Some(why) = &kernel.enqueues_unknown {
+                let unknown = node(&format!("{}: unknown", kernel.name));
+                writeln!(
+                    out,
+                    "    {unknown} [label={}, shape=plaintext];",
+                    quoted(&format!("unknown: {why}"))
+                )?;
+                writeln!(out, "    {from} -> {unknown} [style=dashed];")?;
+            }
+        }
+        writeln!(out, "  }}")?;
+    }
+    writeln!(out, "}}")
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}

@@ -1,0 +1,68 @@
+//! JSON, as `docs/report.schema.json` describes it. A later release may only add fields.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::summary::{Failure, Summary};
+use crate::report::{Finding, Handle, Kernel, Object};
+
+/// Which lists each object has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Command {
+    Patch,
+    Verify,
+    Inspect,
+}
+
+#[derive(Serialize)]
+struct Root<'r> {
+    schema: u32,
+    objects: Vec<JsonObject<'r>>,
+    failures: &'r [Failure],
+    skipped: Skipped,
+}
+
+#[derive(Serialize)]
+struct Skipped {
+    files: usize,
+    entries: usize,
+}
+
+#[derive(Serialize)]
+struct JsonObject<'r> {
+    path: &'r str,
+    target: Option<&'r str>,
+    code_object_version: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernels: Option<&'r [Kernel]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handles: Option<&'r [Handle]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    findings: Option<&'r [Finding]>,
+}
+
+pub(crate) fn write(out: &mut dyn Write, summary: &Summary, command: Command) -> io::Result<()> {
+    let root = Root {
+        schema: 1,
+        objects: summary.objects().map(|one| object(one, command)).collect(),
+        failures: &summary.failures,
+        skipped: Skipped { files: summary.skipped_files, entries: summary.skipped_entries() },
+    };
+    serde_json::to_writer_pretty(&mut *out, &root)?;
+    writeln!(out)
+}
+
+fn object(object: &Object, command: Command) -> JsonObject<'_> {
+    JsonObject {
+        path: &object.path,
+        target: object.target.as_deref(),
+        code_object_version: object.code_object_version,
+        changed: (command == Command::Patch).then_some(object.changed),
+        kernels: (command == Command::Inspect).then_some(&object.kernels),
+        handles: (command != Command::Verify).then_some(&object.handles),
+        findings: (command != Command::Inspect).then_some(&object.findings),
+    }
+}

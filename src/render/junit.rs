@@ -1,0 +1,72 @@
+//! JUnit XML: one test case for each code object.
+
+use std::io::{self, Write};
+
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+use super::summary::Summary;
+use super::text;
+use crate::diagnostic::Severity;
+use crate::report::{Finding, Object};
+
+type Xml<'w> = Writer<&'w mut dyn Write>;
+
+pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    let tests = (summary.objects().count() + summary.failures.len()).to_string();
+    let failures =
+        summary.objects().filter(|object| first_error(object).is_some()).count().to_string();
+    let errors = summary.failures.len().to_string();
+    let totals = [
+        ("name", "kdbind verify"),
+        ("tests", &tests),
+        ("failures", &failures),
+        ("errors", &errors),
+    ];
+    let mut xml = Writer::new_with_indent(out, b' ', 2);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    xml.create_element("testsuites").with_attributes(totals).write_inner_content(|xml| {
+        xml.create_element("testsuite").with_attributes(totals).write_inner_content(|xml| {
+            summary
+                .objects()
+                .try_for_each(|object| test_case(xml, &object.path, |xml| findings(xml, object)))?;
+            summary.failures.iter().try_for_each(|failure| {
+                test_case(xml, &failure.path, |xml| {
+                    xml.create_element("error")
+                        .with_attribute(("message", &*failure.message))
+                        .write_empty()
+                        .map(drop)
+                })
+            })
+        })?;
+        Ok(())
+    })?;
+    writeln!(xml.into_inner())
+}
+
+fn first_error(object: &Object) -> Option<&Finding> {
+    object.findings.iter().find(|finding| finding.severity == Severity::Error)
+}
+
+fn test_case(
+    xml: &mut Xml,
+    name: &str,
+    contents: impl FnOnce(&mut Xml) -> io::Result<()>,
+) -> io::Result<()> {
+    let element =
+        xml.create_element("testcase").with_attributes([("classname", "kdbind"), ("name", name)]);
+    element.write_inner_content(contents).map(drop)
+}
+
+fn findings(xml: &mut Xml, object: &Object) -> io::Result<()> {
+    let mut lines = Vec::new();
+    text::findings(&mut anstream::StripStream::new(&mut lines), object)?;
+    let element = match first_error(object) {
+        Some(error) => xml
+            .create_element("failure")
+            .with_attributes([("type", error.rule), ("message", &error.message)]),
+        None if lines.is_empty() => return Ok(()),
+        None => xml.create_element("system-out"),
+    };
+    element.write_text_content(BytesText::new(&String::from_utf8_lossy(&lines))).map(drop)
+}

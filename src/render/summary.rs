@@ -1,0 +1,65 @@
+//! All that one command has to show.
+
+use serde::Serialize;
+
+use crate::bytes::name::printable_path;
+use crate::diagnostic::Severity;
+use crate::report::{Object, Report};
+
+/// A file that could not be handled at all, and why.
+#[derive(Serialize)]
+pub(crate) struct Failure {
+    pub path: String,
+    pub message: String,
+}
+
+/// The reports of all files of one command.
+#[derive(Default)]
+pub(crate) struct Summary {
+    pub files: Vec<FileReport>,
+    pub failures: Vec<Failure>,
+    /// Files that a directory walk passed over.
+    pub skipped_files: usize,
+}
+
+pub(crate) struct FileReport {
+    pub path: std::path::PathBuf,
+    /// Its objects' paths start with the file's.
+    pub report: Report,
+}
+
+impl FileReport {
+    pub fn new(path: std::path::PathBuf, mut report: Report) -> Self {
+        let name = printable_path(&path);
+        report.objects.iter_mut().for_each(|object| object.path.insert_str(0, &name));
+        Self { path, report }
+    }
+}
+
+impl Summary {
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.files.iter().flat_map(|file| &file.report.objects)
+    }
+
+    /// A report also has an entry for each faulty container, which is no code object.
+    pub fn code_objects(&self) -> usize {
+        self.objects().filter(|object| object.target.is_some()).count()
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.objects()
+            .flat_map(|object| &object.findings)
+            .filter(|finding| finding.severity == severity)
+            .count()
+    }
+
+    pub fn skipped_entries(&self) -> usize {
+        self.files.iter().map(|file| file.report.skipped).sum()
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.path, self.message)
+    }
+}

@@ -1,0 +1,98 @@
+//! The text of `verify` and `patch`. Findings have colour, which the stream may strip.
+
+use std::io::{self, Write};
+
+use anstyle::AnsiColor;
+
+use super::summary::{FileReport, Summary};
+use crate::bytes::name::{counted, printable_path};
+use crate::diagnostic::Severity;
+use crate::report::{HandleState, Object};
+
+/// `PATH: error[RULE]: MESSAGE`, and the cure on a line of its own.
+pub(crate) fn findings(out: &mut dyn Write, object: &Object) -> io::Result<()> {
+    for finding in &object.findings {
+        let style = match finding.severity {
+            Severity::Error => AnsiColor::Red.on_default().bold(),
+            Severity::Warning => AnsiColor::Yellow.on_default().bold(),
+        };
+        let (path, severity, rule) = (&object.path, finding.severity.name(), finding.rule);
+        write!(out, "{path}: {style}{severity}[{rule}]{style:#}: {}", finding.message)?;
+        if let Some(source) = &finding.source {
+            write!(out, " ({source})")?;
+        }
+        writeln!(out, "\n  cure: {}", finding.cure)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn verify(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    summary.objects().try_for_each(|object| findings(out, object))?;
+    let (errors, warnings) = (summary.count(Severity::Error), summary.count(Severity::Warning));
+    write!(
+        out,
+        "{}: {}, {}",
+        checked(summary),
+        counted(errors, "error"),
+        counted(warnings, "warning")
+    )?;
+    leftovers(out, summary)
+}
+
+pub(crate) fn patch(out: &mut dyn Write, summary: &Summary, is_dry_run: bool) -> io::Result<()> {
+    summary.files.iter().try_for_each(|file| patched_file(out, file, is_dry_run))?;
+    if summary.files.len() + summary.failures.len() > 1
+        || summary.skipped_files + summary.skipped_entries() > 0
+    {
+        let changed = summary.objects().filter(|object| object.changed).count();
+        write!(
+            out,
+            "{}: {changed} {}",
+            checked(summary),
+            if is_dry_run { "to patch" } else { "patched" }
+        )?;
+        leftovers(out, summary)?;
+    }
+    Ok(())
+}
+
+fn patched_file(out: &mut dyn Write, file: &FileReport, is_dry_run: bool) -> io::Result<()> {
+    let objects = &file.report.objects;
+    if !objects.iter().any(|object| object.changed) {
+        return writeln!(out, "{}: nothing to bind", printable_path(&file.path));
+    }
+    for object in objects.iter().filter(|object| object.changed) {
+        let bound = || object.handles.iter().filter(|handle| handle.state == HandleState::Bound);
+        let verb = if is_dry_run { "would bind" } else { "bound" };
+        writeln!(out, "{}: {verb} {}", object.path, counted(bound().count(), "handle"))?;
+        for handle in bound() {
+            let kernel = handle.kernel.as_deref().unwrap_or_default();
+            let [private, group] = [handle.private_segment_size, handle.group_segment_size]
+                .map(Option::unwrap_or_default);
+            writeln!(out, "  {} -> {kernel} (private {private}, group {group})", handle.symbol)?;
+        }
+    }
+    Ok(())
+}
+
+fn checked(summary: &Summary) -> String {
+    format!(
+        "{} in {}",
+        counted(summary.code_objects(), "code object"),
+        counted(summary.files.len(), "file")
+    )
+}
+
+/// Ends the line of totals.
+fn leftovers(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    for (count, noun, verb) in [
+        (summary.failures.len(), "file", "failed"),
+        (summary.skipped_files, "file", "skipped"),
+        (summary.skipped_entries(), "container part", "skipped"),
+    ] {
+        if count != 0 {
+            write!(out, "; {} {verb}", counted(count, noun))?;
+        }
+    }
+    writeln!(out)
+}

@@ -1,0 +1,61 @@
+//! Makes the parts of a report that more than one command gives.
+
+use super::model::{Finding, Handle, HandleState, Object};
+use crate::abi::Sizes;
+use crate::analysis::handle_state::State;
+use crate::bytes::name::printable;
+use crate::code_object::CodeObject;
+use crate::container::Place;
+use crate::diagnostic::{Fault, Severity};
+use crate::loader::{self, Loaded};
+
+impl Object {
+    pub(crate) fn new(place: &Place, object: &CodeObject) -> Self {
+        let target = Some(object.target.to_string());
+        Self { target, code_object_version: Some(object.version), ..Self::at(place) }
+    }
+
+    pub(crate) fn at(place: &Place) -> Self {
+        Self { path: place.to_string(), ..Self::default() }
+    }
+}
+
+impl Handle {
+    pub(crate) fn new(loaded: &Loaded, handle: &loader::Handle, state: State) -> Self {
+        let object = &loaded.object;
+        let listed = handle.key.map(|key| &object.kernel(key).entry);
+        let kernel = (handle.kernel(object).map(|id| object.kernel_name(id)))
+            .or(listed.map(|entry| &*entry.name));
+        let (state, sizes) = match state {
+            State::Bound { .. } => (HandleState::Bound, state.bound_sizes()),
+            State::Misbound { key, .. } | State::Keyed(key) => {
+                (HandleState::Runtime, object.kernel(key).entry.sizes())
+            }
+            State::Null | State::Dangling(_) | State::Unrelocated(_) => (HandleState::Orphan, None),
+        };
+        Self::with(handle, kernel, state, sizes)
+    }
+
+    pub(crate) fn with(
+        handle: &loader::Handle,
+        kernel: Option<&[u8]>,
+        state: HandleState,
+        sizes: Option<Sizes>,
+    ) -> Self {
+        Self {
+            symbol: printable(handle.symbol.name),
+            kernel: kernel.map(printable),
+            state,
+            private_segment_size: sizes.map(|sizes| sizes.private),
+            group_segment_size: sizes.map(|sizes| sizes.group),
+            source: None,
+        }
+    }
+}
+
+impl Finding {
+    pub(crate) fn new(fault: Fault, severity: Severity) -> Self {
+        let (rule, cure) = (fault.rule.name(), fault.rule.text().cure);
+        Self { rule, severity, message: fault.message, cure, source: None }
+    }
+}
