@@ -13,6 +13,7 @@ mod files;
 mod fuzz_findings;
 mod generated;
 mod inspect;
+mod layers;
 mod limits;
 mod link;
 mod machine_faults;
