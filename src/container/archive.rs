@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use object::read::archive::{ArchiveFile, ArchiveKind};
 
-use super::format::{Changes, Content, Format, Part, Room};
+use super::format::{Content, Format, Part, Rebuild, Room};
 use super::place::Name;
 use super::{entries, splice};
 use crate::bytes::context::{Context, Input};
@@ -56,18 +56,13 @@ impl Format for Archive {
         Ok(())
     }
 
-    fn rebuild<'a>(
-        &self,
-        bytes: &'a [u8],
-        parts: &[Part],
-        changes: Changes<'a>,
-        _: Room,
-    ) -> Result<Pieces<'a>> {
+    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
+        let Rebuild { bytes, parts, .. } = old;
         // For each member, where its header was and where it is now.
         let mut moves = Vec::with_capacity(parts.len());
         let mut shift = 0;
         let mut is_resized = false;
-        for (part, new) in parts.iter().zip(&changes) {
+        for (part, new) in parts.iter().zip(&old.changes) {
             let header = part.range.start - HEADER_SIZE;
             moves.push((header as u64, header.saturating_add_signed(shift) as u64));
             let size = new.as_ref().map_or(part.range.len(), Pieces::len);
@@ -76,7 +71,7 @@ impl Format for Archive {
             is_resized |= size != part.range.len();
         }
         if !is_resized {
-            return Ok(splice::parts(bytes, parts, changes, 1, Room::Any));
+            return Ok(splice::parts(Rebuild { room: Room::Any, ..old }, 1));
         }
         let mut editor = Editor::new(bytes);
         move_index(bytes, parts, &moves, &mut editor).ok_or_else(|| {
@@ -85,7 +80,9 @@ impl Format for Archive {
                 "Patch the members before you archive them.",
             )
         })?;
-        for (part, new) in parts.iter().zip(changes).filter_map(|(part, new)| Some((part, new?))) {
+        for (part, new) in
+            parts.iter().zip(old.changes).filter_map(|(part, new)| Some((part, new?)))
+        {
             let mut size = [b' '; 10];
             write!(&mut size[..], "{}", new.len()).map_err(|_| {
                 Error::refused(

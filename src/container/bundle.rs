@@ -7,7 +7,7 @@
 //! Offsets count from the bundle's start, and may have any alignment.
 
 use super::entries::{self, read_u64};
-use super::format::{Changes, Format, Part, Room};
+use super::format::{Format, Part, Rebuild};
 use super::splice;
 use crate::bytes::context::{Context, Input};
 use crate::bytes::fields::{file_range, has_magic};
@@ -27,15 +27,9 @@ impl Format for Bundle {
         parse(input.bytes).map(|(entries, _)| *parts = entries)
     }
 
-    fn rebuild<'a>(
-        &self,
-        bytes: &'a [u8],
-        parts: &[Part],
-        changes: Changes<'a>,
-        room: Room,
-    ) -> Result<Pieces<'a>> {
-        let (header, body) =
-            splice::entries(bytes, parts, changes, splice::alignment(parts), room)?;
+    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
+        let align = splice::alignment(old.parts);
+        let (header, body) = splice::entries(old, align)?;
         let mut bundle = Pieces::from(header);
         bundle.append(body);
         Ok(bundle)

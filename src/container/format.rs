@@ -8,22 +8,21 @@ use crate::bytes::context::{Context, Input};
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Fault, Result};
 
-/// The new bytes of each part that has changed.
-pub(super) type Changes<'a> = Vec<Option<Pieces<'a>>>;
+/// A container, and what has changed in it.
+pub(super) struct Rebuild<'a, 'p> {
+    pub bytes: &'a [u8],
+    pub parts: &'p [Part],
+    /// For each part, its new bytes if it has any. They fit the room that it was given.
+    pub changes: Vec<Option<Pieces<'a>>>,
+    pub room: Room,
+}
 
 pub(super) trait Format: Sync {
     /// Adds the parts in file order, up to the first fault. It goes by the sizes in the headers,
     /// because a magic number can recur inside the data.
     fn list(&self, input: Input, context: &Context, parts: &mut Vec<Part>) -> Result<(), Fault>;
 
-    /// The container with new parts in it. Each fits the room that it was given.
-    fn rebuild<'a>(
-        &self,
-        bytes: &'a [u8],
-        parts: &[Part],
-        changes: Changes<'a>,
-        room: Room,
-    ) -> Result<Pieces<'a>>;
+    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>>;
 
     /// The room of a part. `padded` is its size with the padding after it, if the container is confined.
     fn room(&self, _part: &Part, padded: Room) -> Room {

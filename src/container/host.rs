@@ -3,7 +3,7 @@
 use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 
-use super::format::{Changes, Content, Format, Part, Room};
+use super::format::{Content, Format, Part, Rebuild, Room};
 use super::place::Name;
 use super::row::Row;
 use super::{entries, splice};
@@ -30,14 +30,8 @@ impl Format for Host {
         device_sections(input.bytes).map(|sections| *parts = sections)
     }
 
-    fn rebuild<'a>(
-        &self,
-        bytes: &'a [u8],
-        parts: &[Part],
-        changes: Changes<'a>,
-        _: Room,
-    ) -> Result<Pieces<'a>> {
-        Ok(splice::parts(bytes, parts, changes, 1, Room::AtMost(bytes.len())))
+    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
+        Ok(splice::parts(Rebuild { room: Room::AtMost(old.bytes.len()), ..old }, 1))
     }
 
     fn room(&self, part: &Part, _: Room) -> Room {

@@ -10,7 +10,7 @@
 //! `image_kind` can be 0 for a valid code object, so the image's own bytes decide.
 
 use super::entries::{self, read, read_u64};
-use super::format::{Changes, Format, Part, Room};
+use super::format::{Format, Part, Rebuild, Room};
 use super::splice;
 use crate::bytes::context::{Context, Input};
 use crate::bytes::fields::{file_range, has_magic, short_c_string};
@@ -35,17 +35,12 @@ impl Format for OffloadBinary {
         parse(input.bytes).map(|(images, _)| *parts = images)
     }
 
-    fn rebuild<'a>(
-        &self,
-        bytes: &'a [u8],
-        parts: &[Part],
-        changes: Changes<'a>,
-        room: Room,
-    ) -> Result<Pieces<'a>> {
-        let is_resized = (parts.iter().zip(&changes))
+    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
+        let Rebuild { bytes, parts, .. } = old;
+        let is_resized = (parts.iter().zip(&old.changes))
             .any(|(part, new)| new.as_ref().is_some_and(|new| new.len() != part.range.len()));
         let align = splice::alignment(parts).min(ALIGN);
-        let (mut header, mut body) = splice::entries(bytes, parts, changes, align, room)?;
+        let (mut header, mut body) = splice::entries(old, align)?;
         if is_resized {
             if parse(bytes)?.1 > header.len() {
                 return Err(Error::refused(

@@ -3,7 +3,7 @@
 
 use super::bundle::{self, Bundle};
 use super::compressed::{self, CompressedBundle};
-use super::format::{Changes, Content, Format, Part, Room, Storage};
+use super::format::{Content, Format, Part, Rebuild, Room, Storage};
 use super::offload_binary::{self, OffloadBinary};
 use super::place::Name;
 use super::{entries, splice};
@@ -71,17 +71,13 @@ impl Format for Row {
         Ok(())
     }
 
-    fn rebuild<'a>(
-        &self,
-        bytes: &'a [u8],
-        parts: &[Part],
-        changes: Changes<'a>,
-        room: Room,
-    ) -> Result<Pieces<'a>> {
+    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
         // LLVM expects each offload binary right after the last.
-        let is_image = |part: &Part| offload_binary::is_offload_binary(&bytes[part.range.clone()]);
-        let is_dense = room == Room::Any && parts.iter().any(is_image);
+        let is_image =
+            |part: &Part| offload_binary::is_offload_binary(&old.bytes[part.range.clone()]);
+        let is_dense = old.room == Room::Any && old.parts.iter().any(is_image);
         let most = if is_dense { offload_binary::ALIGN } else { usize::MAX };
-        Ok(splice::parts(bytes, parts, changes, splice::alignment(parts).min(most), room))
+        let align = splice::alignment(old.parts).min(most);
+        Ok(splice::parts(old, align))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::format::{Changes, Part, Room};
+use super::format::{Part, Rebuild, Room};
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::Result;
 
@@ -14,26 +14,15 @@ pub(super) fn alignment(parts: &[Part]) -> usize {
 
 /// A part moves only if the one before it has grown past it. What follows the last part keeps its
 /// place if it can, and a confined container never shrinks.
-pub(super) fn parts<'a>(
-    bytes: &'a [u8],
-    parts: &[Part],
-    changes: Changes<'a>,
-    align: usize,
-    room: Room,
-) -> Pieces<'a> {
-    from(0, bytes, parts, changes, align, room).0
+pub(super) fn parts<'a>(old: Rebuild<'a, '_>, align: usize) -> Pieces<'a> {
+    from(0, old, align).0
 }
 
 /// The header with each entry's new offset and size in it, and the entries after it.
-pub(super) fn entries<'a>(
-    bytes: &'a [u8],
-    parts: &[Part],
-    changes: Changes<'a>,
-    align: usize,
-    room: Room,
-) -> Result<(Vec<u8>, Pieces<'a>)> {
+pub(super) fn entries<'a>(old: Rebuild<'a, '_>, align: usize) -> Result<(Vec<u8>, Pieces<'a>)> {
+    let Rebuild { bytes, parts, .. } = old;
     let start = parts.first().map_or(bytes.len(), |first| first.range.start);
-    let (body, ranges) = from(start, bytes, parts, changes, align, room);
+    let (body, ranges) = from(start, old, align);
     let mut header = Pieces::from(&bytes[..start]).into_vec()?;
     for (part, range) in parts.iter().zip(ranges) {
         let fields = [range.start, range.len()].map(|field| (field as u64).to_le_bytes());
@@ -43,14 +32,8 @@ pub(super) fn entries<'a>(
 }
 
 /// The bytes from `start` on, and where each part now is.
-fn from<'a>(
-    start: usize,
-    bytes: &'a [u8],
-    parts: &[Part],
-    changes: Changes<'a>,
-    align: usize,
-    room: Room,
-) -> (Pieces<'a>, Vec<Range<usize>>) {
+fn from<'a>(start: usize, old: Rebuild<'a, '_>, align: usize) -> (Pieces<'a>, Vec<Range<usize>>) {
+    let Rebuild { bytes, parts, changes, room } = old;
     let mut result = Pieces::default();
     let mut ranges = Vec::with_capacity(parts.len());
     let keep_gap = |result: &mut Pieces<'a>, gap: Range<usize>| {

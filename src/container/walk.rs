@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::format::{Codec, Content, Format, Part, Room, Storage};
+use super::format::{Codec, Content, Format, Part, Rebuild, Room, Storage};
 use super::place::Place;
 use super::recognition::{self, Kind};
 use crate::abi::Target;
@@ -185,7 +185,9 @@ impl<T: Send> Walker<'_, T> {
         }
         found.items.extend(listed.err().map(|fault| Item::Fault(site.place.clone(), fault)));
         let is_changed = changes.iter().any(Option::is_some) && found.is_sound();
-        settle(found, is_changed.then(|| format.rebuild(bytes, &parts, changes, room)), site, room)
+        let new =
+            is_changed.then(|| format.rebuild(Rebuild { bytes, parts: &parts, changes, room }));
+        settle(found, new, site, room)
     }
 
     fn part<'a>(&self, content: Content, bytes: &'a [u8], site: Site, room: Room) -> Walked<'a, T> {
