@@ -1,6 +1,6 @@
 #!/bin/bash
 # Fuzzes one target, starting from testdata: run.sh TARGET [SECONDS [LIBFUZZER OPTION...]]
-# The targets are metadata, elf, containers and response_files. Needs cargo-fuzz; stable Rust will do.
+# The targets are metadata, elf, containers and response_files. Needs a C++ compiler, for libFuzzer.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 target=$1
@@ -34,5 +34,14 @@ case $target in
     ;;
   response_files) printf -- '-o "a b" c\\ d @1\f'"'e'"' @2\f\377\376x\0' > "$corpus/seed" ;;
 esac
-exec cargo fuzz run --fuzz-dir tests/fuzz -s none -a --codegen-units 16 "$target" -- \
+
+# With a --target, build scripts stay free of the instrumentation.
+host=$(rustc --print host-tuple)
+built=${CARGO_TARGET_DIR:-target}/fuzz
+flags=(--cfg fuzzing -Cdebug-assertions -Cpasses=sancov-module)
+flags+=(-Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares})
+RUSTFLAGS="${flags[*]}" cargo build --quiet --locked --release --manifest-path tests/fuzz/Cargo.toml \
+  --target "$host" --target-dir "$built" --bin "$target"
+mkdir -p tests/fuzz/artifacts
+exec "$built/$host/release/$target" "$corpus" -artifact_prefix=tests/fuzz/artifacts/ \
   -max_total_time="${2:-300}" -timeout=10 -print_final_stats=1 "${@:3}"

@@ -77,14 +77,19 @@ fn threads_get_their_own_results() {
     passes("threads");
 }
 
+/// One code object is never split among threads.
+fn shared_among_threads() -> Vec<u8> {
+    bundle(8, &[("gfx900", &Recipe::plain(600).build()[..]); 4])
+}
+
 #[test]
 fn no_thread_outlives_a_call_and_a_forked_child_can_patch() {
-    passes_with_a_large_object("forks", &Recipe::plain(2500).build());
+    passes_with_a_large_object("forks", &shared_among_threads());
 }
 
 #[test]
 fn the_librarys_threads_take_no_signal() {
-    passes_with_a_large_object("signals", &Recipe::plain(2500).build());
+    passes_with_a_large_object("signals", &shared_among_threads());
 }
 
 #[test]

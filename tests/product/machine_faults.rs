@@ -5,10 +5,9 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
-use std::time::Instant;
 
 use crate::container_builder::bundle;
-use crate::support::{KDBIND, Ran, Scratch, sample};
+use crate::support::{KDBIND, Ran, Scratch, project, sample};
 
 const SIGKILL: i32 = 9;
 
@@ -79,34 +78,76 @@ fn a_full_device_fails_the_output_or_the_report() {
     assert!(scratch.read("enqueue.hsaco") == sample("enqueue.hsaco"));
 }
 
+/// Runs kdbind with `system_calls.c` between it and the C library.
+fn intercepted(scratch: &Scratch, arguments: &str, setting: (&str, &str)) -> Ran {
+    if !scratch.path(".calls.so").exists() {
+        let mut cc = scratch.command("cc");
+        cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o", ".calls.so"]);
+        Ran::of(cc.arg(project("tests/product/system_calls.c")).arg("-ldl")).exits(0);
+    }
+    let mut command = scratch.command(KDBIND);
+    command.env("LD_PRELOAD", scratch.path(".calls.so")).env("LEAVE_OUT", setting.0);
+    Ran::of(command.env("KILL_AT_WRITE", setting.1).args(arguments.split(' ')))
+}
+
 #[test]
-fn a_kill_at_any_moment_leaves_the_old_file_or_the_new() {
-    const MOMENTS: u32 = 20;
+fn a_kill_in_any_write_leaves_the_old_file_or_the_new() {
     let (old, new) = (large(), patched(&large()));
     for (arguments, target) in [("patch file", "file"), ("patch file -o out", "out")] {
-        let scratch = Scratch::new();
-        scratch.write("file", &old);
-        let began = Instant::now();
-        assert!(start(&scratch, arguments).wait().unwrap().success());
-        let whole_run = began.elapsed();
-
-        let mut killed = 0;
-        for moment in 0..=MOMENTS {
-            scratch.write(target, &old);
-            let mut child = start(&scratch, arguments);
-            std::thread::sleep(whole_run * moment / MOMENTS);
-            child.kill().unwrap();
-            killed += u32::from(child.wait().unwrap().signal() == Some(SIGKILL));
-            let now = scratch.read(target);
-            assert!(now == old || now == new, "{arguments}: {} bytes", now.len());
+        for left_out in ["", "proc"] {
+            let scratch = Scratch::new();
+            scratch.write("file", &old);
+            let mut outcomes = Vec::new();
+            for write in 1.. {
+                scratch.write(target, &old);
+                let ran = intercepted(&scratch, arguments, (left_out, &write.to_string()));
+                let now = scratch.read(target);
+                assert!(now == old || now == new, "{arguments}: {} bytes", now.len());
+                if ran.status.signal() != Some(SIGKILL) {
+                    assert!(ran.status.success() && now == new);
+                    break;
+                }
+                outcomes.push(now == new);
+            }
+            // The last write is the report's.
+            assert!(outcomes.starts_with(&[false, false]) && outcomes.ends_with(&[true]));
+            // Only a draft that has a name can be left behind.
+            let drafts = scratch.list(".").into_iter().filter(|name| name.starts_with(".kdbind-"));
+            assert_eq!(drafts.count(), if left_out.is_empty() { 0 } else { outcomes.len() - 1 });
         }
-        assert!(killed > 0);
-        let is_expected =
-            |name: &String| name == "file" || name == target || name.starts_with(".kdbind-");
-        assert!(scratch.list(".").iter().all(is_expected), "{:?}", scratch.list("."));
-        scratch.kdbind(arguments).exits(0);
-        assert!(scratch.read(target) == new);
     }
+}
+
+#[test]
+fn without_nameless_files_each_command_writes_the_same_and_leaves_no_draft() {
+    let scratch = Scratch::with(&["enqueue.hsaco"]);
+    let (old, new) = (sample("enqueue.hsaco"), patched(&sample("enqueue.hsaco")));
+    scratch.write("old", "old");
+    scratch.write("dir/enqueue.hsaco", "taken");
+    for (arguments, target, bytes) in [
+        ("extract enqueue.hsaco -o dir", "dir/enqueue~2.hsaco", &old),
+        ("patch enqueue.hsaco -o new", "new", &new),
+        ("patch enqueue.hsaco -o old", "old", &new),
+        ("patch enqueue.hsaco", "enqueue.hsaco", &new),
+    ] {
+        intercepted(&scratch, arguments, ("proc", "0")).exits(0);
+        assert!(scratch.read(target) == *bytes, "{arguments}");
+    }
+    assert_eq!(scratch.list("."), [".calls.so", "dir", "enqueue.hsaco", "new", "old"]);
+    assert_eq!(scratch.list("dir"), ["enqueue.hsaco", "enqueue~2.hsaco"]);
+}
+
+#[test]
+fn set_id_bits_stay_only_with_their_owner() {
+    let scratch = Scratch::with(&["enqueue.hsaco"]);
+    let mode = |name: &str| scratch.path(name).metadata().unwrap().mode() & 0o7777;
+    for (name, left_out, kept) in [("own", "", 0o6755), ("foreign", "owner", 0o755)] {
+        scratch.shell(&format!("cp enqueue.hsaco {name}; chmod 6755 {name}")).exits(0);
+        intercepted(&scratch, &format!("patch {name}"), (left_out, "0")).exits(0);
+        assert_eq!(mode(name), kept, "{name}");
+    }
+    scratch.shell("chmod 6700 enqueue.hsaco; kdbind patch enqueue.hsaco -o copy").exits(0);
+    assert_eq!(mode("copy"), 0o700);
 }
 
 #[test]

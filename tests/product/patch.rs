@@ -257,3 +257,22 @@ fn objects_that_earlier_releases_patched_still_verify_and_stay_as_they_are() {
         .prints("0 errors")
         .prints("0 patched");
 }
+
+#[test]
+fn an_object_of_megabytes_is_patched_as_a_small_one_is() {
+    const CHILDREN: usize = 3000;
+    let original = Elf(Recipe { kernels_in_a_note: 1000, ..Recipe::plain(CHILDREN) }.build());
+    assert!(original.0.len() > 2 << 20);
+    let scratch = Scratch::new();
+    scratch.write("large", &original.0);
+    scratch.kdbind("patch large -o bound").exits(0).prints("bound 3000 handles");
+    let patched = Elf(scratch.read("bound"));
+    patched.assert_well_formed();
+    let memory = patched.memory();
+    let (handles, descriptors) = (original.address("k0.runtime.handle"), original.address("k0.kd"));
+    for child in 0..CHILDREN {
+        let handle = handles as usize + 16 * child;
+        assert_eq!(memory.get(handle, WORD), BASE + descriptors + 64 * child as u64);
+        assert_eq!(memory.get(handle + 8, WORD), 16 | 32 << 32);
+    }
+}

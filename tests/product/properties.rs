@@ -1,8 +1,10 @@
 //! The invariant, on generated layouts and on damaged samples.
 
+use std::cell::Cell;
+
 use kdbind::{Hide, PatchOptions, VerifyOptions};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::elf::*;
 use crate::generated::Recipe;
@@ -52,8 +54,17 @@ fn errors_against(patched: &[u8], original: &[u8]) -> Vec<&'static str> {
     report.objects.iter().flat_map(|object| &object.findings).map(|finding| finding.rule).collect()
 }
 
+fn config() -> Config {
+    Config {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(config())]
 
     #[test]
     fn any_layout_loads_as_the_runtime_would_have_filled_it(recipe in recipes(), choice in 0..4_usize) {
@@ -79,19 +90,29 @@ proptest! {
         prop_assert_eq!(errors_against(&patched.0, &original.0), [""; 0]);
         prop_assert!(kdbind::patch(&patched.0, &options(choice)).unwrap().bytes.is_none());
     }
+}
 
-    #[test]
-    fn a_damaged_sample_is_refused_or_patched_faithfully(
-        name in prop::sample::select(vec!["bss.hsaco", "query.hsaco", "version2.hsaco", "emit-relocs.hsaco"]),
-        changes in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..6),
-        choice in 0..4_usize,
-    ) {
+#[test]
+fn a_damaged_sample_is_refused_or_patched_faithfully() {
+    let names = vec!["bss.hsaco", "query.hsaco", "version2.hsaco", "emit-relocs.hsaco"];
+    let changes = prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..6);
+    let (patches, refusals) = (Cell::new(0), Cell::new(0));
+    let cases = (prop::sample::select(names), changes, 0..4_usize);
+    let outcome = TestRunner::new(config()).run(&cases, |(name, changes, choice)| {
         let mut bytes = sample(name);
         for (at, value) in changes {
             *at.get_mut(&mut bytes) = value;
         }
-        if let Ok(kdbind::Patched { bytes: Some(patched), .. }) = kdbind::patch(&bytes, &options(choice)) {
-            prop_assert!(!errors_against(&patched, &bytes).contains(&"patch-unfaithful"));
+        match kdbind::patch(&bytes, &options(choice)).map(|done| done.bytes) {
+            Ok(Some(patched)) => {
+                patches.update(|count| count + 1);
+                prop_assert!(!errors_against(&patched, &bytes).contains(&"patch-unfaithful"));
+            }
+            Ok(None) => {}
+            Err(_) => refusals.update(|count| count + 1),
         }
-    }
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(patches.get() >= 100 && refusals.get() >= 30, "{patches:?}, {refusals:?}");
 }

@@ -119,3 +119,21 @@ fn junit_has_a_case_for_each_object() {
         ["testsuites", "testsuite", "testcase", "failure", "testcase", "testcase", "error"]
     );
 }
+
+#[test]
+fn the_librarys_reports_serialize_with_the_fields_of_the_json() {
+    let scratch = Scratch::with(&["enqueue.hsaco"]);
+    let bytes = scratch.read("enqueue.hsaco");
+    for (command, report, lists) in [
+        ("inspect", kdbind::inspect(&bytes, &Default::default()), &["kernels", "handles"][..]),
+        ("verify", kdbind::verify(&bytes, &Default::default()), &["findings"]),
+    ] {
+        let own = &serde_json::to_value(report.unwrap()).unwrap()["objects"][0];
+        let printed =
+            scratch.shell(&format!("kdbind {command} - --format json < enqueue.hsaco")).json();
+        for list in lists {
+            assert!(own[list].as_array().unwrap().len() >= 3);
+            assert_eq!(own[list], printed["objects"][0][list]);
+        }
+    }
+}

@@ -18,4 +18,5 @@ mod program_binary;
 mod recipes;
 mod release;
 mod savings;
+mod source_lines;
 mod wrapper;

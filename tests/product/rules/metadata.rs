@@ -1,0 +1,90 @@
+//! Rules about metadata and descriptors.
+
+use super::*;
+
+pub const CASES: &[fn()] =
+    &[notes, keys, kernels, the_oddities_of_vendor_kernels_are_off_until_denied];
+
+#[test]
+fn notes() {
+    let [only, first_of_two] = ["enqueue", "two-notes"]
+        .map(|name| edited(bound(name), |e| e.set(e.start(".note"), (8, 4), 33)));
+    assert_rule("metadata-missing", &only, &first_of_two);
+    assert_edit("note-chain-broken", [P_FILESZ, P_MEMSZ], |e, field| {
+        e.add(e.segments(PT_NOTE)[0], field, -4)
+    });
+    assert_edit("metadata-invalid", [0x84, 0x82], |e, map| e.set(e.start(".note"), (20, 1), map));
+    let plain = with_notes(|_, _| {});
+    assert_rule(
+        "note-dropped",
+        &with_notes(|n, note| note["amdhsa.version"] = json!([1, n])),
+        &plain,
+    );
+    let same_printf = with_notes(|_, note| note["amdhsa.printf"] = json!(["1:0:x"]));
+    assert_rule(
+        "note-dropped",
+        &with_notes(|n, note| note["amdhsa.printf"] = json!([n.to_string()])),
+        &same_printf,
+    );
+    let one_printf = with_notes(|n, note| note[["amdhsa.printf", "other"][n]] = json!(["1:0:x"]));
+    assert_rule("printf-repeated", &same_printf, &one_printf);
+    let mut options = VerifyOptions::default();
+    options.rocm = Some((5, 2));
+    assert!(rules_with(&same_printf, &options).contains(&"rocm-release"));
+}
+
+#[test]
+fn keys() {
+    let without = |key: &'static str| {
+        edited(bound("enqueue"), |e| e.replace(key.as_bytes(), key.to_uppercase().as_bytes()))
+    };
+    for key in [".symbol", ".wavefront_size", ".offset", "amdhsa.version", "amdhsa.kernels"] {
+        assert_rule("metadata-key", &without(key), &without(".language"));
+    }
+    let mistyped = with_notes(|_, note| kernel(note)[".sgpr_count"] = json!("2"));
+    assert_rule(
+        "metadata-key",
+        &mistyped,
+        &with_notes(|_, note| kernel(note)[".other"] = json!([null, -1, 0.5])),
+    );
+    let overrun = with_notes(|_, note| {
+        kernel(note)[".args"] = json!([{".offset": 0, ".size": 1, ".value_kind": "by_value"}])
+    });
+    assert_rule("argument-overrun", &overrun, &bound("enqueue"));
+}
+
+#[test]
+fn kernels() {
+    let set =
+        |field: Field| move |e: &mut Elf, value: u64| e.set(e.place("parent.kd"), field, value);
+    let add = |field: Field| move |e: &mut Elf, by: i64| e.add(e.place("parent.kd"), field, by);
+    assert_edit("kernel-not-found", [0x01, 0x21], |e, info| {
+        e.set_symbol("parent.kd", ST_INFO, info)
+    });
+    assert_edit("kernel-unlisted", [0x11, 0x01], |e, info| {
+        e.set_symbol("parent.kd", ST_INFO, info);
+        e.replace(b"\xa9parent.kd", b"\xa9Parent.kd");
+    });
+    assert_edit("kernel-sizes", [(0, 4), (8, 4)], |e, field| add(field)(e, 4));
+    assert_edit("kernel-sizes", [(4, 4), (12, 4)], |e, field| add(field)(e, 4));
+    assert_edit("wave-size", [1 << 10, 1 << 9], add((56, 2)));
+    assert_edit("lds-too-large", [65_537, 65_536], set((0, 4)));
+    assert_edit("entry-point-invalid", [4, 256], add((16, 8)));
+    assert_edit("entry-point-invalid", [1 << 20, 512], add((16, 8)));
+    assert_edit("descriptor-invalid", [8, 64], |e, by| {
+        e.set_symbol("parent.kd", ST_VALUE, e.address("parent.kd") - by)
+    });
+}
+
+#[test]
+fn the_oddities_of_vendor_kernels_are_off_until_denied() {
+    let odd = edited(bound("enqueue"), |e| {
+        e.set(e.place("parent.kd"), (8, 4), 0);
+        e.replace(b"amdhsa.target", b"amdhsa.TARGET");
+        e.replace(b"version\x92\x01\x02", b"version\x92\x01\x00");
+    });
+    assert_eq!(rules_with(&odd, &Default::default()), [""; 0]);
+    for rule in ["kernarg-size", "metadata-target", "metadata-version"] {
+        assert_rule(rule, &odd, &bound("enqueue"));
+    }
+}
