@@ -1,6 +1,6 @@
 //! Runs commands, and takes their time and memory. A command that fails ends the benchmark.
 
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 const WARM_UP: usize = 2;
