@@ -40,8 +40,9 @@ typedef struct kdbind_result kdbind_result;
  * Never returns NULL. Free the result with kdbind_result_free. */
 kdbind_result *kdbind_patch(const void *data, size_t size, const char *const *options);
 
-/* Verifies the same kinds of input. If `original` is not NULL, `data` must also be a faithful patch
- * of it. The options are --allow, --deny, --rocm, --expect-target and --max-inflated.
+/* Verifies the same kinds of input, and packages too. If `original` is not NULL, `data` must also be
+ * a faithful patch of it. The options are --allow, --deny, --rocm, --expect-target and
+ * --max-inflated.
  *
  * Never returns NULL. Free the result with kdbind_result_free. */
 kdbind_result *kdbind_verify(const void *data, size_t size, const void *original,

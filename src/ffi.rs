@@ -10,7 +10,7 @@ use std::ptr;
 use anstream::StripStream;
 use clap::{Args, Parser};
 
-use crate::bytes::context::Input;
+use crate::container::Input;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::flags::{BindingFlags, LimitFlags, RuleFlags};
 use crate::patch::{self, Strictness};
@@ -120,7 +120,7 @@ unsafe extern "C" fn kdbind_patch(
         let (bytes, flags) = unsafe { (input(data, size)?, options::<BindingFlags>(list)?) };
         let (options, context) = (flags.own.options(&flags.limits), flags.limits.context());
         let (report, new) =
-            patch::file(Input::unwatched(bytes), &options, Strictness::MustHave, &context)?;
+            patch::file(Input::in_memory(bytes), &options, Strictness::MustHave, &context)?;
         let data = new.unwrap_or_else(|| bytes.into()).into_vec()?;
         Ok(Outcome { data: Some(data), ..Outcome::new(report, Command::Patch) })
     })
@@ -141,8 +141,8 @@ unsafe extern "C" fn kdbind_verify(
         let against =
             (!original.is_null()).then(|| unsafe { input(original, original_size) }).transpose()?;
         let verifier = Verifier::new(&flags.own.options(&flags.limits))?;
-        let (input, original) = (Input::unwatched(bytes), against.map(Input::unwatched));
-        Ok(Outcome::new(verifier.file(input, original, &flags.limits.context())?, Command::Verify))
+        let (input, original) = (Input::in_memory(bytes), against.map(Input::in_memory));
+        Ok(Outcome::new(verifier.alone(input, original, &flags.limits.context())?, Command::Verify))
     })
 }
 

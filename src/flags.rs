@@ -110,7 +110,7 @@ impl RuleFlags {
 
 #[derive(Args, Default)]
 pub(crate) struct LimitFlags {
-    /// The most that one compressed bundle may inflate to, such as 512M or 16G [default: 4G]
+    /// The most inflated bytes to hold at once, such as 512M or 16G [default: 4G]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_inflated: Option<u64>,
 }

@@ -1,7 +1,7 @@
 //! Binds and verifies the runtime handles of AMDGPU HSA code objects.
 //!
-//! The three functions take the bytes of a code object, or of a bundle, fat binary or archive that
-//! holds code objects. They touch no file, and may be called from any thread. The threads that
+//! The three functions take the bytes of a code object, or of a bundle, library, archive or package
+//! that holds code objects. They touch no file, and may be called from any thread. The threads that
 //! they start for a large input take no signals, and end before the call returns.
 //!
 //! The default features `cli` and `capi` add the program and the C interface. A Rust program needs
@@ -72,8 +72,9 @@ pub use patch::{Hide, PatchOptions};
 pub use report::{Finding, Handle, HandleState, Kernel, Object, Report};
 pub use verify::VerifyOptions;
 
-use bytes::context::{Context, Input};
+use bytes::context::Context;
 use bytes::pieces::Pieces;
+use container::Input;
 use patch::Strictness;
 use verify::Verifier;
 
@@ -97,7 +98,7 @@ pub struct Patched {
 pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
     let context = Context::new(options.max_inflated);
     let (report, pieces) =
-        patch::file(Input::unwatched(bytes), options, Strictness::MustHave, &context)?;
+        patch::file(Input::in_memory(bytes), options, Strictness::MustHave, &context)?;
     Ok(Patched { bytes: pieces.map(Pieces::into_vec).transpose()?, report })
 }
 
@@ -108,8 +109,8 @@ pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
 /// Only if an option or the original is invalid, or there is no code object. A fault of the file,
 /// damage too, is a finding: see [`Report::has_errors`].
 pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
-    let (input, original) = (Input::unwatched(bytes), options.against.map(Input::unwatched));
-    Verifier::new(options)?.file(input, original, &Context::new(options.max_inflated))
+    let (input, original) = (Input::in_memory(bytes), options.against.map(Input::in_memory));
+    Verifier::new(options)?.alone(input, original, &Context::new(options.max_inflated))
 }
 
 /// Describes the target, the kernels and the handles of each code object, and who enqueues whom.
@@ -118,5 +119,5 @@ pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
 ///
 /// If there is no code object, or one is too damaged to be read.
 pub fn inspect(bytes: &[u8], options: &InspectOptions) -> Result<Report, Error> {
-    inspect::file(Input::unwatched(bytes), &Context::new(options.max_inflated))
+    inspect::file(Input::in_memory(bytes), &Context::new(options.max_inflated))
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::gpu::Gpu;
+use crate::bytes::name::Quoted;
 
 /// What code needs of a feature that a GPU can have on or off.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,6 +66,17 @@ impl Target {
         Some(target)
     }
 
+    /// Reads the targets that a person has asked for.
+    pub fn typed_list(ids: &[String]) -> Result<Vec<Self>, String> {
+        let target = |id: &String| {
+            Self::parse(id).filter(|target| target.impossible_feature().is_none()).ok_or_else(|| {
+                let id = Quoted(id.as_bytes());
+                format!("{id} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic.")
+            })
+        };
+        ids.iter().map(target).collect()
+    }
+
     pub fn gpu(self) -> Option<&'static Gpu> {
         Gpu::by_mach(self.mach)
     }
@@ -75,6 +87,18 @@ impl Target {
         (self.mach == device.mach || Some(self.mach) == generic)
             && !self.sramecc.contradicts(device.sramecc)
             && !self.xnack.contradicts(device.xnack)
+    }
+
+    /// Each way to set the features that its GPU has and that it leaves open.
+    pub fn modes(self) -> impl Iterator<Item = Self> {
+        let settings = move |own: Setting, has: fn(&Gpu) -> bool| match own {
+            Setting::Any if self.gpu().is_some_and(has) => vec![Setting::Off, Setting::On],
+            _ => vec![own],
+        };
+        settings(self.sramecc, |gpu| gpu.has_sramecc).into_iter().flat_map(move |sramecc| {
+            let xnacks = settings(self.xnack, |gpu| gpu.has_xnack).into_iter();
+            xnacks.map(move |xnack| Self { sramecc, xnack, ..self })
+        })
     }
 
     /// The first feature that this target sets although its GPU lacks it.

@@ -1,48 +1,72 @@
 //! Pairs the files of two trees by their paths, and the code objects of two files by their places.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::bytes::context::{Context, Input, Watcher};
-use crate::bytes::pieces::Pieces;
-use crate::container::{self, Place, Site};
-use crate::diagnostic::Result;
+use crate::bytes::budget::Allowance;
+use crate::bytes::compression::Method;
+use crate::bytes::context::{Context, Watcher};
+use crate::container::{self, Input, Place, Site};
+use crate::diagnostic::{Error, ErrorKind, Fault, Result};
 
 /// The file in `tree` that goes with `path`, which a walk may have found `within` its own tree.
 pub(crate) fn twin_path(tree: &Path, path: &Path, within: Option<&Path>) -> PathBuf {
     tree.join(within.or(path.file_name().map(Path::new)).unwrap_or(path))
 }
 
-/// The code objects of the other file. Only those of compressed bundles are copies.
+/// The code objects of the other file.
 pub(crate) struct Twins<'a> {
-    objects: Vec<(Place, Cow<'a, [u8]>)>,
+    objects: Vec<(Place, Kept<'a>)>,
     by_place: HashMap<Place, usize>,
     watcher: &'a dyn Watcher,
+    /// Also true of a library that has its code elsewhere.
+    pub has_code: bool,
+}
+
+enum Kept<'a> {
+    InFile(&'a [u8]),
+    /// One that was inflated is compressed again, or a package would be in memory as a whole.
+    Compressed {
+        data: Vec<u8>,
+        size: u64,
+    },
 }
 
 impl<'a> Twins<'a> {
     pub fn list(input: Input<'a>, context: &Context) -> Result<Self> {
-        let keep = |bytes: &[u8], site: &Site| {
+        let keep = |bytes: &[u8], site: &Site, _: &Allowance| {
             let offset = bytes.as_ptr().addr().wrapping_sub(input.bytes.as_ptr().addr());
             let kept = match input.bytes.get(offset..).and_then(|rest| rest.get(..bytes.len())) {
-                Some(in_file) => Cow::Borrowed(in_file),
-                None => Cow::Owned(Pieces::from(bytes).into_vec()?),
+                Some(in_file) => Kept::InFile(in_file),
+                None => {
+                    let data = Method::Zstd.deflate(&bytes.into(), 1);
+                    let data = data
+                        .map_err(|error| Error::new(ErrorKind::OutOfMemory, error.to_string()))?;
+                    Kept::Compressed { data, size: bytes.len() as u64 }
+                }
             };
             Ok((site.place.clone(), kept))
         };
-        let objects = container::read(input, context, keep).into_objects()?;
+        let found = container::read(input, context, keep)?;
+        let (has_code, (objects, _)) = (found.has_code(), found.into_objects()?);
         let by_place = objects.iter().map(|(place, _)| place.clone()).zip(0..).collect();
-        Ok(Self { objects, by_place, watcher: input.watcher })
+        Ok(Self { objects, by_place, watcher: input.watcher, has_code })
     }
 
     /// Does work on the twin of the object at `place`, if there is one.
-    pub fn read<T>(&self, place: &Place, work: impl FnOnce(&[u8]) -> T) -> Option<T> {
-        let (_, bytes) = &self.objects[*self.by_place.get(place)?];
-        let result = work(bytes);
-        self.watcher.passed(bytes.len());
-        Some(result)
+    pub fn read<T>(
+        &self,
+        place: &Place,
+        allowance: &Allowance,
+        work: impl FnOnce(&[u8]) -> T,
+    ) -> Option<Result<T, Fault>> {
+        Some(match &self.objects[*self.by_place.get(place)?].1 {
+            Kept::InFile(bytes) => Ok(work(bytes)).inspect(|_| self.watcher.passed(bytes.len())),
+            Kept::Compressed { data, size } => allowance
+                .inflate(Method::Zstd, data, *size, |bytes, _| work(bytes))
+                .map_err(Fault::from),
+        })
     }
 
     /// The places that only the other file has.

@@ -4,8 +4,6 @@
 //! kernel's name without `_kernel`. Only the line tables are read, so they are enough. Whatever is
 //! wrong with them costs the line and nothing else.
 
-use std::borrow::Cow;
-
 use gimli::{
     AttributeValue, DebugLine, DebugLineOffset, Dwarf, EndianSlice, LineProgramHeader, LineRow,
     LittleEndian,
@@ -14,6 +12,7 @@ use hashbrown::HashMap;
 use object::{elf, pod};
 use serde::Serialize;
 
+use crate::bytes::budget::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::fields::LE;
 use crate::bytes::name::{LONGEST_SHOWN, printable};
@@ -48,21 +47,29 @@ impl std::fmt::Display for Source {
 pub(crate) struct SourceLines(HashMap<Subject, Source>);
 
 impl SourceLines {
-    pub fn find(loaded: &Loaded, max_inflated: u64) -> Self {
-        let object = &loaded.object;
-        let section = |name: &[u8]| contents(&object.elf, name, max_inflated);
-        let Some(table) = (!loaded.handles.is_empty()).then(|| section(b".debug_line")).flatten()
-        else {
+    pub fn find(loaded: &Loaded, allowance: &Allowance) -> Self {
+        let elf = &loaded.object.elf;
+        if loaded.handles.is_empty() {
             return Self::default();
-        };
-        let (strings, line_strings) = (
-            section(b".debug_str").unwrap_or_default(),
-            section(b".debug_line_str").unwrap_or_default(),
-        );
+        }
+        with_contents(elf, b".debug_line", allowance, &|table, allowance| {
+            with_contents(elf, b".debug_str", allowance, &|strings, allowance| {
+                with_contents(elf, b".debug_line_str", allowance, &|line_strings, _| {
+                    Self::read(loaded, table, strings, line_strings)
+                })
+            })
+        })
+    }
+
+    fn read(loaded: &Loaded, table: &[u8], strings: &[u8], line_strings: &[u8]) -> Self {
+        if table.is_empty() {
+            return Self::default();
+        }
+        let object = &loaded.object;
         let dwarf = Dwarf {
-            debug_line: DebugLine::new(&table, LittleEndian),
-            debug_str: gimli::DebugStr::new(&strings, LittleEndian),
-            debug_line_str: gimli::DebugLineStr::new(&line_strings, LittleEndian),
+            debug_line: DebugLine::new(table, LittleEndian),
+            debug_str: gimli::DebugStr::new(strings, LittleEndian),
+            debug_line_str: gimli::DebugLineStr::new(line_strings, LittleEndian),
             ..Dwarf::default()
         };
         let functions = Functions::new(object);
@@ -90,19 +97,28 @@ impl SourceLines {
     }
 }
 
-fn contents<'a>(elf: &Elf<'a>, name: &[u8], max_inflated: u64) -> Option<Cow<'a, [u8]>> {
-    let section = elf.section_named(name)?;
-    if !section.flags.contains(elf::SHF_COMPRESSED) {
-        return Some(section.bytes.into());
-    }
-    let (header, data): (&elf::CompressionHeader64<object::LittleEndian>, &[u8]) =
-        pod::from_bytes(section.bytes).ok()?;
-    let method = match header.ch_type.get(LE) {
-        elf::ELFCOMPRESS_ZLIB => Method::Zlib,
-        elf::ELFCOMPRESS_ZSTD => Method::Zstd,
-        _ => return None,
+/// A section that is absent or cannot be inflated counts as empty.
+fn with_contents<R>(
+    elf: &Elf,
+    name: &[u8],
+    allowance: &Allowance,
+    work: &dyn Fn(&[u8], &Allowance) -> R,
+) -> R {
+    let read = || {
+        let section = elf.section_named(name)?;
+        if !section.flags.contains(elf::SHF_COMPRESSED) {
+            return Some(work(section.bytes, allowance));
+        }
+        let (header, data): (&elf::CompressionHeader64<object::LittleEndian>, &[u8]) =
+            pod::from_bytes(section.bytes).ok()?;
+        let method = match header.ch_type.get(LE) {
+            elf::ELFCOMPRESS_ZLIB => Method::Zlib,
+            elf::ELFCOMPRESS_ZSTD => Method::Zstd,
+            _ => return None,
+        };
+        allowance.inflate(method, data, header.ch_size.get(LE), work).ok()
     };
-    method.inflate(data, header.ch_size.get(LE), max_inflated).ok().map(Cow::Owned)
+    read().unwrap_or_else(|| work(&[], allowance))
 }
 
 /// The functions that may be blocks.

@@ -1,31 +1,55 @@
-//! zlib and zstd, as compressed bundles and debug sections use them.
+//! zlib and zstd, on data whose size is known.
 
 use std::fmt;
 use std::io::{self, Read, Write};
 
-use flate2::{Decompress, FlushDecompress, Status};
+use flate2::{Compress, Compression, Decompress, FlushDecompress, Status};
 
 use super::pieces::Pieces;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Method {
     Zlib,
+    /// zlib without its header and checksum.
+    Deflate,
     Zstd,
 }
 
 pub(crate) enum InflateError {
-    PastLimit { size: u64, limit: u64 },
-    NoMemory { size: usize },
-    WrongSize { size: usize },
+    /// `held` is what the parts around it have inflated to.
+    PastLimit {
+        size: Option<u64>,
+        held: u64,
+        limit: u64,
+    },
+    TooMuchWork {
+        limit: u64,
+    },
+    NoMemory {
+        size: usize,
+    },
+    WrongSize {
+        size: usize,
+    },
     Corrupt,
 }
 
 impl fmt::Display for InflateError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::PastLimit { size, limit } => {
-                write!(f, "it inflates to {size} bytes, past the --max-inflated limit of {limit}")
+            Self::PastLimit { size, held, limit } => {
+                f.write_str("it inflates ")?;
+                size.map_or(Ok(()), |size| write!(f, "to {size} bytes, "))?;
+                if *held != 0 {
+                    write!(f, "inside {held} bytes that are inflated too, and so ")?;
+                }
+                write!(f, "past the --max-inflated limit of {limit}")
             }
+            Self::TooMuchWork { limit } => write!(
+                f,
+                "its parts are so many or so large that in all they pass the limit of {limit} \
+                 inflated bytes, which --max-inflated raises"
+            ),
             Self::NoMemory { size } => write!(
                 f,
                 "it inflates to {size} bytes, which is within --max-inflated but past the limit of \
@@ -41,22 +65,20 @@ impl fmt::Display for InflateError {
     }
 }
 
-/// Refuses a size from a file before anything is allocated for it.
-pub(crate) fn check_size(size: u64, limit: u64) -> Result<usize, InflateError> {
-    usize::try_from(size)
-        .ok()
-        .filter(|_| size <= limit)
-        .ok_or(InflateError::PastLimit { size, limit })
+/// With room for `size` bytes, and one more that shows whether the data goes on.
+pub(crate) fn buffer(size: usize) -> Result<Vec<u8>, InflateError> {
+    let mut plain = Vec::new();
+    plain.try_reserve_exact(size.saturating_add(1)).map_err(|_| InflateError::NoMemory { size })?;
+    Ok(plain)
 }
 
 impl Method {
     /// Inflates all of `data`, which must give exactly `size` bytes.
-    pub fn inflate(self, data: &[u8], size: u64, limit: u64) -> Result<Vec<u8>, InflateError> {
-        let size = check_size(size, limit)?;
+    pub fn inflate(self, data: &[u8], size: usize) -> Result<Vec<u8>, InflateError> {
         let is_possible = match self {
-            Self::Zlib => size / 1032 <= data.len(),
+            Self::Zlib | Self::Deflate => size / 1032 <= data.len(),
             Self::Zstd => match zstd::zstd_safe::get_frame_content_size(data) {
-                Ok(Some(first_frame)) if self.stream_len(data, 0) == Some(data.len()) => {
+                Ok(Some(first_frame)) if self.stream_len(data, 0) == Some((data.len(), 0)) => {
                     first_frame == size as u64
                 }
                 _ => size >> 16 <= data.len(),
@@ -65,11 +87,10 @@ impl Method {
         if !is_possible {
             return Err(InflateError::WrongSize { size });
         }
-        let mut plain = Vec::new();
-        plain.try_reserve_exact(size + 1).map_err(|_| InflateError::NoMemory { size })?;
+        let mut plain = buffer(size)?;
         let is_whole = match self {
-            Self::Zlib => {
-                let mut stream = Decompress::new(true);
+            Self::Zlib | Self::Deflate => {
+                let mut stream = Decompress::new(self == Self::Zlib);
                 let mut status = Ok(Status::Ok);
                 // One call handles at most 4 GiB.
                 let mut progress = None;
@@ -98,16 +119,20 @@ impl Method {
         }
     }
 
-    /// How many bytes of `data` one stream takes up, if it ends within `size` inflated bytes.
-    pub fn stream_len(self, data: &[u8], size: u64) -> Option<usize> {
+    /// How many bytes of `data` one stream takes up, if it ends within `size` inflated bytes, and
+    /// how many had to be inflated to tell.
+    pub fn stream_len(self, data: &[u8], size: u64) -> Option<(usize, u64)> {
         match self {
-            Self::Zstd => zstd::zstd_safe::find_frame_compressed_size(data).ok(),
-            Self::Zlib => {
-                let mut decoder = flate2::bufread::ZlibDecoder::new(data);
+            Self::Zstd => {
+                zstd::zstd_safe::find_frame_compressed_size(data).ok().map(|len| (len, 0))
+            }
+            Self::Zlib | Self::Deflate => {
+                let stream = Decompress::new(self == Self::Zlib);
+                let mut decoder = flate2::bufread::ZlibDecoder::new_with_decompress(data, stream);
                 let inflated =
                     io::copy(&mut (&mut decoder).take(size.saturating_add(1)), &mut io::sink())
                         .ok()?;
-                (inflated <= size).then(|| decoder.total_in() as usize)
+                (inflated <= size).then(|| (decoder.total_in() as usize, inflated))
             }
         }
     }
@@ -115,7 +140,7 @@ impl Method {
     /// The levels worth trying, from clang's default to the hardest.
     pub fn levels(self) -> &'static [u8] {
         match self {
-            Self::Zlib => &[6, 9],
+            Self::Zlib | Self::Deflate => &[6, 9],
             Self::Zstd => &[3, 9, 19, 22],
         }
     }
@@ -125,9 +150,9 @@ impl Method {
             |encoder: &mut dyn Write| plain.slices().try_for_each(|slice| encoder.write_all(slice));
         let out = Fallible(Vec::new());
         let Fallible(data) = match self {
-            Self::Zlib => {
-                let mut encoder =
-                    flate2::write::ZlibEncoder::new(out, flate2::Compression::new(level.into()));
+            Self::Zlib | Self::Deflate => {
+                let stream = Compress::new(Compression::new(level.into()), self == Self::Zlib);
+                let mut encoder = flate2::write::ZlibEncoder::new_with_compress(out, stream);
                 feed(&mut encoder)?;
                 encoder.finish()?
             }

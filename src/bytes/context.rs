@@ -1,16 +1,16 @@
 //! What one call or command shares among all its work.
 
+use super::budget::Budget;
 use super::threads::Threads;
 
 pub(crate) struct Context {
-    /// The most bytes that one compressed bundle or debug section may inflate to.
-    pub max_inflated: u64,
+    pub budget: Budget,
     pub threads: Threads,
 }
 
 impl Context {
     pub fn new(max_inflated: u64) -> Self {
-        Self { max_inflated, threads: Threads::default() }
+        Self { budget: Budget::new(max_inflated), threads: Threads::default() }
     }
 }
 
@@ -22,15 +22,3 @@ pub(crate) trait Watcher: Sync {
 }
 
 impl Watcher for () {}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Input<'a> {
-    pub bytes: &'a [u8],
-    pub watcher: &'a dyn Watcher,
-}
-
-impl<'a> Input<'a> {
-    pub fn unwatched(bytes: &'a [u8]) -> Self {
-        Self { bytes, watcher: &() }
-    }
-}

@@ -1,12 +1,33 @@
 //! Bounds on what a file can make kdbind do. `docs/limits.md` gives them to users.
 
-/// Bytes that one compressed bundle or debug section may inflate to, unless the user says otherwise.
+/// Inflated bytes that may be held inside each other, unless the user says otherwise.
 pub(crate) const DEFAULT_MAX_INFLATED: u64 = 4 << 30;
+
+/// Beyond that, a file may inflate to so many times its size in all. Large wheels reach 25.
+pub(crate) const MAX_EXPANSION: u64 = 256;
+
+/// A part of a container takes about as long as inflating so many bytes.
+pub(crate) const PART_WORK: u64 = 16 << 10;
+
+/// Packages inside packages. A `.conda` file has 2 levels.
+pub(crate) const MAX_PACKAGE_DEPTH: usize = 8;
+
+/// Headers, long names and padding between two members of a compressed tar file.
+pub(crate) const MAX_TAR_GAP: u64 = 16 << 20;
+
+/// The size of a split library's reference to its archives, as for the runtime.
+pub(crate) const MAX_KPACK_REFERENCE: usize = 64 << 10;
+
+/// The search paths in it.
+pub(crate) const MAX_KPACK_PATHS: usize = 64;
+
+/// Bytes from a pipe or device that starts in no known format, and so may have no end.
+pub(crate) const MAX_UNKNOWN_STREAM: u64 = 256 << 20;
 
 /// Containers inside containers. An archive of host objects with compressed bundles has 5 levels.
 pub(crate) const MAX_CONTAINER_DEPTH: usize = 8;
 
-/// Entries of one bundle or offload binary, bundles in one row, and members of one archive.
+/// Entries of one bundle or offload binary, bundles in one row, and members of one archive or package.
 pub(crate) const MAX_ENTRIES: usize = 100_000;
 
 /// Maps and lists inside each other in the metadata. LLVM writes 5 levels.

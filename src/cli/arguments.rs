@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use crate::flags::{BindingFlags, LimitFlags, RuleFlags};
 
 const PATHS: &str =
-    "Code objects, bundles, fat binaries, archives or directories; - is standard input";
+    "Code objects, bundles, libraries, packages or directories; - is standard input";
 
 /// Binds and verifies the runtime handles of AMDGPU HSA code objects
 #[derive(Parser)]
@@ -127,6 +127,10 @@ pub(super) struct Verify {
     #[arg(long, default_value = "text")]
     pub format: VerifyFormat,
 
+    /// List each file and part that has no code object, and what it is
+    #[arg(short, long)]
+    pub verbose: bool,
+
     #[command(flatten)]
     pub limits: LimitFlags,
 }
@@ -140,6 +144,10 @@ pub(super) struct Inspect {
     #[arg(long, default_value = "text")]
     pub format: InspectFormat,
 
+    /// List each file and part that has no code object, and what it is
+    #[arg(short, long)]
+    pub verbose: bool,
+
     #[command(flatten)]
     pub limits: LimitFlags,
 }
@@ -152,6 +160,10 @@ pub(super) struct Extract {
     /// The directory to write into; no file in it is overwritten
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
+
+    /// Write only the objects that run on one of these GPUs
+    #[arg(long, value_name = "GFX,...", value_delimiter = ',')]
+    pub target: Vec<String>,
 
     #[command(flatten)]
     pub limits: LimitFlags,

@@ -1,17 +1,21 @@
 //! Does one job on many files. A bad file does not stop the rest.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::archives::Archives;
 use super::console;
 use super::contents::Contents;
-use super::inputs::{InputFile, Inputs, Sameness};
+use super::inputs::{InputFile, Inputs};
 use super::problem::{FAULT, Problem, Status};
 use super::progress::Progress;
 use crate::bytes::context::Context;
-use crate::container;
-use crate::diagnostic::{Error, ErrorKind};
+use crate::bytes::name::printable_path;
+use crate::container::{Folder, Input, Located, Pattern};
+use crate::diagnostic::{Error, Rule, Severity};
 use crate::render::summary::{FileReport, Summary};
-use crate::report::Report;
+use crate::report::{Report, Skipped};
+
+const BARE_FOLDER: &str = "a folder in which no file has device code that could be read";
 
 /// One file's turn.
 pub(super) struct Task<'t> {
@@ -20,12 +24,15 @@ pub(super) struct Task<'t> {
     pub context: &'t Context,
     /// The batch has no other file.
     pub is_alone: bool,
+    archives: &'t Archives,
 }
 
 /// Why a file has no report.
 pub(super) enum Stop {
-    /// A walk found it, and it is not meant to load.
-    Skipped,
+    /// A walk found it, and it has no code. The text completes "it is ...".
+    Skipped(String),
+    /// It is not there, and need not be.
+    Absent,
     Problem(Problem),
 }
 
@@ -41,65 +48,100 @@ impl Task<'_> {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Contents) -> Result<T, Stop>) -> Result<T, Stop> {
-        self.read_opened(&Contents::open(self.path(), self.progress)?, work)
+        let contents = Contents::open(self.path(), self.progress)?;
+        contents.read_by(|| work(&contents))
     }
 
-    pub fn read_opened<T>(
-        &self,
-        contents: &Contents,
-        work: impl FnOnce(&Contents) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
-        let is_meant_to_load = |bytes: &[u8]| {
-            container::is_recognized(bytes) && !container::is_unloadable_object(bytes)
-        };
-        contents.read_by(|| match self.file.is_named() || is_meant_to_load(contents.bytes()) {
-            true => work(contents),
-            false => Err(Stop::Skipped),
-        })
+    pub fn input<'a>(&'a self, contents: &'a Contents) -> Input<'a> {
+        Input { is_named: self.file.is_named(), folder: Some(self), ..contents.input() }
     }
 
     pub fn stop(&self, error: Error) -> Stop {
-        match error.kind() {
-            ErrorKind::NoCodeObject if !self.file.is_named() => Stop::Skipped,
-            _ => Problem::in_file(self.path(), error).into(),
+        match error.instead.is_empty() || self.file.is_named() {
+            true => Problem::in_file(self.path(), error).into(),
+            false => Stop::Skipped(error.instead),
         }
     }
 }
 
-/// Runs the job, and reports its problems on standard error.
+impl Folder for Task<'_> {
+    fn archives(&self, pattern: &Pattern) -> Vec<Located> {
+        self.archives.locate(self.file, pattern, self.progress)
+    }
+}
+
+/// Runs the job on the inputs and on the archives that they lead to, and reports its problems on
+/// standard error.
 pub(super) fn run(
-    paths: &[PathBuf],
-    sameness: Sameness,
+    inputs: Inputs,
     context: &Context,
     job: impl Fn(&Task) -> Result<Report, Stop> + Sync,
 ) -> (Summary, Status) {
-    let Inputs { files, mut problems, skipped, bytes, .. } = Inputs::find(paths, sameness);
-    let progress = Progress::new(files.len());
-    let is_alone = files.len() == 1;
-    let results = context.threads.map(&files, bytes, |file| {
-        let result = job(&Task { file, progress: &progress, context, is_alone });
-        progress.finished_file();
-        result
-    });
-    drop(progress);
-
+    let Inputs { files, mut problems, skipped, bytes, roots, inodes, .. } = inputs;
+    let archives = &Archives::default();
+    let round = |files: Vec<InputFile>| {
+        let (progress, is_alone) = (&Progress::new(files.len()), files.len() == 1);
+        let results = context.threads.map(&files, bytes, |file| {
+            let result = job(&Task { file, progress, context, is_alone, archives });
+            progress.finished_file();
+            result
+        });
+        files.into_iter().zip(results)
+    };
+    let first = round(files);
     let mut summary = Summary { skipped_files: skipped, ..Summary::default() };
-    for (file, result) in files.into_iter().zip(results) {
-        match result {
-            Ok(report) => summary.files.push(FileReport::new(file.path, report)),
-            Err(Stop::Skipped) => summary.skipped_files += 1,
-            Err(Stop::Problem(problem)) => problems.push(problem),
+    let mut is_bare = vec![true; roots.len()];
+    for (file, result) in first.chain(round(archives.take_new(&inodes))) {
+        let has_something = match result {
+            Ok(report) => {
+                let is_read = !is_only_unread(&report);
+                summary.files.push(FileReport::new(file.path, report));
+                is_read
+            }
+            Err(Stop::Problem(problem)) => {
+                problems.push(problem);
+                true
+            }
+            Err(Stop::Skipped(reason)) => {
+                summary
+                    .skipped_files
+                    .push(Skipped { path: printable_path(&file.path), reason: reason.into() });
+                false
+            }
+            Err(Stop::Absent) => false,
+        };
+        file.roots.iter().for_each(|&root| is_bare[root] &= !has_something);
+    }
+    let has_nothing = problems.is_empty() && !is_bare.contains(&false);
+    for (root, _) in roots.iter().zip(is_bare).filter(|(root, is_bare)| *is_bare && root.is_dir()) {
+        let problem = Problem::in_file(root, Error::no_code_object(BARE_FOLDER));
+        if has_nothing {
+            problems.push(problem);
+        } else {
+            console::warn(&problem);
+            summary
+                .bare_folders
+                .push(Skipped { path: printable_path(root), reason: BARE_FOLDER.into() });
         }
     }
-    if summary.files.is_empty() && problems.is_empty() {
-        problems.extend(paths.iter().map(|path| Problem::in_file(path, Error::no_code_object())));
-    }
-    let mut status =
-        if summary.files.iter().any(|file| file.report.has_errors()) { FAULT } else { 0 };
+    let mut status = status_of(&summary);
     for problem in problems {
         console::complain(&problem);
         status = status.max(problem.status);
         summary.failures.push(problem.failure);
     }
     (summary, status)
+}
+
+/// What the findings alone earn.
+pub(super) fn status_of(summary: &Summary) -> Status {
+    if summary.files.iter().any(|file| file.report.has_errors()) { FAULT } else { 0 }
+}
+
+fn is_only_unread(report: &Report) -> bool {
+    let mut findings = report.objects.iter().flat_map(|object| &object.findings).peekable();
+    findings.peek().is_some()
+        && findings
+            .all(|one| one.rule == Rule::CodeUnread.name() && one.severity == Severity::Warning)
+        && report.objects.iter().all(|object| object.target.is_none())
 }

@@ -11,17 +11,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::mapping::Mapping;
 use super::problem::Problem;
 use super::progress::Progress;
-use crate::bytes::context::{Input, Watcher};
-use crate::container;
+use crate::bytes::context::Watcher;
+use crate::bytes::limits::MAX_UNKNOWN_STREAM;
+use crate::container::{self, Input};
 
 /// A smaller file is read faster than it is mapped.
 const SMALLEST_MAPPED: u64 = 128 << 10;
 
 /// Mapped pages are given back after every so many bytes.
 const RELEASE_INTERVAL: usize = 16 << 20;
-
-/// Enough bytes to tell every format.
-const MAGIC_LEN: u64 = 64;
 
 enum Storage {
     Read(Vec<u8>),
@@ -53,6 +51,15 @@ impl<'p> Contents<'p> {
             true => io::stdin().as_fd().try_clone_to_owned().map(File::from),
             false => File::open(path),
         };
+        Self::of(path, file, progress)
+    }
+
+    /// For a path that nobody has named, where a pipe would block.
+    pub fn open_regular(path: &Path, progress: &'p Progress) -> Result<Self, Problem> {
+        let file = std::fs::metadata(path).and_then(|metadata| match metadata.is_file() {
+            true => File::open(path),
+            false => Err(io::Error::other("it is not a regular file")),
+        });
         Self::of(path, file, progress)
     }
 
@@ -89,7 +96,7 @@ impl<'p> Contents<'p> {
     }
 
     pub fn input(&self) -> Input<'_> {
-        Input { bytes: self.bytes(), watcher: self }
+        Input { watcher: self, ..Input::in_memory(self.bytes()) }
     }
 
     /// Does work that reads the bytes. If they have changed meanwhile, nothing that came of them counts.
@@ -126,13 +133,20 @@ fn ensure_unwritten(file: &File, before: &Metadata) -> io::Result<()> {
     Ok(())
 }
 
-/// Stops early in a format that kdbind does not read, which may be a device without an end.
+/// `size` is 0 for a pipe or a device, which may have no end.
 fn read(file: &File, size: u64) -> io::Result<Vec<u8>> {
-    let first = if (1..SMALLEST_MAPPED).contains(&size) { size + 1 } else { MAGIC_LEN };
-    let mut bytes = Vec::with_capacity(first as usize);
+    let first = if size == 0 { container::MAGIC_LEN as u64 } else { size + 1 };
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(first as usize)?;
     file.take(first).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 == first && container::is_recognized(&bytes) {
-        file.take(u64::MAX).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 == first {
+        let most = if container::is_recognized(&bytes) { u64::MAX } else { MAX_UNKNOWN_STREAM };
+        if file.take(most).read_to_end(&mut bytes)? as u64 == most {
+            return Err(io::Error::other(format!(
+                "it starts as no AMDGPU HSA code object or container does, and goes on past the \
+                 limit of {most} bytes for such a stream. Save it to a file, and name that."
+            )));
+        }
     }
     Ok(bytes)
 }

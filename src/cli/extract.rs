@@ -1,101 +1,117 @@
 //! `kdbind extract`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use hashbrown::{HashMap, HashSet};
+use md5::{Digest, Md5};
 
 use super::arguments::Extract;
 use super::batch::{self, Stop, Task};
-use super::console::Stream;
+use super::console::{self, Stream};
 use super::contents::{Contents, is_standard_stream};
-use super::inputs::Sameness;
+use super::inputs::{Inputs, Sameness};
 use super::output::Draft;
 use super::problem::{Problem, Status};
+use crate::abi::Target;
 use crate::bytes::name::printable_path;
 use crate::code_object::CodeObject;
-use crate::container;
+use crate::container::{self, Found};
 use crate::report::{Object, Report};
 
 /// Leaves room for a number and the suffix within a file system's 255 bytes.
 const LONGEST_STEM: usize = 200;
 
+/// After so many files of one name, the contents give the name, so that none tries all before it.
+const LAST_NUMBER: u64 = 9;
+
 pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
+    let targets = Target::typed_list(&arguments.target).map_err(Problem::usage)?;
     let written = Mutex::new(Vec::new());
-    let (summary, status) = batch::run(
-        std::slice::from_ref(&arguments.path),
-        Sameness::Contents,
-        &arguments.limits.context(),
-        |task| {
-            let (report, files) =
-                task.read(|contents| extract(task, contents, &arguments.output))?;
-            written
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push((task.path().to_owned(), files));
-            Ok(report)
-        },
-    );
-    let written: HashMap<PathBuf, Vec<PathBuf>> =
-        written.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().collect();
+    let inputs = Inputs::find(std::slice::from_ref(&arguments.path), Sameness::Contents);
+    let (summary, status) = batch::run(inputs, &arguments.limits.context(), |task| {
+        let (report, files) =
+            task.read(|contents| extract(task, contents, &targets, &arguments.output))?;
+        written
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((task.path().to_owned(), files));
+        Ok(report)
+    });
+    console::warn_of(summary.objects());
+    let written = written.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let written: HashMap<PathBuf, Vec<Written>> = written.into_iter().collect();
+    let files = || {
+        summary.files.iter().flat_map(|file| written[&file.path].iter().map(move |one| (file, one)))
+    };
     Stream::Output.print(|out| {
-        let mut pairs = summary
-            .files
-            .iter()
-            .flat_map(|file| file.report.objects.iter().zip(&written[&file.path]));
-        pairs.try_for_each(|(object, file)| {
-            writeln!(out, "{} -> {}", object.path, printable_path(file))
+        files().try_for_each(|(from, (place, to))| {
+            writeln!(out, "{}{place} -> {}", printable_path(&from.path), printable_path(to))
         })
     })?;
+    if status == 0 && !targets.is_empty() && files().next().is_none() {
+        let present =
+            BTreeSet::from_iter(summary.objects().filter_map(|object| object.target.as_deref()));
+        let present = Vec::from_iter(present).join(", ");
+        let text = format!(
+            "no code object runs on a GPU that --target names. There is code for: {present}."
+        );
+        return Err(Problem::about(&arguments.path, text));
+    }
     Ok(status)
 }
+
+/// An object's place, and its new file.
+type Written = (String, PathBuf);
 
 /// Lists the objects first, so that a damaged container gives nothing and names do not depend on timing.
 fn extract(
     task: &Task,
     contents: &Contents,
+    targets: &[Target],
     directory: &Path,
-) -> Result<(Report, Vec<PathBuf>), Stop> {
-    let (input, context) = (contents.input(), task.context);
-    let listed = container::read(input, context, |bytes, site| {
-        Ok(Object::new(&site.place, &CodeObject::parse(bytes)?))
+) -> Result<(Report, Vec<Written>), Stop> {
+    let (input, context) = (task.input(contents), task.context);
+    let listed = container::read(input, context, |bytes, site, _| {
+        let object = CodeObject::parse(bytes)?;
+        let is_wanted = targets.is_empty() || targets.iter().any(|&gpu| object.target.runs_on(gpu));
+        Ok((Object::new(&site.place, &object), is_wanted))
     });
-    let skipped = listed.skipped;
-    let objects = listed.into_objects().map_err(|error| task.stop(error))?;
-    let file_name = task
-        .file
-        .within
-        .as_deref()
-        .or(task.path().file_name().map(Path::new))
-        .unwrap_or(task.path());
-    let file_name = if is_standard_stream(task.path()) {
-        "stdin".to_owned()
-    } else {
-        printable_path(file_name)
+    let (objects, remarks) =
+        listed.and_then(Found::into_objects).map_err(|error| task.stop(error))?;
+    let file_name = task.file.within().or(task.path().file_name().map(Path::new));
+    let file_name = match is_standard_stream(task.path()) {
+        true => "stdin".to_owned(),
+        false => printable_path(file_name.unwrap_or(task.path())),
     };
     let mut taken = HashSet::new();
     let mut stems = HashMap::new();
-    for (index, object) in objects.iter().enumerate() {
+    for (index, (object, is_wanted)) in objects.iter().enumerate() {
         let mut stem =
             safe_stem(&format!("{}{}", file_name.trim_end_matches(".hsaco"), object.path));
         if !taken.insert(stem.to_ascii_lowercase()) {
             stem += &format!("={}", index + 1);
         }
-        stems.insert(object.path.clone(), stem);
+        stems.extend(is_wanted.then(|| (object.path.clone(), stem)));
+    }
+    let report = Report::new(objects.into_iter().map(|(object, _)| object).collect(), remarks);
+    if stems.is_empty() {
+        return Ok((report, Vec::new()));
     }
 
     fs::create_dir_all(directory)
         .map_err(|error| Problem::io(directory, "make the directory", &error))?;
-    let stored = container::read(input, context, |bytes, site| {
-        let stem = stems.get(&site.place.to_string()).map_or("object", String::as_str);
-        Ok(store(directory, stem, bytes, contents))
+    let stored = container::read(input, context, |bytes, site, _| {
+        let wanted = stems.get_key_value(&site.place.to_string());
+        Ok(wanted
+            .map(|(place, stem)| Ok((place.clone(), store(directory, stem, bytes, contents)?))))
     });
-    let files: io::Result<_> =
-        stored.into_objects().map_err(|error| task.stop(error))?.into_iter().collect();
-    let files = files.map_err(|error| Problem::io(directory, "write into it", &error))?;
-    Ok((Report { objects, skipped }, files))
+    let (stored, _) = stored.and_then(Found::into_objects).map_err(|error| task.stop(error))?;
+    let files: io::Result<_> = stored.into_iter().flatten().collect();
+    Ok((report, files.map_err(|error| Problem::io(directory, "write into it", &error))?))
 }
 
 /// One path component, which no shell or tool takes for anything but a plain name.
@@ -123,7 +139,15 @@ fn store(directory: &Path, stem: &str, bytes: &[u8], source: &Contents) -> io::R
         {
             break;
         }
-        path = directory.join(format!("{stem}~{number}.hsaco"));
+        let mark = match number.checked_sub(LAST_NUMBER + 1) {
+            None => number.to_string(),
+            Some(clashes) => {
+                let digest =
+                    Md5::new().chain_update(bytes).chain_update(clashes.to_le_bytes()).finalize();
+                format!("{:016x}", u128::from_be_bytes(digest.into()) >> 64)
+            }
+        };
+        path = directory.join(format!("{stem}~{mark}.hsaco"));
     }
     Ok(path)
 }

@@ -5,22 +5,58 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use walkdir::WalkDir;
 
 use super::contents::is_standard_stream;
 use super::output::is_draft;
 use super::problem::Problem;
+use crate::analysis::pairing::twin_path;
+use crate::bytes::name::printable_path;
+use crate::report::Skipped;
 
+#[derive(Clone)]
 pub(super) struct InputFile {
     pub path: PathBuf,
-    /// For a file that a walk found, its path within the directory. Such a file may be skipped.
-    pub within: Option<PathBuf>,
+    pub origin: Origin,
+    /// The PATHs that lead to it, by their positions.
+    pub roots: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub(super) enum Origin {
+    Named,
+    /// With its path within the directory. Such a file may be skipped.
+    Walked(PathBuf),
+    /// The other tree has a file at this path within it, and the walk found none.
+    Expected(PathBuf),
+    /// A kpack archive that only a library leads to, with its path from the library's folder.
+    Led(Box<InputFile>, PathBuf),
 }
 
 impl InputFile {
     pub fn is_named(&self) -> bool {
-        self.within.is_none()
+        match &self.origin {
+            Origin::Named => true,
+            Origin::Walked(_) | Origin::Expected(_) => false,
+            Origin::Led(library, _) => library.is_named(),
+        }
+    }
+
+    pub fn within(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::Walked(within) | Origin::Expected(within) => Some(within),
+            Origin::Named | Origin::Led(..) => None,
+        }
+    }
+
+    /// The file that goes with it, given the other tree or the other file.
+    pub fn twin(&self, other: &Path, is_tree: bool) -> PathBuf {
+        match &self.origin {
+            Origin::Led(library, path) => library.twin(other, is_tree).with_file_name(path),
+            _ if is_tree => twin_path(other, &self.path, self.within()),
+            _ => other.to_owned(),
+        }
     }
 }
 
@@ -44,8 +80,11 @@ pub(super) struct Inputs {
     pub files: Vec<InputFile>,
     pub problems: Vec<Problem>,
     /// Symbolic links, pipes, sockets and devices that a walk met.
-    pub skipped: usize,
+    pub skipped: Vec<Skipped>,
     pub bytes: u64,
+    pub roots: Vec<PathBuf>,
+    /// The device and number of each file.
+    pub inodes: HashSet<(u64, u64)>,
     seen: HashMap<Identity, usize>,
 }
 
@@ -56,14 +95,29 @@ impl Inputs {
             if let Err(error) = inputs.add_named(path, sameness, paths.len() == 1) {
                 inputs.problems.push(Problem::io(path, "read it", &error));
             }
+            inputs.roots.push(path.clone());
         }
         inputs
     }
 
+    /// Adds the files that only `tree` has, as files of the first directory.
+    pub fn expect_twins(&mut self, tree: &Path) {
+        let Some(root) = self.roots.iter().position(|path| path.is_dir()) else { return };
+        let paired: HashSet<_> = self.files.iter().map(|file| file.twin(tree, true)).collect();
+        let others = Self::find(&[tree.to_owned()], Sameness::Entry);
+        self.problems.extend(others.problems);
+        for other in others.files.iter().filter(|other| !paired.contains(&other.path)) {
+            self.files.extend(other.within().map(|within| InputFile {
+                path: self.roots[root].join(within),
+                origin: Origin::Expected(within.to_owned()),
+                roots: vec![root],
+            }));
+        }
+    }
+
     fn add_named(&mut self, path: &Path, sameness: Sameness, is_alone: bool) -> io::Result<()> {
-        let file = InputFile { path: path.to_owned(), within: None };
         if is_standard_stream(path) {
-            self.add(file, Identity::Path(path.to_owned()));
+            self.add(path.to_owned(), Origin::Named, Identity::Path(path.to_owned()));
             return Ok(());
         }
         let metadata = fs::metadata(path)?;
@@ -73,8 +127,8 @@ impl Inputs {
         if metadata.is_dir() {
             self.walk(path, &real, sameness);
         } else {
-            self.bytes += metadata.len();
-            self.add(file, identity(sameness, &metadata, real));
+            let identity = self.count(sameness, &metadata, real);
+            self.add(path.to_owned(), Origin::Named, identity);
         }
         Ok(())
     }
@@ -83,12 +137,18 @@ impl Inputs {
         for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
             match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
                 Ok((metadata, path)) if metadata.is_dir() || is_draft(&path) => {}
-                Ok((metadata, _)) if !metadata.is_file() => self.skipped += 1,
+                Ok((metadata, path)) if !metadata.is_file() => {
+                    let reason = match metadata.is_symlink() {
+                        true => "a symbolic link",
+                        false => "a pipe, socket or device",
+                    };
+                    self.skipped
+                        .push(Skipped { path: printable_path(&path), reason: reason.into() });
+                }
                 Ok((metadata, path)) => {
                     let within = path.strip_prefix(root).unwrap_or(&path).to_owned();
-                    let identity = identity(sameness, &metadata, real_root.join(&within));
-                    self.bytes += metadata.len();
-                    self.add(InputFile { path, within: Some(within) }, identity);
+                    let identity = self.count(sameness, &metadata, real_root.join(&within));
+                    self.add(path, Origin::Walked(within), identity);
                 }
                 Err(error) => {
                     let path = error.path().unwrap_or(root).to_owned();
@@ -104,19 +164,24 @@ impl Inputs {
         }
     }
 
-    fn add(&mut self, file: InputFile, identity: Identity) {
-        let index = *self.seen.entry(identity).or_insert(self.files.len());
-        match self.files.get_mut(index) {
-            None => self.files.push(file),
-            Some(earlier) if file.is_named() => earlier.within = None,
-            Some(_) => {}
+    fn add(&mut self, path: PathBuf, origin: Origin, identity: Identity) {
+        let (index, root) =
+            (*self.seen.entry(identity).or_insert(self.files.len()), self.roots.len());
+        let Some(earlier) = self.files.get_mut(index) else {
+            return self.files.push(InputFile { path, origin, roots: vec![root] });
+        };
+        earlier.roots.push(root);
+        if let Origin::Named = origin {
+            earlier.origin = origin;
         }
     }
-}
 
-fn identity(sameness: Sameness, metadata: &Metadata, real: PathBuf) -> Identity {
-    match sameness {
-        Sameness::Contents => Identity::Inode(metadata.dev(), metadata.ino()),
-        Sameness::Entry => Identity::Path(real),
+    fn count(&mut self, sameness: Sameness, metadata: &Metadata, real: PathBuf) -> Identity {
+        self.bytes += metadata.len();
+        self.inodes.insert((metadata.dev(), metadata.ino()));
+        match sameness {
+            Sameness::Contents => Identity::Inode(metadata.dev(), metadata.ino()),
+            Sameness::Entry => Identity::Path(real),
+        }
     }
 }

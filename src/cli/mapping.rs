@@ -22,7 +22,7 @@ struct Slot {
     is_lost: AtomicBool,
 }
 
-/// Each thread has at most a file and its original open.
+/// Each thread has at most a file, its original and a kpack archive open.
 static SLOTS: [Slot; 32] = [const {
     Slot { start: AtomicUsize::new(0), end: AtomicUsize::new(0), is_lost: AtomicBool::new(false) }
 }; 32];

@@ -1,5 +1,6 @@
 //! The program. Only this module touches files and processes.
 
+mod archives;
 mod arguments;
 mod batch;
 mod console;

@@ -8,7 +8,7 @@ use super::arguments::{Patch, PatchFormat};
 use super::batch::{self, Stop, Task};
 use super::console::{self, Stream};
 use super::contents::{Contents, is_standard_stream, version};
-use super::inputs::Sameness;
+use super::inputs::{Inputs, Origin, Sameness};
 use super::output::{self, Draft};
 use super::problem::{Problem, Status};
 use super::{heap, turn};
@@ -34,11 +34,10 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
     let bytes_go_out =
         !arguments.dry_run && out.map_or(has_standard_input, output::is_standard_output);
     let (summary, status) = batch::run(
-        &arguments.paths,
-        Sameness::Entry,
+        Inputs::find(&arguments.paths, Sameness::Entry),
         &arguments.limits.context(),
         |task| match out {
-            _ if arguments.dry_run => {
+            _ if arguments.dry_run || matches!(task.file.origin, Origin::Led(..)) => {
                 task.read(|contents| Ok(patched(task, contents, &options)?.0))
             }
             Some(out) if is_same_entry(out, task.path()) => in_place(task, &options),
@@ -66,7 +65,7 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
 }
 
 fn patched<'a>(
-    task: &Task,
+    task: &'a Task,
     contents: &'a Contents,
     options: &PatchOptions,
 ) -> Result<(Report, Option<Pieces<'a>>), Stop> {
@@ -75,7 +74,7 @@ fn patched<'a>(
         heap::prepare_for_patch(contents.bytes());
     }
     let strictness = if task.file.is_named() { Strictness::MustHave } else { Strictness::MayLack };
-    patch::file(contents.input(), options, strictness, task.context)
+    patch::file(task.input(contents), options, strictness, task.context)
         .map_err(|error| task.stop(error))
 }
 
@@ -117,7 +116,7 @@ fn in_place(task: &Task, options: &PatchOptions) -> Result<Report, Stop> {
         .into());
     }
     let cannot = |error: std::io::Error| Problem::io(path, "replace it", &error);
-    let attempt = |contents: &Contents| {
+    let attempt = |contents: &Contents| -> Result<_, Stop> {
         let (report, pieces) = patched(task, contents, options)?;
         let Some(pieces) = pieces else { return Ok(Some(report)) };
         let draft =
@@ -131,7 +130,7 @@ fn in_place(task: &Task, options: &PatchOptions) -> Result<Report, Stop> {
     };
     for _ in 0..ATTEMPTS {
         let contents = Contents::of(path, turn::open(path), task.progress)?;
-        if let Some(report) = task.read_opened(&contents, attempt)? {
+        if let Some(report) = contents.read_by(|| attempt(&contents))? {
             return Ok(report);
         }
     }

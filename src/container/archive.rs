@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use object::read::archive::{ArchiveFile, ArchiveKind};
 
-use super::format::{Content, Format, Part, Rebuild, Room};
+use super::format::{Content, Format, Listing, Part, Reading, Rebuild, Room};
 use super::place::Name;
 use super::{entries, splice};
-use crate::bytes::context::{Context, Input};
 use crate::bytes::fields::{file_range, has_magic};
 use crate::bytes::name::{LONGEST_SHOWN, printable};
 use crate::bytes::pieces::{Editor, Pieces};
@@ -27,8 +26,12 @@ pub(super) fn is_archive(start: &[u8]) -> bool {
 pub(super) struct Archive;
 
 impl Format for Archive {
-    fn list(&self, input: Input, _: &Context, parts: &mut Vec<Part>) -> Result<(), Fault> {
-        let Input { bytes, watcher } = input;
+    fn noun(&self, _: &[u8]) -> &'static str {
+        "a static archive"
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        let (Reading { bytes, watcher, .. }, parts) = (from, &mut listing.parts);
         let damaged = |error: object::Error| {
             fault!(ContainerDamaged, "the archive is truncated or damaged: {error}")
         };
@@ -54,6 +57,10 @@ impl Format for Archive {
             ));
         }
         Ok(())
+    }
+
+    fn is_writable(&self, _: &Part) -> bool {
+        true
     }
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {

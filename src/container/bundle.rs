@@ -7,14 +7,13 @@
 //! Offsets count from the bundle's start, and may have any alignment.
 
 use super::entries::{self, read_u64};
-use super::format::{Format, Part, Rebuild};
+use super::format::{Fact, Format, Listing, Part, Reading, Rebuild};
 use super::splice;
-use crate::bytes::context::{Context, Input};
 use crate::bytes::fields::{file_range, has_magic};
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Fault, Result, fault};
 
-const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 pub(super) fn is_bundle(start: &[u8]) -> bool {
     has_magic(start, MAGIC, 8)
@@ -23,8 +22,17 @@ pub(super) fn is_bundle(start: &[u8]) -> bool {
 pub(super) struct Bundle;
 
 impl Format for Bundle {
-    fn list(&self, input: Input, _: &Context, parts: &mut Vec<Part>) -> Result<(), Fault> {
-        parse(input.bytes).map(|(entries, _)| *parts = entries)
+    fn noun(&self, _: &[u8]) -> &'static str {
+        "an offload bundle"
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        listing.facts.push(Fact::Choice);
+        parse(from.bytes).map(|(entries, _)| listing.parts = entries)
+    }
+
+    fn is_writable(&self, _: &Part) -> bool {
+        true
     }
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
@@ -34,15 +42,21 @@ impl Format for Bundle {
         bundle.append(body);
         Ok(bundle)
     }
-
-    fn is_choice(&self) -> bool {
-        true
-    }
 }
 
 /// The size of the bundle that `bytes` starts with.
 pub(super) fn len(bytes: &[u8]) -> Result<usize, Fault> {
     parse(bytes).map(|(parts, header)| parts.last().map_or(header, |last| last.range.end))
+}
+
+/// As `len`, for bytes that may only look like a bundle. `effort` grows by the records to read.
+pub(super) fn len_if_sound(bytes: &[u8], effort: &mut usize) -> Option<usize> {
+    let count = entries::check_count(read_u64(bytes, MAGIC.len()).ok()?, "entries").ok()?;
+    // The first id, such as `host-x86_64-unknown-linux-gnu`.
+    let id = file_range(bytes, MAGIC.len() as u64 + 32, read_u64(bytes, MAGIC.len() + 24).ok()?)?;
+    bytes[id].first().filter(|first| first.is_ascii_lowercase())?;
+    *effort += count;
+    parse(bytes).ok()?.0.last().map(|last| last.range.end)
 }
 
 /// The entries, and the size of the header.
@@ -58,10 +72,8 @@ fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
             .ok_or_else(|| {
                 fault!(ContainerDamaged, "an entry's id ends past the end of the bundle")
             })?;
-        // `<kind>-<triple>-<target id>`. The triple has three or four parts, and a generic target has dashes.
         let id = &bytes[id_range.clone()];
-        let arch = memchr::memmem::find(id, b"-gfx").map_or(&[][..], |dash| &id[dash + 1..]);
-        parts.extend(entries::entry(bytes, record, id, arch)?);
+        parts.extend(entries::entry(bytes, record, id, entries::target_in(id))?);
         record = id_range.end;
     }
     Ok((entries::in_order(parts, record)?, record))

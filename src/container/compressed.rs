@@ -9,15 +9,15 @@
 
 use md5::{Digest, Md5};
 
-use super::entries::{read, read_u64};
-use super::format::{Codec, Room};
-use crate::bytes::compression::{Method, check_size, pad_zstd};
-use crate::bytes::context::Context;
+use super::entries::{self, read, read_u64};
+use super::format::{Codec, Room, Visitor};
+use crate::bytes::budget::Allowance;
+use crate::bytes::compression::{Method, pad_zstd};
 use crate::bytes::fields::has_magic;
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Error, ErrorKind, Fault, Result, Subject, fault};
 
-const MAGIC: &[u8] = b"CCOB";
+pub(super) const MAGIC: &[u8] = b"CCOB";
 
 type Hash = [u8; 8];
 
@@ -40,17 +40,12 @@ impl Header {
             1 => (None, short(8)?, 12),
             2 => (Some(short(8)?), short(12)?, 16),
             3 => (Some(read_u64(bytes, 8)?), read_u64(bytes, 16)?, 24),
-            _ => {
-                return Err(fault!(
-                    ContainerDamaged,
-                    "compressed bundle version {version} is unknown"
-                ));
-            }
+            _ => return Err(entries::unknown("compressed bundle version", version)),
         };
         let method = match u16::from_le_bytes(read(bytes, 6)?) {
             0 => Method::Zlib,
             1 => Method::Zstd,
-            other => return Err(fault!(ContainerDamaged, "compression method {other} is unknown")),
+            other => return Err(entries::unknown("compression method", other)),
         };
         Ok(Self {
             version,
@@ -69,12 +64,14 @@ pub(super) fn is_compressed(start: &[u8]) -> bool {
 }
 
 /// The size of the compressed bundle that `bytes` starts with.
-pub(super) fn len(bytes: &[u8], context: &Context) -> Result<usize, Fault> {
+pub(super) fn len(bytes: &[u8], allowance: &Allowance) -> Result<usize, Fault> {
     let header = Header::read(bytes)?;
     let Some(total) = header.total else {
-        check_size(header.plain, context.max_inflated)?;
-        let data = header.method.stream_len(&bytes[header.len..], header.plain);
-        return data.map(|data| header.len + data).ok_or_else(|| {
+        allowance.check(header.plain)?;
+        allowance.spend(0)?;
+        let stream = header.method.stream_len(&bytes[header.len..], header.plain);
+        allowance.spend(stream.map_or(0, |(_, inflated)| inflated))?;
+        return stream.map(|(data, _)| header.len + data).ok_or_else(|| {
             fault!(
                 BundleSize,
                 "the compressed data is corrupt, or inflates to more than the header gives"
@@ -93,6 +90,27 @@ pub(super) fn len(bytes: &[u8], context: &Context) -> Result<usize, Fault> {
         })
 }
 
+/// As `len`, for bytes that may only look like a compressed bundle.
+pub(super) fn len_if_sound(
+    bytes: &[u8],
+    allowance: &Allowance,
+    effort: &mut usize,
+) -> Option<usize> {
+    let header = Header::read(bytes).ok()?;
+    let is_start = match (header.method, bytes[header.len..].first_chunk::<4>()?) {
+        (Method::Zstd, magic) => magic == b"\x28\xb5\x2f\xfd",
+        (_, &[method, flags, ..]) => {
+            method & 0x8f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0
+        }
+    };
+    if !is_start || header.plain == 0 {
+        return None;
+    }
+    // Version 1 does not give its size, so all that follows may have to be read.
+    *effort += if header.total.is_none() { bytes.len() / 8 } else { 0 };
+    len(bytes, allowance).ok()
+}
+
 fn hash(plain: &Pieces) -> Hash {
     let digest = plain.slices().fold(Md5::new(), Md5::chain_update).finalize();
     std::array::from_fn(|index| digest[index])
@@ -101,9 +119,15 @@ fn hash(plain: &Pieces) -> Hash {
 pub(super) struct CompressedBundle;
 
 impl Codec for CompressedBundle {
-    fn decode(&self, encoded: &[u8], context: &Context) -> Result<Vec<u8>, Fault> {
-        let header = Header::read(encoded)?;
-        Ok(header.method.inflate(&encoded[header.len..], header.plain, context.max_inflated)?)
+    fn decode(
+        &self,
+        encoded: &[u8],
+        allowance: &Allowance,
+        visit: &mut Visitor,
+    ) -> Result<(), Fault> {
+        let Header { method, len, plain, .. } = Header::read(encoded)?;
+        Ok(allowance
+            .inflate(method, &encoded[len..], plain, |plain, inner| visit(None, plain, inner))?)
     }
 
     fn check(&self, encoded: &[u8], plain: &[u8]) -> Option<Fault> {

@@ -8,7 +8,7 @@ use crate::abi::Target;
 use crate::bytes::fields::file_range;
 use crate::bytes::limits::MAX_ENTRIES;
 use crate::bytes::name::{LONGEST_SHOWN, Quoted, printable};
-use crate::diagnostic::{Fault, fault};
+use crate::diagnostic::{Fault, Subject, fault};
 
 /// An entry of a bundle or offload binary, whose offset and size stand at `record`.
 /// `None` if it is empty, as the host's entry is.
@@ -18,8 +18,6 @@ pub(super) fn entry(
     triple: &[u8],
     arch: &[u8],
 ) -> Result<Option<Part>, Fault> {
-    let name = if arch.is_empty() { triple } else { arch };
-    let name = &name[..name.len().min(LONGEST_SHOWN)];
     let (offset, size) = (read_u64(bytes, record)?, read_u64(bytes, record + 8)?);
     if size == 0 {
         return Ok(None);
@@ -28,16 +26,36 @@ pub(super) fn entry(
         fault!(
             EntryBounds,
             "entry {} ({size} bytes at offset {offset}) ends past the end of its container",
-            Quoted(name)
+            Quoted(if arch.is_empty() { triple } else { arch })
         )
     })?;
-    let has = |word: &[u8]| {
-        memchr::memmem::find(&triple[..triple.len().min(LONGEST_SHOWN)], word).is_some()
-    };
-    let is_for_amdgpu = has(b"amdgcn-amd-amdhsa") && !has(b"spirv");
-    let content = if is_for_amdgpu { Content::AmdgpuCode } else { Content::Anything };
-    let claim = str::from_utf8(arch).ok().and_then(Target::parse);
-    Ok(Some(Part { claim, record, ..Part::new(range, Name::Entry(printable(name)), content) }))
+    Ok(Some(Part { record, ..for_target(range, triple, arch) }))
+}
+
+/// A part that is labelled with its target. `triple` may be a whole id.
+pub(super) fn for_target(range: Range<usize>, triple: &[u8], arch: &[u8]) -> Part {
+    let has = |word: &[u8]| memchr::memmem::find(shown(triple), word).is_some();
+    // Newer triples have the GPU's version in them, as `amdgpu9.06-amd-amdhsa` does.
+    let is_for_amdgpu =
+        (has(b"amdgcn-") || has(b"amdgpu")) && has(b"-amd-amdhsa") && !has(b"spirv");
+    let content = if is_for_amdgpu { Content::AmdgpuCode } else { Content::OtherCode };
+    let name = Name::Entry(printable(shown(if arch.is_empty() { triple } else { arch })));
+    let claim = str::from_utf8(shown(arch)).ok().and_then(Target::parse);
+    Part { claim, ..Part::new(range, name, content) }
+}
+
+/// Of `<kind>-<triple>-<target id>`. The triple has three or four parts, and a generic target has dashes.
+pub(super) fn target_in(id: &[u8]) -> &[u8] {
+    memchr::memmem::find(shown(id), b"-gfx").map_or(&[][..], |dash| &id[dash + 1..])
+}
+
+fn shown(name: &[u8]) -> &[u8] {
+    &name[..name.len().min(LONGEST_SHOWN)]
+}
+
+/// Of a container of device code, which is not damaged for that.
+pub(super) fn unknown(what: &str, value: impl std::fmt::Display) -> Fault {
+    fault!(CodeUnread, "{what} {value} is unknown to kdbind").about(Subject::Bundle)
 }
 
 pub(super) fn read_u64(bytes: &[u8], at: usize) -> Result<u64, Fault> {

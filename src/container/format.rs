@@ -1,12 +1,40 @@
 //! The one interface of all containers.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::kpack::split::{Index, Split};
 use super::place::{Name, Step};
 use crate::abi::Target;
-use crate::bytes::context::{Context, Input};
+use crate::bytes::budget::Allowance;
+use crate::bytes::context::Watcher;
 use crate::bytes::pieces::Pieces;
-use crate::diagnostic::{Fault, Result};
+use crate::diagnostic::{Error, Fault, Result};
+
+/// A container that is being read.
+#[derive(Clone, Copy)]
+pub(super) struct Reading<'r> {
+    pub bytes: &'r [u8],
+    pub watcher: &'r dyn Watcher,
+    pub allowance: &'r Allowance<'r>,
+}
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// In file order.
+    pub parts: Vec<Part>,
+    pub facts: Vec<Fact>,
+}
+
+/// What a container says besides its parts.
+pub(crate) enum Fact {
+    /// A runtime picks one of the code objects in it, for its GPU. There may be none.
+    Choice,
+    /// Its device code is elsewhere.
+    Split(Split),
+    /// It has the device code of other files.
+    Index(Arc<Index>),
+}
 
 /// A container, and what has changed in it.
 pub(super) struct Rebuild<'a, 'p> {
@@ -18,31 +46,58 @@ pub(super) struct Rebuild<'a, 'p> {
 }
 
 pub(super) trait Format: Sync {
-    /// Adds the parts in file order, up to the first fault. It goes by the sizes in the headers,
-    /// because a magic number can recur inside the data.
-    fn list(&self, input: Input, context: &Context, parts: &mut Vec<Part>) -> Result<(), Fault>;
+    /// Completes "it is ...".
+    fn noun(&self, bytes: &[u8]) -> &'static str;
 
-    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>>;
+    /// Adds the parts, up to the first fault. It goes by the sizes in the headers, because a magic
+    /// number can recur inside the data.
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault>;
+
+    /// Whether the objects in a part may be patched.
+    fn is_writable(&self, _part: &Part) -> bool {
+        false
+    }
+
+    fn rebuild<'a>(&self, _old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
+        Err(read_only())
+    }
 
     /// The room of a part. `padded` is its size with the padding after it, if the container is confined.
     fn room(&self, _part: &Part, padded: Room) -> Room {
         padded
     }
 
-    /// Whether a runtime picks one of the code objects in it, for its GPU.
-    fn is_choice(&self) -> bool {
+    /// Whether its parts are files of their own, as in a folder.
+    fn is_package(&self) -> bool {
         false
     }
 }
 
+/// Takes plain bytes, with their name if they are one of several members.
+pub(super) type Visitor<'v> = dyn FnMut(Option<Name>, &[u8], &Allowance) + 'v;
+
 /// How an encoded part becomes plain bytes, and back. `encoded` is always the part as it was read.
 pub(super) trait Codec: Sync {
-    fn decode(&self, encoded: &[u8], context: &Context) -> Result<Vec<u8>, Fault>;
+    /// Visits the plain bytes, or one member of them after another, so that only one is in memory.
+    fn decode(
+        &self,
+        encoded: &[u8],
+        allowance: &Allowance,
+        visit: &mut Visitor,
+    ) -> Result<(), Fault>;
 
     /// A fault that leaves the plain bytes readable, such as a wrong checksum.
-    fn check(&self, encoded: &[u8], plain: &[u8]) -> Option<Fault>;
+    fn check(&self, _encoded: &[u8], _plain: &[u8]) -> Option<Fault> {
+        None
+    }
 
-    fn encode(&self, encoded: &[u8], plain: &Pieces, room: Room) -> Result<Pieces<'static>>;
+    fn encode(&self, _encoded: &[u8], _plain: &Pieces, _room: Room) -> Result<Pieces<'static>> {
+        Err(read_only())
+    }
+}
+
+fn read_only() -> Error {
+    Error::refused("kdbind does not write this format", "Bind it at link time instead.")
 }
 
 /// How large the new bytes of something may be.
@@ -53,10 +108,9 @@ pub(super) enum Room {
     AtMost(usize),
 }
 
-#[derive(Clone, Copy)]
 pub(super) enum Storage {
     Stored,
-    Encoded(&'static dyn Codec),
+    Encoded(Box<dyn Codec>),
 }
 
 /// What a container says that a part is.
@@ -66,6 +120,8 @@ pub(super) enum Content {
     Anything,
     /// Finished or not.
     AmdgpuCode,
+    /// For another device, unless its own bytes tell otherwise. Its vendor may have packed it in any way.
+    OtherCode,
     Container(&'static dyn Format),
 }
 
@@ -82,9 +138,13 @@ pub(super) struct Part {
 }
 
 impl Part {
-    pub fn new(range: Range<usize>, name: Name, content: Content) -> Self {
-        let step = Some(Step { name, occurrence: 1 });
+    pub fn new(range: Range<usize>, name: impl Into<Option<Name>>, content: Content) -> Self {
+        let step = name.into().map(Step::new);
         Self { range, step, storage: Storage::Stored, content, claim: None, record: 0 }
+    }
+
+    pub fn encoded(self, codec: impl Codec + 'static) -> Self {
+        Self { storage: Storage::Encoded(Box::new(codec)), ..self }
     }
 
     pub fn name(&self) -> String {

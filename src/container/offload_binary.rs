@@ -10,14 +10,13 @@
 //! `image_kind` can be 0 for a valid code object, so the image's own bytes decide.
 
 use super::entries::{self, read, read_u64};
-use super::format::{Format, Part, Rebuild, Room};
+use super::format::{Format, Listing, Part, Reading, Rebuild, Room};
 use super::splice;
-use crate::bytes::context::{Context, Input};
 use crate::bytes::fields::{file_range, has_magic, short_c_string};
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Error, Fault, Result, fault};
 
-const MAGIC: &[u8] = b"\x10\xff\x10\xad";
+pub(super) const MAGIC: &[u8] = b"\x10\xff\x10\xad";
 pub(super) const ALIGN: usize = 8;
 
 const HEADER_SIZE: usize = 32;
@@ -31,8 +30,16 @@ pub(super) fn is_offload_binary(start: &[u8]) -> bool {
 pub(super) struct OffloadBinary;
 
 impl Format for OffloadBinary {
-    fn list(&self, input: Input, _: &Context, parts: &mut Vec<Part>) -> Result<(), Fault> {
-        parse(input.bytes).map(|(images, _)| *parts = images)
+    fn noun(&self, _: &[u8]) -> &'static str {
+        "an offload binary"
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        parse(from.bytes).map(|(images, _)| listing.parts = images)
+    }
+
+    fn is_writable(&self, _: &Part) -> bool {
+        true
     }
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
@@ -65,6 +72,7 @@ impl Format for OffloadBinary {
 
 /// The size of the offload binary that `bytes` starts with.
 pub(super) fn len(bytes: &[u8]) -> Result<usize, Fault> {
+    shape(bytes)?;
     let size = read_u64(bytes, SIZE_AT)?;
     usize::try_from(size).ok().filter(|size| (HEADER_SIZE..=bytes.len()).contains(size)).ok_or_else(
         || {
@@ -77,15 +85,25 @@ pub(super) fn len(bytes: &[u8]) -> Result<usize, Fault> {
     )
 }
 
-/// The images, and where the last string ends.
-fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
-    let (count, string_size) = match u32::from_le_bytes(read(bytes, 4)?) {
+/// As `len`, for bytes that may only look like an offload binary. `effort` grows by the records to read.
+pub(super) fn len_if_sound(bytes: &[u8], effort: &mut usize) -> Option<usize> {
+    let len = len(bytes).ok()?;
+    *effort += len / 16;
+    parse(&bytes[..len]).ok()?.0.first().map(|_| len)
+}
+
+/// The number of entries, and the size of a string's record.
+fn shape(bytes: &[u8]) -> Result<(u64, u64), Fault> {
+    Ok(match u32::from_le_bytes(read(bytes, 4)?) {
         1 => (1, 16),
         2 => (read_u64(bytes, 24)?, 24),
-        version => {
-            return Err(fault!(ContainerDamaged, "offload binary version {version} is unknown"));
-        }
-    };
+        version => return Err(entries::unknown("offload binary version", version)),
+    })
+}
+
+/// The images, and where the last string ends.
+fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
+    let (count, string_size) = shape(bytes)?;
     let table = |offset: u64, size: u64| {
         file_range(bytes, offset, size)
             .ok_or_else(|| fault!(EntryBounds, "a table ends past the end of the offload binary"))

@@ -2,10 +2,14 @@
 
 use std::fmt;
 
+use hashbrown::HashMap;
+
+use crate::bytes::name::{LONGEST_SHOWN, printable};
+
 /// Names are printable text.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Name {
-    /// Of an archive.
+    /// Of an archive or a package.
     Member(String),
     Section(&'static str),
     /// In a row, from 1.
@@ -14,6 +18,17 @@ pub(super) enum Name {
     Image(usize),
     /// Of a bundle or offload binary, by its target.
     Entry(String),
+    /// Found by a search, from 1.
+    Embedded(usize),
+    /// In a kpack archive: whose code it is, and its target.
+    Unit(String, String),
+}
+
+impl Name {
+    pub fn member(path: &[u8]) -> Self {
+        let path = path.strip_prefix(b"./").unwrap_or(path);
+        Self::Member(printable(&path[..path.len().min(LONGEST_SHOWN)]))
+    }
 }
 
 /// From a container to one of its parts.
@@ -24,6 +39,27 @@ pub(super) struct Step {
     pub occurrence: usize,
 }
 
+impl Step {
+    pub fn new(name: Name) -> Self {
+        Self { name, occurrence: 1 }
+    }
+}
+
+/// Counts the parts of a container that have one name, until each step reads differently.
+#[derive(Default)]
+pub(super) struct Namesakes(HashMap<String, usize>);
+
+impl Namesakes {
+    pub fn number(&mut self, step: &mut Step) {
+        let first = step.to_string();
+        while self.0.contains_key(&step.to_string()) {
+            let last = self.0.entry(first.clone()).and_modify(|last| *last += 1);
+            step.occurrence = *last.or_default();
+        }
+        self.0.insert(step.to_string(), 1);
+    }
+}
+
 /// No two objects of a file have the same. That of the file itself is empty.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Place(Vec<Step>);
@@ -31,6 +67,14 @@ pub(crate) struct Place(Vec<Step>);
 impl Place {
     pub fn is_whole_file(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// For a member: the place of its package, and its path there.
+    pub(super) fn as_member(&self) -> Option<(Self, &str)> {
+        let (Step { name: Name::Member(path), .. }, package) = self.0.split_last()? else {
+            return None;
+        };
+        Some((Self(package.to_vec()), path))
     }
 
     pub(super) fn then(&self, step: Option<&Step>) -> Self {
@@ -45,6 +89,8 @@ impl fmt::Display for Name {
             Self::Section(name) => f.write_str(name),
             Self::Bundle(number) => write!(f, "bundle {number}"),
             Self::Image(number) => write!(f, "image {number}"),
+            Self::Embedded(number) => write!(f, "embedded {number}"),
+            Self::Unit(unit, target) => write!(f, "({unit}):{target}"),
         }
     }
 }
@@ -53,7 +99,12 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             name @ Name::Member(_) => write!(f, "({name})")?,
-            name @ (Name::Section(_) | Name::Bundle(_) | Name::Image(_) | Name::Entry(_)) => {
+            name @ Name::Unit(..) => name.fmt(f)?,
+            name @ (Name::Section(_)
+            | Name::Bundle(_)
+            | Name::Image(_)
+            | Name::Entry(_)
+            | Name::Embedded(_)) => {
                 write!(f, ":{name}")?;
             }
         }

@@ -3,13 +3,24 @@
 use object::elf;
 
 use super::archive::{self, Archive};
+use super::embedded::{self, Data};
 use super::format::{Content, Format};
-use super::host::{self, Host};
+use super::host::elf::{ElfHost, is_host};
+use super::host::windows::{self, Windows};
+use super::kpack::archive::{Kpack, is_kpack};
+use super::package::deb::{self, Deb};
+use super::package::foreign::{self, Foreign};
+use super::package::stream::{self, Stream};
+use super::package::tar::{self, Tar};
+use super::package::zip::{self, Zip};
 use super::row::{self, Row};
 use crate::abi::ELFOSABI_AMDGPU_HSA;
 use crate::bytes::fields::has_magic;
 use crate::code_object::elf::Elf;
 use crate::diagnostic::{Fault, fault};
+
+/// Enough of a file's start to tell whether it is in a known format.
+pub(crate) const MAGIC_LEN: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -20,58 +31,88 @@ pub(super) enum Kind {
 type Test = fn(&[u8]) -> bool;
 
 /// The first test that passes decides.
-const KINDS: [(Test, Kind); 4] = [
+const KINDS: &[(Test, Kind)] = &[
+    (is_concatenation, Kind::Container(&Data)),
     (is_code_object, Kind::CodeObject),
-    (host::is_host, Kind::Container(&Host)),
+    (is_host, Kind::Container(&ElfHost)),
+    (deb::is_deb, Kind::Container(&Deb)),
     (archive::is_archive, Kind::Container(&Archive)),
     (row::is_row, Kind::Container(&Row)),
+    (is_kpack, Kind::Container(&Kpack)),
+    (tar::is_tar, Kind::Container(&Tar)),
+    (stream::is_stream, Kind::Container(&Stream)),
+    (foreign::is_foreign, Kind::Container(&Foreign)),
+    (zip::is_zip, Kind::Container(&Zip)),
+    (windows::is_windows, Kind::Container(&Windows)),
 ];
 
-pub(super) fn kind(start: &[u8]) -> Option<Kind> {
-    KINDS.iter().find(|(test, _)| test(start)).map(|&(_, kind)| kind)
+pub(super) fn kind(bytes: &[u8]) -> Kind {
+    KINDS.iter().find(|(test, _)| test(bytes)).map_or(Kind::Container(&Data), |&(_, kind)| kind)
 }
 
-/// `None` for a part that is not meant to load.
+/// `None` for code that is not meant to load, or not on an AMD GPU.
 pub(super) fn kind_of_part(content: Content, bytes: &[u8]) -> Result<Option<Kind>, Fault> {
-    let is_foreign = || !is_recognized(bytes) || (host::is_host(bytes) && !is_code_object(bytes));
+    let may_be_code = [is_code_object, row::is_row, archive::is_archive, is_intermediate];
     match content {
         Content::Container(format) => Ok(Some(Kind::Container(format))),
-        Content::AmdgpuCode if is_foreign() && !is_intermediate(bytes) => Err(fault!(
+        Content::AmdgpuCode if !may_be_code.iter().any(|test| test(bytes)) => Err(fault!(
             ContainerDamaged,
             "the entry is for AMDGPU, but holds neither a code object nor bitcode"
         )),
-        Content::AmdgpuCode | Content::Anything => {
-            Ok(kind(bytes).filter(|_| !is_unloadable_object(bytes)))
-        }
+        Content::AmdgpuCode | Content::OtherCode | Content::Anything => Ok(match kind(bytes) {
+            Kind::Container(format)
+                if format.is_package() && matches!(content, Content::OtherCode) =>
+            {
+                None
+            }
+            Kind::CodeObject if is_unloadable_object(bytes) => None,
+            kind => Some(kind),
+        }),
     }
 }
 
-/// Whether a file that starts with these bytes can be or hold a code object. 64 bytes are enough.
+/// What bytes without a loadable code object are.
+pub(super) fn noun(bytes: &[u8]) -> &'static str {
+    match kind(bytes) {
+        Kind::Container(format) => format.noun(bytes),
+        // The HSAIL finalizer's, which is relocatable and yet has segments.
+        Kind::CodeObject if is_relocatable(bytes) && bytes.get(56..58) != Some(&[0, 0]) => {
+            "a code object of version 1, which kdbind does not check"
+        }
+        Kind::CodeObject if is_relocatable(bytes) => "an unlinked AMDGPU object",
+        Kind::CodeObject => "the debug information of a code object",
+    }
+}
+
 pub(crate) fn is_recognized(start: &[u8]) -> bool {
-    kind(start).is_some()
+    KINDS.iter().any(|(test, _)| test(start))
+}
+
+fn is_concatenation(bytes: &[u8]) -> bool {
+    is_code_object(bytes) && embedded::follows_first_object(bytes)
+}
+
+fn is_relocatable(bytes: &[u8]) -> bool {
+    bytes.get(16..18) == Some(&elf::ET_REL.0.to_le_bytes())
 }
 
 pub(crate) fn is_code_object(start: &[u8]) -> bool {
     let is_amdgpu = start.get(18..20) == Some(&elf::EM_AMDGPU.0.to_le_bytes());
     // A 32-bit machine uses the same number for another OS ABI.
-    let is_hsa =
-        |&os_abi: &u8| os_abi == ELFOSABI_AMDGPU_HSA.0 && (is_amdgpu || host::is_host(start));
+    let is_hsa = |&os_abi: &u8| os_abi == ELFOSABI_AMDGPU_HSA.0 && (is_amdgpu || is_host(start));
     has_magic(start, &elf::ELFMAG, 1) && start.get(7).is_none_or(is_hsa)
 }
 
 /// Whether it is a sound AMDGPU file that is not meant to load: unlinked, or debug information only.
 pub(crate) fn is_unloadable_object(bytes: &[u8]) -> bool {
-    let is_relocatable = bytes.get(16..18) == Some(&elf::ET_REL.0.to_le_bytes());
-    // An unlinked object can have more sections than a code object may, but has no segments.
-    let has_no_segments = bytes.get(56..58) == Some(&[0, 0]);
+    let loads_nothing = |elf: &Elf| elf.segments_of(elf::PT_LOAD).next().is_none();
     is_code_object(bytes)
-        && Elf::parse(bytes)
-            .is_ok_and(|elf| elf.why_unloadable().is_some() && is_relocatable == has_no_segments)
+        && Elf::parse(bytes).is_ok_and(|elf| {
+            elf.why_unloadable().is_some() && is_relocatable(bytes) == loads_nothing(&elf)
+        })
 }
 
-/// Whether it is what a compiler has yet to finish: LLVM bitcode, SPIR-V, or text.
+/// Whether it is what a compiler has yet to finish.
 fn is_intermediate(bytes: &[u8]) -> bool {
-    let magics: [&[u8]; 3] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b", b"\x03\x02\x23\x07"];
-    magics.iter().any(|magic| bytes.starts_with(magic))
-        || bytes.iter().take(64).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+    embedded::intermediate_form(bytes).is_some()
 }

@@ -3,11 +3,11 @@
 
 use super::bundle::{self, Bundle};
 use super::compressed::{self, CompressedBundle};
-use super::format::{Content, Format, Part, Rebuild, Room, Storage};
+use super::format::{Content, Format, Listing, Part, Reading, Rebuild, Room, Storage};
 use super::offload_binary::{self, OffloadBinary};
 use super::place::Name;
 use super::{entries, splice};
-use crate::bytes::context::{Context, Input};
+use crate::bytes::budget::Allowance;
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Fault, Result, fault};
 
@@ -15,9 +15,9 @@ use crate::diagnostic::{Fault, Result, fault};
 struct Item {
     starts: fn(&[u8]) -> bool,
     /// The size of the one that some bytes start with.
-    len: fn(&[u8], &Context) -> Result<usize, Fault>,
+    len: fn(&[u8], &Allowance) -> Result<usize, Fault>,
     name: fn(usize) -> Name,
-    storage: Storage,
+    storage: fn() -> Storage,
     format: &'static dyn Format,
 }
 
@@ -26,21 +26,21 @@ const ITEMS: [Item; 3] = [
         starts: bundle::is_bundle,
         len: |bytes, _| bundle::len(bytes),
         name: Name::Bundle,
-        storage: Storage::Stored,
+        storage: || Storage::Stored,
         format: &Bundle,
     },
     Item {
         starts: compressed::is_compressed,
         len: compressed::len,
         name: Name::Bundle,
-        storage: Storage::Encoded(&CompressedBundle),
+        storage: || Storage::Encoded(Box::new(CompressedBundle)),
         format: &Bundle,
     },
     Item {
         starts: offload_binary::is_offload_binary,
         len: |bytes, _| offload_binary::len(bytes),
         name: Name::Image,
-        storage: Storage::Stored,
+        storage: || Storage::Stored,
         format: &OffloadBinary,
     },
 ];
@@ -52,10 +52,15 @@ pub(super) fn is_row(start: &[u8]) -> bool {
 pub(super) struct Row;
 
 impl Format for Row {
-    fn list(&self, input: Input, context: &Context, parts: &mut Vec<Part>) -> Result<(), Fault> {
-        let mut end = 0;
-        while let Some(zeros) = input.bytes[end..].iter().position(|&byte| byte != 0) {
-            let (start, rest) = (end + zeros, &input.bytes[end + zeros..]);
+    fn noun(&self, bytes: &[u8]) -> &'static str {
+        let first = ITEMS.iter().find(|item| (item.starts)(bytes));
+        first.map_or("an empty section", |item| item.format.noun(bytes))
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        let (mut end, parts) = (0, &mut listing.parts);
+        while let Some(zeros) = from.bytes[end..].iter().position(|&byte| byte != 0) {
+            let (start, rest) = (end + zeros, &from.bytes[end + zeros..]);
             let item = ITEMS.iter().find(|item| (item.starts)(rest)).ok_or_else(|| {
                 fault!(ContainerDamaged, "the bytes at offset {start:#x} belong to no bundle")
             })?;
@@ -63,12 +68,16 @@ impl Format for Row {
             let name = (item.name)(count.inspect_err(|_| parts.clear())?);
             let named =
                 |fault: Fault| Fault { message: format!("{name}: {}", fault.message), ..fault };
-            end = start + (item.len)(rest, context).map_err(named)?;
+            end = start + (item.len)(rest, from.allowance).map_err(named)?;
             let part = Part::new(start..end, name, Content::Container(item.format));
-            parts.push(Part { storage: item.storage, ..part });
-            input.watcher.passed(end - start + zeros);
+            parts.push(Part { storage: (item.storage)(), ..part });
+            from.watcher.passed(end - start + zeros);
         }
         Ok(())
+    }
+
+    fn is_writable(&self, _: &Part) -> bool {
+        true
     }
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {

@@ -1,97 +1,193 @@
 //! Does a job on each code object of a file, and rebuilds the file around those that it changes.
 
-use hashbrown::HashMap;
-
-use super::format::{Codec, Content, Format, Part, Rebuild, Room, Storage};
-use super::place::Place;
+use super::format::{Codec, Content, Fact, Format, Listing, Part, Reading, Rebuild, Room, Storage};
+use super::found::{Found, Item};
+use super::place::{Namesakes, Step};
 use super::recognition::{self, Kind};
-use crate::abi::Target;
-use crate::bytes::context::{Context, Input, Watcher};
-use crate::bytes::limits::MAX_CONTAINER_DEPTH;
+use super::site::Site;
+use crate::bytes::budget::Allowance;
+use crate::bytes::context::Watcher;
+use crate::bytes::limits::{MAX_CONTAINER_DEPTH, MAX_PACKAGE_DEPTH};
 use crate::bytes::pieces::Pieces;
-use crate::diagnostic::{Error, Fault, Result, fault};
-
-/// Where the walk is.
-#[derive(Clone, Default)]
-pub(crate) struct Site {
-    pub place: Place,
-    /// The container from which a runtime picks one object for its GPU.
-    pub choice: Place,
-    /// The target that its entry's id gives.
-    pub claim: Option<Target>,
-    depth: usize,
-    is_decoded: bool,
-}
-
-pub(crate) enum Item<T> {
-    Object(Site, T),
-    /// A bundle or the like starts here, whether or not any entry of it can be loaded.
-    Choice(Place),
-    /// A fault of the container at that place.
-    Fault(Place, Fault),
-    /// The job failed, or its result has no room.
-    Failure(Error),
-}
-
-pub(crate) struct Found<T> {
-    /// In file order.
-    pub items: Vec<Item<T>>,
-    /// Parts that are not meant to load.
-    pub skipped: usize,
-}
-
-impl<T> Found<T> {
-    pub fn is_empty(&self) -> bool {
-        self.items.iter().all(|item| matches!(item, Item::Choice(_)))
-    }
-
-    /// The results of all objects, or the first thing that went wrong.
-    pub fn into_objects(self) -> Result<Vec<T>> {
-        if self.is_empty() {
-            return Err(Error::no_code_object());
-        }
-        let result = |item| match item {
-            Item::Object(_, result) => Some(Ok(result)),
-            Item::Choice(_) => None,
-            Item::Fault(place, fault) => Some(Err(Error::from(fault).at(&place))),
-            Item::Failure(error) => Some(Err(error)),
-        };
-        self.items.into_iter().filter_map(result).collect()
-    }
-
-    fn is_sound(&self) -> bool {
-        self.items.iter().all(|item| matches!(item, Item::Object(..) | Item::Choice(_)))
-    }
-}
+use crate::bytes::threads::Threads;
+use crate::diagnostic::{Error, Fault, Result, Rule, fault};
 
 /// What was found in some bytes, and their replacement if any object in them has changed.
-type Walked<'a, T> = (Found<T>, Option<Pieces<'a>>);
+pub(super) type Walked<'a, T> = (Found<T>, Option<Pieces<'a>>);
 
 /// What to do with each code object: it gives a result, and perhaps new bytes.
-type Job<'j, T> = dyn for<'b> Fn(&'b [u8], &Site) -> Result<(T, Option<Pieces<'b>>)> + Sync + 'j;
+pub(super) type Job<'j, T> =
+    dyn for<'b> Fn(&'b [u8], &Site, &Allowance) -> Result<(T, Option<Pieces<'b>>)> + Sync + 'j;
 
-pub(crate) fn read<T: Send>(
-    input: Input,
-    context: &Context,
-    job: impl Fn(&[u8], &Site) -> Result<T> + Sync,
-) -> Found<T> {
-    rewrite(input, context, &|bytes, site| Ok((job(bytes, site)?, None))).0
+pub(super) struct Walker<'w, T> {
+    pub job: &'w Job<'w, T>,
+    pub threads: &'w Threads,
+    pub watcher: &'w dyn Watcher,
 }
 
-pub(crate) fn rewrite<'a, T: Send>(
-    input: Input<'a>,
-    context: &Context,
-    job: &Job<T>,
-) -> Walked<'a, T> {
-    let walker = Walker { job, context, watcher: input.watcher };
-    match recognition::kind(input.bytes) {
-        Some(kind) => walker.visit(kind, input.bytes, &Site::default(), Room::Any),
-        None => (Found { items: Vec::new(), skipped: 0 }, None),
+/// Some bytes, and all that the walk knows of them.
+struct Visit<'a, 'v> {
+    bytes: &'a [u8],
+    site: Site,
+    room: Room,
+    allowance: &'v Allowance<'v>,
+}
+
+impl<T: Send> Walker<'_, T> {
+    pub fn file<'a>(
+        &self,
+        bytes: &'a [u8],
+        is_named: bool,
+        allowance: &Allowance,
+    ) -> Walked<'a, T> {
+        let visit = Visit { bytes, site: Site::default(), room: Room::Any, allowance };
+        match is_named {
+            true => self.visit(recognition::kind(bytes), visit),
+            false => self.part(Content::Anything, visit),
+        }
+    }
+
+    fn visit<'a>(&self, kind: Kind, visit: Visit<'a, '_>) -> Walked<'a, T> {
+        match kind {
+            _ if visit.site.depth > MAX_CONTAINER_DEPTH => {
+                too_deep(visit.site, &format!("{MAX_CONTAINER_DEPTH} levels"))
+            }
+            _ if visit.site.packages > MAX_PACKAGE_DEPTH => {
+                too_deep(visit.site, &format!("{MAX_PACKAGE_DEPTH} levels of packages"))
+            }
+            Kind::CodeObject => self.object(visit),
+            Kind::Container(format) => self.container(format, visit),
+        }
+    }
+
+    fn object<'a>(&self, Visit { bytes, site, room, allowance }: Visit<'a, '_>) -> Walked<'a, T> {
+        let done = (self.job)(bytes, &site, allowance);
+        self.watcher.passed(bytes.len());
+        self.watcher.finished_object();
+        match done {
+            Ok((result, new)) => {
+                settle(Found::new([Item::Object(site.clone(), result)]), new.map(Ok), &site, room)
+            }
+            Err(error) => only(Item::Failure(error.at(&site.place))),
+        }
+    }
+
+    fn container<'a>(&self, format: &dyn Format, visit: Visit<'a, '_>) -> Walked<'a, T> {
+        let Visit { bytes, mut site, room, allowance } = visit;
+        let mut listing = Listing::default();
+        let listed = format.list(Reading { bytes, watcher: self.watcher, allowance }, &mut listing);
+        let Listing { mut parts, facts } = listing;
+        if let Err(error) = allowance.spend_on_parts(parts.len()) {
+            return only(Item::Fault(site.place, error.into()));
+        }
+        let mut namesakes = Namesakes::default();
+        parts.iter_mut().filter_map(|part| part.step.as_mut()).for_each(|s| namesakes.number(s));
+        if facts.iter().any(|fact| matches!(fact, Fact::Choice)) {
+            site.choice = site.place.clone();
+        }
+        let rooms = rooms(format, &parts, room);
+        let children = self.threads.map(&rooms, bytes.len() as u64, |&(part, room)| {
+            let (bytes, inner) = (&bytes[part.range.clone()], enter(&site, format, part));
+            let visit = Visit { bytes, site: inner, room, allowance };
+            match &part.storage {
+                Storage::Stored => self.part(part.content, visit),
+                Storage::Encoded(codec) => {
+                    self.encoded(&**codec, part, format.is_package().then_some(&site), visit)
+                }
+            }
+        });
+
+        let mut found = Found::new(facts.into_iter().map(|it| Item::Fact(site.place.clone(), it)));
+        if parts.is_empty() && listed.is_ok() && !found.has_code() {
+            found.skipped.push((site.place.clone(), format.noun(bytes)));
+        }
+        let mut changes = Vec::with_capacity(parts.len());
+        for (child, new) in children {
+            found.append(child);
+            changes.push(new);
+        }
+        found.items.extend(listed.err().map(|fault| Item::Fault(site.place.clone(), fault)));
+        let is_changed = changes.iter().any(Option::is_some) && found.is_sound();
+        let new =
+            is_changed.then(|| format.rebuild(Rebuild { bytes, parts: &parts, changes, room }));
+        settle(found, new, &site, room)
+    }
+
+    fn part<'a>(&self, content: Content, visit: Visit<'a, '_>) -> Walked<'a, T> {
+        match recognition::kind_of_part(content, visit.bytes) {
+            Ok(Some(kind)) => self.visit(kind, visit),
+            Ok(None) => {
+                self.watcher.passed(visit.bytes.len());
+                let skipped = vec![(visit.site.place, recognition::noun(visit.bytes))];
+                (Found { items: Vec::new(), skipped }, None)
+            }
+            Err(fault) => only(Item::Fault(visit.site.place, fault)),
+        }
+    }
+
+    /// `package` is the site of the part's container, if that is a package.
+    fn encoded<'a>(
+        &self,
+        codec: &dyn Codec,
+        part: &Part,
+        package: Option<&Site>,
+        Visit { bytes, site, room, allowance }: Visit,
+    ) -> Walked<'a, T> {
+        if site.is_decoded && package.is_none() {
+            return too_deep(site, "one compressed level");
+        }
+        let (mut found, mut new, mut namesakes) = (Found::new([]), None, Namesakes::default());
+        let mut visit_plain = |name: Option<_>, plain: &[u8], allowance: &Allowance| {
+            let mut inner = site.clone();
+            if let Some(mut step) = name.map(Step::new) {
+                namesakes.number(&mut step);
+                inner.place = site.place.then(Some(&step));
+                inner.choice = inner.place.clone();
+            }
+            if package.is_none() {
+                (inner.depth, inner.is_decoded) = (site.depth + 1, true);
+            }
+            let flaw = codec.check(bytes, plain);
+            found.items.extend(flaw.map(|fault| Item::Fault(site.place.clone(), fault)));
+            let visit = Visit { bytes: plain, site: inner, room: Room::Any, allowance };
+            let (child, changed) = self.part(part.content, visit);
+            found.append(child);
+            new = changed.filter(|_| found.is_sound()).map(|new| codec.encode(bytes, &new, room));
+        };
+        let decoded = (allowance.spend(0).map_err(Fault::from))
+            .and_then(|()| codec.decode(bytes, allowance, &mut visit_plain));
+        found.items.extend(decoded.err().map(|fault| match (package, &part.step) {
+            // It is the package that is at fault, not the file in it.
+            (Some(package), Some(step)) if fault.rule == Rule::CodeUnread => {
+                let message = format!("member '{}': {}", step.name, fault.message);
+                Item::Fault(package.place.clone(), Fault { message, ..fault })
+            }
+            _ => Item::Fault(site.place.clone(), fault),
+        }));
+        settle(found, new, &site, room)
+    }
+}
+
+fn enter(site: &Site, format: &dyn Format, part: &Part) -> Site {
+    let (place, is_package) = (site.place.then(part.step.as_ref()), format.is_package());
+    Site {
+        choice: if is_package { &place } else { &site.choice }.clone(),
+        place,
+        claim: part.claim,
+        is_read_only: site.is_read_only || !format.is_writable(part),
+        packages: site.packages + usize::from(is_package),
+        depth: site.depth + usize::from(!is_package),
+        is_decoded: site.is_decoded,
     }
 }
 
 fn only<'a, T>(item: Item<T>) -> Walked<'a, T> {
-    (Found { items: vec![item], skipped: 0 }, None)
+    (Found::new([item]), None)
+}
+
+fn too_deep<'a, T>(site: Site, limit: &str) -> Walked<'a, T> {
+    let fault = fault!(LimitExceeded, "containers are nested past the limit of {limit}");
+    only(Item::Fault(site.place, fault))
 }
 
 /// Keeps new bytes if they could be made and fit their room.
@@ -115,127 +211,6 @@ fn settle<'a, T>(
     };
     found.items.push(Item::Failure(error.at(&site.place)));
     (found, None)
-}
-
-fn too_deep<'a, T>(site: &Site, limit: &str) -> Walked<'a, T> {
-    let fault = fault!(LimitExceeded, "containers are nested past the limit of {limit}");
-    only(Item::Fault(site.place.clone(), fault))
-}
-
-struct Walker<'w, T> {
-    job: &'w Job<'w, T>,
-    context: &'w Context,
-    watcher: &'w dyn Watcher,
-}
-
-impl<T: Send> Walker<'_, T> {
-    fn visit<'a>(&self, kind: Kind, bytes: &'a [u8], site: &Site, room: Room) -> Walked<'a, T> {
-        match kind {
-            _ if site.depth > MAX_CONTAINER_DEPTH => {
-                too_deep(site, &format!("{MAX_CONTAINER_DEPTH} levels"))
-            }
-            Kind::CodeObject => self.object(bytes, site, room),
-            Kind::Container(format) => self.container(format, bytes, site, room),
-        }
-    }
-
-    fn object<'a>(&self, bytes: &'a [u8], site: &Site, room: Room) -> Walked<'a, T> {
-        let done = (self.job)(bytes, site);
-        self.watcher.passed(bytes.len());
-        self.watcher.finished_object();
-        match done {
-            Ok((result, new)) => {
-                settle(only(Item::Object(site.clone(), result)).0, new.map(Ok), site, room)
-            }
-            Err(error) => only(Item::Failure(error.at(&site.place))),
-        }
-    }
-
-    fn container<'a>(
-        &self,
-        format: &dyn Format,
-        bytes: &'a [u8],
-        site: &Site,
-        room: Room,
-    ) -> Walked<'a, T> {
-        let mut parts = Vec::new();
-        let listed = format.list(Input { bytes, watcher: self.watcher }, self.context, &mut parts);
-        number_namesakes(&mut parts);
-        let choice = if format.is_choice() { &site.place } else { &site.choice };
-        let rooms = rooms(format, &parts, room);
-        let children = self.context.threads.map(&rooms, bytes.len() as u64, |&(part, room)| {
-            let place = site.place.then(part.step.as_ref());
-            let (choice, depth) = (choice.clone(), site.depth + 1);
-            let inner = Site { place, choice, claim: part.claim, depth, ..*site };
-            let bytes = &bytes[part.range.clone()];
-            match part.storage {
-                Storage::Stored => self.part(part.content, bytes, inner, room),
-                Storage::Encoded(codec) => self.encoded(codec, part.content, bytes, inner, room),
-            }
-        });
-
-        let opening = format.is_choice().then(|| Item::Choice(site.place.clone()));
-        let skipped = usize::from(parts.is_empty() && listed.is_ok());
-        let mut found = Found { items: Vec::from_iter(opening), skipped };
-        let mut changes = Vec::with_capacity(parts.len());
-        for (child, new) in children {
-            found.items.extend(child.items);
-            found.skipped += child.skipped;
-            changes.push(new);
-        }
-        found.items.extend(listed.err().map(|fault| Item::Fault(site.place.clone(), fault)));
-        let is_changed = changes.iter().any(Option::is_some) && found.is_sound();
-        let new =
-            is_changed.then(|| format.rebuild(Rebuild { bytes, parts: &parts, changes, room }));
-        settle(found, new, site, room)
-    }
-
-    fn part<'a>(&self, content: Content, bytes: &'a [u8], site: Site, room: Room) -> Walked<'a, T> {
-        match recognition::kind_of_part(content, bytes) {
-            Ok(Some(kind)) => self.visit(kind, bytes, &site, room),
-            Ok(None) => {
-                self.watcher.passed(bytes.len());
-                (Found { items: Vec::new(), skipped: 1 }, None)
-            }
-            Err(fault) => only(Item::Fault(site.place, fault)),
-        }
-    }
-
-    fn encoded<'a>(
-        &self,
-        codec: &dyn Codec,
-        content: Content,
-        bytes: &[u8],
-        site: Site,
-        room: Room,
-    ) -> Walked<'a, T> {
-        if site.is_decoded {
-            return too_deep(&site, "one compressed level");
-        }
-        let plain = match codec.decode(bytes, self.context) {
-            Ok(plain) => plain,
-            Err(fault) => return only(Item::Fault(site.place, fault)),
-        };
-        let inner = Site { depth: site.depth + 1, is_decoded: true, ..site.clone() };
-        let (mut found, new) = self.part(content, &plain, inner, Room::Any);
-        if let Some(fault) = codec.check(bytes, &plain) {
-            found.items.insert(0, Item::Fault(site.place, fault));
-            return (found, None);
-        }
-        settle(found, new.map(|new| codec.encode(bytes, &new, room)), &site, room)
-    }
-}
-
-/// Counts the parts that have one name, until each step reads differently.
-fn number_namesakes(parts: &mut [Part]) {
-    let mut seen = HashMap::new();
-    for step in parts.iter_mut().filter_map(|part| part.step.as_mut()) {
-        let first = step.to_string();
-        while seen.contains_key(&step.to_string()) {
-            step.occurrence = *seen.entry(first.clone()).and_modify(|last| *last += 1).or_default();
-        }
-        seen.insert(step.to_string(), 1);
-    }
 }
 
 /// Offers each part the padding after it, where the container itself is confined.

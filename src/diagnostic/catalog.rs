@@ -105,7 +105,7 @@ catalog! {
     cure: "Remove the block if it is dead, or allow the rule."
 
     PatchUnfaithful "patch-unfaithful" ERROR
-    meaning: "After a load, the file's code, data or kernels differ from what the runtime would have made of the file given to `--against`."
+    meaning: "After a load, the file's code, data or kernels differ from what the runtime would have made of the file given to `--against`, or code that the original has is gone."
     cause: "The two files come from different links, or something else changed the patched one."
     cure: "Patch the original again."
 }
@@ -117,7 +117,7 @@ catalog! {
 
     LimitExceeded "limit-exceeded" ERROR blocks Listing
     meaning: "The file is past one of kdbind's limits on size, count and nesting, and was not checked."
-    cause: "The file is damaged, or a compressed bundle is unusually large."
+    cause: "The file is damaged, or what is compressed in it is unusually large."
     cure: "If the file is sound and the limit is the inflated size, raise it with `--max-inflated`."
 
     ObjectUnlinked "object-unlinked" ERROR
@@ -322,9 +322,19 @@ catalog! {
     cure: "Set `amdhsa.version` to 1.0 for version 3, 1.1 for version 4, and 1.2 after that."
 }
 "Containers" {
+    CodeUnread "code-unread" WARNING blocks Listing
+    meaning: "A package or container cannot be read, so any device code in it goes unchecked. In a file that is named on the command line this is an error, unless it is about a package inside a package."
+    cause: "It is truncated, corrupt or encrypted, or has a format or version that kdbind does not read."
+    cure: "Copy the file again, unpack it and name the folder, or update kdbind."
+
+    KpackMissing "kpack-missing" WARNING
+    meaning: "A library's device code was moved into kpack archives, and none of them is where the library says."
+    cause: "The archives ship in another package, or the library was copied without its `.kpack` folder. The Rust and C functions and standard input see only archives in the same package."
+    cure: "Verify the installed tree, with the archives in it, or allow the rule."
+
     ContainerDamaged "container-damaged" ERROR blocks Trusting
-    meaning: "A container is truncated, has an unknown version, or has bytes that belong to no bundle or are no code object."
-    cause: "A copy or a build was interrupted, the file was corrupted, or its format is newer than kdbind."
+    meaning: "A bundle, offload binary, ELF host file or static archive is truncated, or a container has bytes that belong to no bundle or are no code object."
+    cause: "A copy or a build was interrupted, or the file was corrupted."
     cure: "Build or copy the file again."
 
     EntryBounds "entry-bounds" ERROR blocks Trusting

@@ -25,6 +25,8 @@ pub enum ErrorKind {
     LimitExceeded,
     /// There was no memory for a copy of the input, or for the result.
     OutOfMemory,
+    /// A package or container cannot be read: it is cut short, encrypted, or of an unknown version.
+    Unreadable,
 }
 
 /// A failure. Its text gives the cause, and then what to do about it.
@@ -34,6 +36,8 @@ pub struct Error {
     /// The place within the file of the object that it is about, as in `Object::path`.
     pub(crate) place: String,
     pub(crate) text: String,
+    /// What a file without a code object is.
+    pub(crate) instead: String,
 }
 
 impl Error {
@@ -43,18 +47,21 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { kind, place: String::new(), text: text.into() }
+        Self { kind, place: String::new(), text: text.into(), instead: String::new() }
     }
 
     pub(crate) fn refused(cause: impl fmt::Display, cure: &str) -> Self {
         Self::new(ErrorKind::Refused, format!("{cause}. {cure}"))
     }
 
-    pub(crate) fn no_code_object() -> Self {
-        let text = "no AMDGPU HSA code object found. Name a linked code object, or a bundle, \
-                          ELF fat binary or archive that holds one. Bitcode, as from -fgpu-rdc, and \
-                          thin archives hold none.";
-        Self::new(ErrorKind::NoCodeObject, text)
+    /// `instead` completes "it is ...".
+    pub(crate) fn no_code_object(instead: impl Into<String>) -> Self {
+        let instead = instead.into();
+        let text = format!(
+            "no AMDGPU HSA code object found: it is {instead}. Name a linked code object, or a \
+             library, bundle, archive or package that holds one."
+        );
+        Self { instead, ..Self::new(ErrorKind::NoCodeObject, text) }
     }
 
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
@@ -65,7 +72,10 @@ impl Error {
     pub(crate) fn status(&self) -> u8 {
         match self.kind {
             ErrorKind::NoCodeObject | ErrorKind::InvalidOption | ErrorKind::OutOfMemory => 2,
-            ErrorKind::Damaged | ErrorKind::Refused | ErrorKind::LimitExceeded => 1,
+            ErrorKind::Damaged
+            | ErrorKind::Refused
+            | ErrorKind::LimitExceeded
+            | ErrorKind::Unreadable => 1,
         }
     }
 }
@@ -74,6 +84,7 @@ impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         let kind = match fault.rule.text().blocks {
             _ if fault.rule == Rule::LimitExceeded => ErrorKind::LimitExceeded,
+            _ if fault.rule == Rule::CodeUnread => ErrorKind::Unreadable,
             Blocks::Trusting | Blocks::Listing => ErrorKind::Damaged,
             Blocks::Nothing | Blocks::Binding => ErrorKind::Refused,
         };

@@ -51,7 +51,9 @@ impl Fault {
 impl From<InflateError> for Fault {
     fn from(error: InflateError) -> Self {
         let rule = match error {
-            InflateError::PastLimit { .. } | InflateError::NoMemory { .. } => Rule::LimitExceeded,
+            InflateError::PastLimit { .. }
+            | InflateError::TooMuchWork { .. }
+            | InflateError::NoMemory { .. } => Rule::LimitExceeded,
             InflateError::WrongSize { .. } | InflateError::Corrupt => Rule::BundleSize,
         };
         Self::new(rule, error.to_string()).about(Subject::Bundle)

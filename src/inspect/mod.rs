@@ -6,12 +6,13 @@ use crate::abi::Descriptor;
 use crate::analysis::graph::{Graph, Reach};
 use crate::analysis::handle_state::State;
 use crate::analysis::source_lines::SourceLines;
-use crate::bytes::context::{Context, Input};
+use crate::bytes::budget::Allowance;
+use crate::bytes::context::Context;
 use crate::bytes::limits::DEFAULT_MAX_INFLATED;
 use crate::bytes::name::printable;
 use crate::code_object::metadata::{Entry, Key};
 use crate::code_object::symbols::SymbolId;
-use crate::container::{self, Place};
+use crate::container::{self, Input, Place};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader::{self, Loaded};
 use crate::report::{self, Object, Report};
@@ -20,7 +21,7 @@ use crate::report::{self, Object, Report};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct InspectOptions {
-    /// The most bytes that one compressed bundle or debug section may inflate to.
+    /// The most inflated bytes that may be held at once, such as a library and a bundle in it.
     pub max_inflated: u64,
 }
 
@@ -31,14 +32,17 @@ impl Default for InspectOptions {
 }
 
 pub(crate) fn file(input: Input, context: &Context) -> Result<Report> {
-    let found = container::read(input, context, |bytes, site| object(bytes, &site.place, context));
-    Ok(Report { skipped: found.skipped, objects: found.into_objects()? })
+    let found = container::read(input, context, |bytes, site, allowance| {
+        object(bytes, &site.place, allowance)
+    });
+    let (objects, remarks) = found?.into_objects()?;
+    Ok(Report::new(objects, remarks))
 }
 
-fn object(bytes: &[u8], place: &Place, context: &Context) -> Result<Object> {
+fn object(bytes: &[u8], place: &Place, allowance: &Allowance) -> Result<Object> {
     let loaded = loader::load(bytes)?;
     loaded.allows(Blocks::Listing)?;
-    let lines = SourceLines::find(&loaded, context.max_inflated);
+    let lines = SourceLines::find(&loaded, allowance);
     let describe = |handle| {
         let described = report::Handle::new(&loaded, handle, State::of(&loaded, handle));
         report::Handle { source: lines.of(&handle.into()), ..described }

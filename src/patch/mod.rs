@@ -11,6 +11,7 @@ mod notes;
 mod options;
 mod outcome;
 mod plan;
+mod read_only;
 mod relocations;
 mod writer;
 
@@ -20,10 +21,10 @@ pub use options::{Hide, PatchOptions};
 use bindings::Bindings;
 use plan::Plan;
 
-use crate::bytes::context::{Context, Input};
+use crate::bytes::context::Context;
 use crate::bytes::pieces::Pieces;
-use crate::container::{self, Place, Site};
-use crate::diagnostic::Result;
+use crate::container::{self, Input, Place};
+use crate::diagnostic::{Error, Result};
 use crate::loader;
 use crate::report::{Object, Report};
 
@@ -36,11 +37,23 @@ pub(crate) fn file<'a>(
     context: &Context,
 ) -> Result<(Report, Option<Pieces<'a>>)> {
     options.validate()?;
-    let (found, new) = container::rewrite(input, context, &|bytes, Site { place, .. }| {
-        let strictness = if place.is_whole_file() { strictness } else { Strictness::MayLack };
-        object(bytes, place, options, strictness)
-    });
-    Ok((Report { skipped: found.skipped, objects: found.into_objects()? }, new))
+    let (found, new) = container::rewrite(input, context, &|bytes, site, _| {
+        let place = &site.place;
+        match site.is_read_only {
+            true => Ok((read_only::object(bytes, place, options, input.is_named)?, None)),
+            false if place.is_whole_file() => object(bytes, place, options, strictness),
+            false => object(bytes, place, options, Strictness::MayLack),
+        }
+    })?;
+    let (objects, remarks) = found.into_objects()?;
+    // A container is rebuilt only if all of it has been read.
+    if let Some((place, fault)) = remarks.warnings.first()
+        && new.is_none()
+        && objects.iter().any(|object| object.changed)
+    {
+        return Err(Error::from(fault.clone()).at(place));
+    }
+    Ok((Report::new(objects, remarks), new))
 }
 
 fn object<'a>(

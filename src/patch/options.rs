@@ -27,7 +27,7 @@ pub struct PatchOptions {
     /// Pairs of a handle that no kernel names and the kernel to bind it to. A bare code object
     /// must have each handle; an object in a container that lacks one is not affected by it.
     pub bind: Vec<(Vec<u8>, Vec<u8>)>,
-    /// The most bytes that one compressed bundle may inflate to.
+    /// The most inflated bytes that may be held at once, such as a library and a bundle in it.
     pub max_inflated: u64,
 }
 

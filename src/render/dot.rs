@@ -8,7 +8,7 @@ use super::summary::Summary;
 
 pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     writeln!(out, "digraph enqueues {{\n  rankdir=LR;\n  node [shape=box];")?;
-    for (number, object) in summary.objects().enumerate() {
+    for (number, object) in summary.code_objects().enumerate() {
         // Nodes are global, and the objects of a bundle have the same kernels.
         let prefix = if number == 0 { String::new() } else { format!("{}:", number + 1) };
         let node = |name: &str| quoted(&format!("{prefix}{name}"));

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::summary::{Failure, Summary};
-use crate::report::{Finding, Handle, Kernel, Object};
+use crate::report::{Finding, Handle, Kernel, Object, Skipped};
 
 /// Which lists each object has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,13 +20,14 @@ struct Root<'r> {
     schema: u32,
     objects: Vec<JsonObject<'r>>,
     failures: &'r [Failure],
-    skipped: Skipped,
+    skipped: AllSkipped<'r>,
 }
 
 #[derive(Serialize)]
-struct Skipped {
+struct AllSkipped<'r> {
     files: usize,
     entries: usize,
+    list: Vec<&'r Skipped>,
 }
 
 #[derive(Serialize)]
@@ -49,7 +50,11 @@ pub(crate) fn write(out: &mut dyn Write, summary: &Summary, command: Command) ->
         schema: 1,
         objects: summary.objects().map(|one| object(one, command)).collect(),
         failures: &summary.failures,
-        skipped: Skipped { files: summary.skipped_files, entries: summary.skipped_entries() },
+        skipped: AllSkipped {
+            files: summary.skipped_files.len(),
+            entries: summary.skipped_entries(),
+            list: summary.skipped().collect(),
+        },
     };
     serde_json::to_writer_pretty(&mut *out, &root)?;
     writeln!(out)
@@ -63,6 +68,7 @@ fn object(object: &Object, command: Command) -> JsonObject<'_> {
         changed: (command == Command::Patch).then_some(object.changed),
         kernels: (command == Command::Inspect).then_some(&object.kernels),
         handles: (command != Command::Verify).then_some(&object.handles),
-        findings: (command != Command::Inspect).then_some(&object.findings),
+        findings: (command != Command::Inspect || !object.findings.is_empty())
+            .then_some(&object.findings),
     }
 }

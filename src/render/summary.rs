@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::bytes::name::printable_path;
 use crate::diagnostic::Severity;
-use crate::report::{Object, Report};
+use crate::report::{Object, Report, Skipped};
 
 /// A file that could not be handled at all, and why.
 #[derive(Serialize)]
@@ -19,20 +19,25 @@ pub(crate) struct Summary {
     pub files: Vec<FileReport>,
     pub failures: Vec<Failure>,
     /// Files that a directory walk passed over.
-    pub skipped_files: usize,
+    pub skipped_files: Vec<Skipped>,
+    /// Directories that were named, and have no code.
+    pub bare_folders: Vec<Skipped>,
 }
 
 pub(crate) struct FileReport {
     pub path: std::path::PathBuf,
     /// Its objects' paths start with the file's.
     pub report: Report,
+    /// False for what is wrong with all the files of a PATH together.
+    pub is_file: bool,
 }
 
 impl FileReport {
     pub fn new(path: std::path::PathBuf, mut report: Report) -> Self {
         let name = printable_path(&path);
         report.objects.iter_mut().for_each(|object| object.path.insert_str(0, &name));
-        Self { path, report }
+        report.skipped_parts.iter_mut().for_each(|part| part.path.insert_str(0, &name));
+        Self { path, report, is_file: true }
     }
 }
 
@@ -42,8 +47,8 @@ impl Summary {
     }
 
     /// A report also has an entry for each faulty container, which is no code object.
-    pub fn code_objects(&self) -> usize {
-        self.objects().filter(|object| object.target.is_some()).count()
+    pub fn code_objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects().filter(|object| object.target.is_some())
     }
 
     pub fn count(&self, severity: Severity) -> usize {
@@ -51,6 +56,11 @@ impl Summary {
             .flat_map(|object| &object.findings)
             .filter(|finding| finding.severity == severity)
             .count()
+    }
+
+    pub fn skipped(&self) -> impl Iterator<Item = &Skipped> {
+        let parts = self.files.iter().flat_map(|file| &file.report.skipped_parts);
+        self.bare_folders.iter().chain(&self.skipped_files).chain(parts)
     }
 
     pub fn skipped_entries(&self) -> usize {

@@ -15,7 +15,7 @@ const WIDEST_COLUMN: usize = 60;
 const DEEPEST_INDENT: usize = 32;
 
 pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    for (index, object) in summary.objects().enumerate() {
+    for (index, object) in summary.code_objects().enumerate() {
         let (target, version) = (
             object.target.as_deref().unwrap_or_default(),
             object.code_object_version.unwrap_or_default(),

@@ -6,8 +6,8 @@ use anstyle::AnsiColor;
 
 use super::summary::{FileReport, Summary};
 use crate::bytes::name::{counted, printable_path};
-use crate::diagnostic::Severity;
-use crate::report::{HandleState, Object};
+use crate::diagnostic::{Rule, Severity};
+use crate::report::{Finding, HandleState, Object};
 
 /// `PATH: error[RULE]: MESSAGE`, and the cure on a line of its own.
 pub(crate) fn findings(out: &mut dyn Write, object: &Object) -> io::Result<()> {
@@ -26,6 +26,12 @@ pub(crate) fn findings(out: &mut dyn Write, object: &Object) -> io::Result<()> {
     Ok(())
 }
 
+pub(crate) fn skipped(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    summary
+        .skipped()
+        .try_for_each(|one| writeln!(out, "{}: skipped: it is {}", one.path, one.reason))
+}
+
 pub(crate) fn verify(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     summary.objects().try_for_each(|object| findings(out, object))?;
     let (errors, warnings) = (summary.count(Severity::Error), summary.count(Severity::Warning));
@@ -42,7 +48,7 @@ pub(crate) fn verify(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
 pub(crate) fn patch(out: &mut dyn Write, summary: &Summary, is_dry_run: bool) -> io::Result<()> {
     summary.files.iter().try_for_each(|file| patched_file(out, file, is_dry_run))?;
     if summary.files.len() + summary.failures.len() > 1
-        || summary.skipped_files + summary.skipped_entries() > 0
+        || summary.skipped_files.len() + summary.skipped_entries() > 0
     {
         let changed = summary.objects().filter(|object| object.changed).count();
         write!(
@@ -59,7 +65,12 @@ pub(crate) fn patch(out: &mut dyn Write, summary: &Summary, is_dry_run: bool) ->
 fn patched_file(out: &mut dyn Write, file: &FileReport, is_dry_run: bool) -> io::Result<()> {
     let objects = &file.report.objects;
     if !objects.iter().any(|object| object.changed) {
-        return writeln!(out, "{}: nothing to bind", printable_path(&file.path));
+        let is_left = |finding: &Finding| {
+            [Rule::HandleUnbound, Rule::CodeUnread].map(Rule::name).contains(&finding.rule)
+        };
+        let is_done = !objects.iter().flat_map(|object| &object.findings).any(is_left);
+        let outcome = if is_done { "nothing to bind" } else { "not patched" };
+        return writeln!(out, "{}: {outcome}", printable_path(&file.path));
     }
     for object in objects.iter().filter(|object| object.changed) {
         let bound = || object.handles.iter().filter(|handle| handle.state == HandleState::Bound);
@@ -78,8 +89,8 @@ fn patched_file(out: &mut dyn Write, file: &FileReport, is_dry_run: bool) -> io:
 fn checked(summary: &Summary) -> String {
     format!(
         "{} in {}",
-        counted(summary.code_objects(), "code object"),
-        counted(summary.files.len(), "file")
+        counted(summary.code_objects().count(), "code object"),
+        counted(summary.files.iter().filter(|file| file.is_file).count(), "file")
     )
 }
 
@@ -87,7 +98,7 @@ fn checked(summary: &Summary) -> String {
 fn leftovers(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     for (count, noun, verb) in [
         (summary.failures.len(), "file", "failed"),
-        (summary.skipped_files, "file", "skipped"),
+        (summary.skipped_files.len(), "file", "skipped"),
         (summary.skipped_entries(), "container part", "skipped"),
     ] {
         if count != 0 {

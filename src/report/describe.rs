@@ -1,13 +1,31 @@
 //! Makes the parts of a report that more than one command gives.
 
-use super::model::{Finding, Handle, HandleState, Object};
+use super::model::{Finding, Handle, HandleState, Object, Report, Skipped};
 use crate::abi::Sizes;
 use crate::analysis::handle_state::State;
 use crate::bytes::name::printable;
 use crate::code_object::CodeObject;
-use crate::container::Place;
+use crate::container::{Place, Remarks};
 use crate::diagnostic::{Fault, Severity};
 use crate::loader::{self, Loaded};
+
+impl Report {
+    pub(crate) fn new(mut objects: Vec<Object>, Remarks { warnings, skipped }: Remarks) -> Self {
+        objects.extend(warnings.into_iter().map(|(place, fault)| Object {
+            findings: vec![Finding::new(fault, Severity::Warning)],
+            ..Object::at(&place)
+        }));
+        let describe = |(place, reason): (Place, &'static str)| Skipped {
+            path: place.to_string(),
+            reason: reason.into(),
+        };
+        Self {
+            objects,
+            skipped: skipped.len(),
+            skipped_parts: skipped.into_iter().map(describe).collect(),
+        }
+    }
+}
 
 impl Object {
     pub(crate) fn new(place: &Place, object: &CodeObject) -> Self {

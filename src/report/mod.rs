@@ -3,4 +3,5 @@
 mod describe;
 mod model;
 
+pub(crate) use model::Skipped;
 pub use model::{Finding, Handle, HandleState, Kernel, Object, Report};

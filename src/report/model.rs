@@ -2,6 +2,8 @@
 //! that belongs to a control character, is written `\xNN`. They serialize with the fields of
 //! `docs/report.schema.json`.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde::ser::{SerializeStruct, Serializer};
 
@@ -14,8 +16,18 @@ use crate::diagnostic::Severity;
 pub struct Report {
     /// Each code object in file order, and each container that has a finding of its own.
     pub objects: Vec<Object>,
-    /// Entries of containers that are not meant to load, such as bitcode and other vendors' code.
+    /// Parts of containers and packages that are not meant to load, such as bitcode and host code.
     pub skipped: usize,
+    #[serde(skip)]
+    pub(crate) skipped_parts: Vec<Skipped>,
+}
+
+/// A file or part without a code object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Skipped {
+    pub path: String,
+    /// Completes "it is ...".
+    pub reason: Cow<'static, str>,
 }
 
 impl Report {
@@ -45,7 +57,7 @@ pub struct Object {
     pub kernels: Vec<Kernel>,
     /// Given by `inspect`, and by `patch` as they are afterwards.
     pub handles: Vec<Handle>,
-    /// Given by `verify`. `patch` gives its warnings here.
+    /// Given by `verify`. `patch` and `inspect` give their warnings here.
     pub findings: Vec<Finding>,
 }
 

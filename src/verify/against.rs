@@ -8,9 +8,10 @@ use crate::analysis::comparison::{self, Side};
 use crate::analysis::exposure::{Evidence, Exposure};
 use crate::analysis::handle_claims;
 use crate::analysis::pairing::Twins;
-use crate::bytes::context::{Context, Input};
+use crate::bytes::budget::Allowance;
+use crate::bytes::context::Context;
 use crate::code_object::Address;
-use crate::container::Place;
+use crate::container::{Input, Place};
 use crate::diagnostic::{Error, Fault, Result, fault};
 use crate::loader::{self, Fill, Handle, Loaded};
 
@@ -19,13 +20,21 @@ pub(super) fn list<'a>(original: Input<'a>, context: &Context) -> Result<Twins<'
         .map_err(|error| Error::new(error.kind(), format!("in the original: {error}")))
 }
 
-pub(super) fn check(originals: &Twins, patched: &Loaded, place: &Place) -> Option<Fault> {
+pub(super) fn check(
+    originals: &Twins,
+    patched: &Loaded,
+    place: &Place,
+    allowance: &Allowance,
+) -> Option<Fault> {
     let compare = |bytes: &[u8]| match loader::load(bytes) {
         Ok(original) => difference(&original, patched),
         Err(fault) => Some(format!("the original cannot be read: {}", fault.message)),
     };
-    Some(match originals.read(place, compare) {
-        Some(difference) => fault!(PatchUnfaithful, "compared with the original, {}", difference?),
+    Some(match originals.read(place, allowance, compare) {
+        Some(Err(fault)) => fault,
+        Some(Ok(difference)) => {
+            fault!(PatchUnfaithful, "compared with the original, {}", difference?)
+        }
         None => fault!(PatchUnfaithful, "the original has no code object at this place"),
     })
 }
@@ -36,6 +45,11 @@ pub(super) fn missing(originals: &Twins, present: &HashSet<Place>) -> Vec<(Place
         "the original has a code object at this place, and this file has none"
     );
     originals.unpaired(present).map(|place| (place.clone(), fault.clone())).collect()
+}
+
+/// `instead` completes "it is ...".
+pub(super) fn lost(instead: &str) -> Fault {
+    fault!(PatchUnfaithful, "the original has device code, and this file has none: it is {instead}")
 }
 
 fn difference(original: &Loaded, patched: &Loaded) -> Option<String> {

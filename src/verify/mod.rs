@@ -5,6 +5,7 @@
 //! common in shipping code, is off until asked for.
 
 mod against;
+mod coverage;
 mod enqueues;
 mod findings;
 mod handles;
@@ -14,20 +15,22 @@ mod options;
 mod release;
 mod targets;
 
+pub(crate) use coverage::Spread;
 pub use options::VerifyOptions;
 
 use hashbrown::HashSet;
 
+use coverage::Coverage;
 use findings::Findings;
 use options::Policy;
-use targets::Coverage;
 
 use crate::abi::Target;
 use crate::analysis::pairing::Twins;
 use crate::analysis::source_lines::SourceLines;
-use crate::bytes::context::{Context, Input};
-use crate::container::{self, Item, Site};
-use crate::diagnostic::{Error, Result, Rule};
+use crate::bytes::budget::Allowance;
+use crate::bytes::context::Context;
+use crate::container::{self, Input, Item, Place, Remarks, Site};
+use crate::diagnostic::{Blocks, Fault, Result, Rule, Severity, Subject};
 use crate::loader;
 use crate::report::{Object, Report};
 
@@ -41,13 +44,42 @@ impl Verifier {
         Ok(Self { policy: Policy::new(options)? })
     }
 
-    pub fn file(&self, input: Input, original: Option<Input>, context: &Context) -> Result<Report> {
-        let originals = original.map(|input| against::list(input, context)).transpose()?;
-        let found = container::read(input, context, |bytes, site| {
-            Ok(self.object(bytes, site, originals.as_ref(), context))
+    /// A file that is all there is to judge.
+    pub fn alone(
+        &self,
+        input: Input,
+        original: Option<Input>,
+        context: &Context,
+    ) -> Result<Report> {
+        let (mut report, spread) = self.file(input, original, context)?;
+        report.objects.extend(self.spread(&spread).objects);
+        Ok(report)
+    }
+
+    pub fn file(
+        &self,
+        input: Input,
+        original: Option<Input>,
+        context: &Context,
+    ) -> Result<(Report, Spread)> {
+        let listed = original.map(|input| against::list(input, context));
+        let originals = listed.as_ref().and_then(|listed| listed.as_ref().ok());
+        let found = container::read(input, context, |bytes, site, allowance| {
+            Ok(self.object(bytes, site, originals, allowance))
         });
-        if found.is_empty() {
-            return Err(Error::no_code_object());
+        // An original that was named stands for any file of a walk, and not for this one alone.
+        let is_twin = original.is_some_and(|original| !original.is_named);
+        let found = match found {
+            Err(error) if is_twin && originals.is_some_and(|twins| twins.has_code) => {
+                return Ok((
+                    self.of_whole_file([against::lost(&error.instead)]),
+                    Spread::default(),
+                ));
+            }
+            found => found?,
+        };
+        if let Some(Err(error)) = listed.as_ref().filter(|_| found.has_code()) {
+            return Err(error.clone());
         }
         let mut objects = Vec::with_capacity(found.items.len());
         let (mut coverage, mut present) = (Coverage::default(), HashSet::new());
@@ -59,14 +91,59 @@ impl Verifier {
                     present.insert(place);
                     objects.push(object);
                 }
-                Item::Choice(place) => coverage.open(place),
-                Item::Fault(place, fault) => of_containers.push((place, fault)),
+                Item::Fact(place, fact) => coverage.note(place, fact),
+                Item::Fault(place, fault) => {
+                    if self.would_hide_a_gap(&fault) {
+                        coverage.add(place.clone(), None);
+                    }
+                    of_containers.push((place, fault));
+                }
                 Item::Failure(error) => return Err(error),
             }
         }
-        of_containers.extend(coverage.gaps(&self.policy.expected));
+        let (gaps, spread) = coverage.gaps(&self.policy.expected);
+        of_containers.extend(gaps);
         of_containers.extend(originals.iter().flat_map(|twins| against::missing(twins, &present)));
-        for (place, fault) in of_containers {
+        self.add_containers(&mut objects, of_containers);
+        Ok((Report::new(objects, Remarks { skipped: found.skipped, warnings: Vec::new() }), spread))
+    }
+
+    /// What is wrong with the files of one PATH together.
+    pub fn spread(&self, spread: &Spread) -> Report {
+        self.of_whole_file(spread.gaps(&self.policy.expected))
+    }
+
+    /// The report of a file that only the original's tree has, unless that has no code either.
+    pub fn absent(&self, original: Input, context: &Context) -> Option<Report> {
+        let found = container::read(original, context, |_, _, _| Ok(())).ok()?;
+        found.has_code().then(|| self.of_whole_file([against::lost("gone")]))
+    }
+
+    /// Whether the fault has kept device code from being read, and yet does not fail the file.
+    fn would_hide_a_gap(&self, fault: &Fault) -> bool {
+        let is_unread = match fault.rule {
+            Rule::CodeUnread => fault.subject == Subject::Bundle || fault.blocks != Blocks::Nothing,
+            Rule::BundleHash => false,
+            _ => fault.blocks != Blocks::Nothing,
+        };
+        is_unread && self.policy.severity(fault) != Some(Severity::Error)
+    }
+
+    fn of_whole_file(&self, faults: impl IntoIterator<Item = Fault>) -> Report {
+        let mut report = Report::default();
+        self.add_containers(
+            &mut report.objects,
+            faults.into_iter().map(|fault| (Place::default(), fault)),
+        );
+        report
+    }
+
+    fn add_containers(
+        &self,
+        objects: &mut Vec<Object>,
+        faults: impl IntoIterator<Item = (Place, Fault)>,
+    ) {
+        for (place, fault) in faults {
             let Some(finding) = self.policy.finding(fault) else { continue };
             let container = Object::at(&place);
             match objects.last_mut().filter(|last| last.path == container.path) {
@@ -74,7 +151,6 @@ impl Verifier {
                 None => objects.push(Object { findings: vec![finding], ..container }),
             }
         }
-        Ok(Report { objects, skipped: found.skipped })
     }
 
     fn object(
@@ -82,7 +158,7 @@ impl Verifier {
         bytes: &[u8],
         site: &Site,
         originals: Option<&Twins>,
-        context: &Context,
+        allowance: &Allowance,
     ) -> (Object, Option<Target>) {
         let mut findings = Findings::new(&self.policy);
         let loaded = match loader::load(bytes) {
@@ -107,9 +183,9 @@ impl Verifier {
             enqueues::check(&loaded, &mut findings);
         }
         if let Some(originals) = originals {
-            findings.extend(against::check(originals, &loaded, &site.place));
+            findings.extend(against::check(originals, &loaded, &site.place, allowance));
         }
-        let findings = findings.finish(|| SourceLines::find(&loaded, context.max_inflated));
+        let findings = findings.finish(|| SourceLines::find(&loaded, allowance));
         (Object { findings, ..Object::new(&site.place, object) }, Some(object.target))
     }
 }

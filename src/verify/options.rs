@@ -3,7 +3,7 @@
 use crate::abi::{Release, Target};
 use crate::bytes::limits::DEFAULT_MAX_INFLATED;
 use crate::bytes::name::Quoted;
-use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Severity};
+use crate::diagnostic::{Blocks, Error, ErrorKind, Fault, Result, Rule, Severity};
 use crate::report::Finding;
 
 /// The options of [`verify`](crate::verify).
@@ -20,7 +20,7 @@ pub struct VerifyOptions<'a> {
     pub rocm: Option<(u16, u16)>,
     /// Target ids, such as `gfx90a:xnack-`, for each of which the file must have code.
     pub expect_targets: Vec<String>,
-    /// The most bytes that one compressed bundle or debug section may inflate to.
+    /// The most inflated bytes that may be held at once, such as a library and a bundle in it.
     pub max_inflated: u64,
 }
 
@@ -41,6 +41,8 @@ impl Default for VerifyOptions<'_> {
 pub(super) struct Policy {
     /// By rule. `None` is off.
     severities: Vec<Option<Severity>>,
+    /// Of `code-unread` in a file that was named, where it is no warning for `warnings` to turn off.
+    unread_when_named: Option<Severity>,
     pub rocm: Option<Release>,
     pub expected: Vec<Target>,
 }
@@ -70,16 +72,12 @@ impl Policy {
                 severities[Rule::by_name(name)? as usize] = severity;
             }
         }
-        let target = |id: &String| {
-            Target::parse(id).filter(|target| target.impossible_feature().is_none()).ok_or_else(|| {
-                let id = Quoted(id.as_bytes());
-                invalid(format!("{id} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic."))
-            })
-        };
+        let allows_unread = options.allow.iter().any(|name| name == Rule::CodeUnread.name());
         Ok(Self {
             severities,
+            unread_when_named: (!allows_unread).then_some(Severity::Error),
             rocm: options.rocm.map(|(major, minor)| Release(major, minor)),
-            expected: options.expect_targets.iter().map(target).collect::<Result<_>>()?,
+            expected: Target::typed_list(&options.expect_targets).map_err(invalid)?,
         })
     }
 
@@ -87,7 +85,14 @@ impl Policy {
         self.severities[rule as usize].is_some()
     }
 
+    pub fn severity(&self, fault: &Fault) -> Option<Severity> {
+        match fault.rule == Rule::CodeUnread && fault.blocks != Blocks::Nothing {
+            true => self.unread_when_named,
+            false => self.severities[fault.rule as usize],
+        }
+    }
+
     pub fn finding(&self, fault: Fault) -> Option<Finding> {
-        self.severities[fault.rule as usize].map(|severity| Finding::new(fault, severity))
+        self.severity(&fault).map(|severity| Finding::new(fault, severity))
     }
 }

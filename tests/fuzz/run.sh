@@ -20,18 +20,7 @@ case $target in
     note version2 --- 12 0
     ;;
   elf) cp testdata/*.hsaco "$corpus" ;;
-  containers)
-    cp testdata/{two.*,*.ccob,libhost.*} "$corpus"
-    # Small ones, whose object must grow.
-    (cd testdata && ar rcD "../$corpus/query.a" query.hsaco none.hsaco)
-    {
-      printf '__CLANG_OFFLOAD_BUNDLE__\1\0\0\0\0\0\0\0\130\0\0\0\0\0\0\0'
-      size=$(stat -c %s testdata/query.hsaco)
-      printf '%b' "$(printf '\\x%02x\\x%02x' $((size % 256)) $((size / 256)))"
-      printf '\0\0\0\0\0\0\37\0\0\0\0\0\0\0hipv4-amdgcn-amd-amdhsa--gfx900\0'
-      cat testdata/query.hsaco
-    } > "$corpus/query.bundle"
-    ;;
+  containers) tests/fuzz/seed-containers "$corpus" ;;
   response_files) printf -- '-o "a b" c\\ d @1\f'"'e'"' @2\f\377\376x\0' > "$corpus/seed" ;;
 esac
 

@@ -4,7 +4,8 @@ use kdbind::{ErrorKind, Report, VerifyOptions};
 use object::read::archive::ArchiveFile;
 
 use crate::container_builder::*;
-use crate::support::{Scratch, sample};
+use crate::package_builder::*;
+use crate::support::{Ran, Scratch, sample};
 
 const BITCODE: &[u8] = b"BC\xc0\xde\x35\x14\0\0";
 
@@ -103,6 +104,31 @@ fn patched_where_it_lies(container: &[u8], object: &[u8]) -> Vec<u8> {
     expected[find(container, object)..][..object.len()].copy_from_slice(&patched(object));
     expected
 }
+
+/// Verifies a folder that has the file, beside a good one.
+fn walked(file: &[u8], flags: &str) -> Ran {
+    let scratch = Scratch::new();
+    scratch.write("tree/good", none());
+    scratch.write("tree/file", file);
+    scratch.kdbind(&format!("verify tree {flags}"))
+}
+
+/// It is an error when it is named, and a warning in a walk.
+#[track_caller]
+fn assert_unread(file: &[u8], cause: &str) {
+    let report = kdbind::verify(file, &Default::default()).unwrap();
+    assert!(report.has_errors());
+    assert_eq!(rules(file), ["code-unread"]);
+    let error = kdbind::inspect(file, &Default::default()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unreadable);
+    walked(file, "").exits(0).prints("warning[code-unread]").prints(cause);
+    walked(file, "--deny warnings").exits(1);
+}
+
+mod hosts;
+mod kpack;
+mod packages;
+mod silence;
 
 mod reading;
 

@@ -1,5 +1,7 @@
 //! Files that ask for too much. Each run has little memory and time, and must name the limit.
 
+mod packages;
+
 use crate::container_builder::*;
 use crate::support::{Ran, Scratch, sample};
 

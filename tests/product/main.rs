@@ -18,6 +18,7 @@ mod limits;
 mod link;
 mod machine_faults;
 mod options;
+mod package_builder;
 mod patch;
 mod properties;
 mod reports;

@@ -98,7 +98,56 @@ fn a_patched_archive_links_by_its_symbol_index() {
 #[test]
 fn debians_rocrand_has_seven_code_objects_and_no_error() {
     let scratch = Scratch::new();
-    scratch.shell("apt-get download librocrand1; dpkg -x librocrand1_*.deb root").exits(0);
-    let report = scratch.kdbind("verify root --format json").exits(0).json();
+    scratch.shell("apt-get download librocrand1").exits(0);
+    let report = scratch.kdbind("verify . --format json").exits(0).json();
     assert_eq!(report["objects"].as_array().unwrap().len(), 7);
+}
+
+#[test]
+fn packages_that_the_usual_tools_wrote_are_read() {
+    let scratch = Scratch::with(&["libhost.so", "none.hsaco"]);
+    let long = "n".repeat(150);
+    let script = format!(
+        "mkdir -p out root/DEBIAN root/{long}; mv libhost.so none.hsaco root/{long}; ln -s {long} root/link
+         printf 'Package: k\\nVersion: 1\\nArchitecture: all\\nMaintainer: none\\nDescription: k\\n' > root/DEBIAN/control
+         for z in gzip xz zstd none; do dpkg-deb -Z$z -b root out/$z.deb; done
+         for z in gz xz zst; do tar -caf out/k.tar.$z root; done
+         tar --format=pax -cf out/pax.tar root
+         zip -qry out/k.zip root; zip -qry -fz out/64.zip root; zip -qry - root | cat > out/piped.zip"
+    );
+    scratch.shell(&script).exits(0);
+    for package in scratch.list("out") {
+        let ran =
+            scratch.kdbind(&format!("verify out/{package} --allow handle-unbound --deny warnings"));
+        ran.exits(0).prints("5 code objects");
+        scratch.kdbind(&format!("inspect out/{package}")).prints(&format!("{long}/none.hsaco)"));
+    }
+    scratch.shell("zip -qr -P secret k.zip root; kdbind verify k.zip").exits(1).prints("encrypted");
+}
+
+#[test]
+fn windows_files_that_llvm_wrote_are_read() {
+    let scratch = Scratch::with(&["version3.ccob"]);
+    scratch.write("k.s", ".section .hip_fatbin,\"dr\"\n.incbin \"version3.ccob\"\n");
+    let script = "clang-22 -target x86_64-pc-windows-msvc -c k.s -o k.obj
+        lld-link-22 /dll /noentry k.obj /out:k.dll; lld-link-22 /lib k.obj /out:static.lib";
+    scratch.shell(script).exits(0);
+    for file in ["k.obj", "k.dll", "static.lib"] {
+        scratch.kdbind(&format!("inspect {file}")).exits(0).prints(":bundle 1:gfx1030:");
+    }
+}
+
+#[test]
+fn the_bundler_unpacks_the_patched_sections_of_an_object_file() {
+    let scratch = Scratch::with(&["enqueue.hsaco", "gfx1030.hsaco"]);
+    scratch.shell("echo 'int x;' | cc -xc -c - -o host.o").exits(0);
+    let inputs = "-input=host.o -input=enqueue.hsaco -input=gfx1030.hsaco";
+    bundler(
+        &scratch,
+        22,
+        &format!("{inputs} -targets=host-x86_64-unknown-linux-gnu,{TARGETS} -output=k.o"),
+    );
+    assert!(scratch.read("k.o").starts_with(b"\x7fELF"));
+    scratch.kdbind("patch k.o").exits(0);
+    assert_unpacks(&scratch, 22, "k.o", ("enqueue.hsaco", 3));
 }

@@ -26,9 +26,9 @@ use super::contents::{Contents, version};
 use super::output::{self, Draft};
 use super::problem::{FAULT, Problem, Status};
 use super::progress::Progress;
-use crate::bytes::context::{Context, Input};
+use crate::bytes::context::Context;
 use crate::bytes::pieces::Pieces;
-use crate::container;
+use crate::container::{self, Input};
 use crate::flags::LimitFlags;
 use crate::patch::{self, PatchOptions, Strictness};
 use crate::render::summary::FileReport;
@@ -202,7 +202,7 @@ fn bind_stream(
 ) -> Result<Outcome, Problem> {
     let path = Path::new("-");
     let (outcome, pieces) = if has_succeeded {
-        bind(path, Input::unwatched(linked), options)?
+        bind(path, Input::in_memory(linked), options)?
     } else {
         (Outcome::Passed, None)
     };

@@ -1,4 +1,4 @@
-//! The input is a bundle, offload binary, host file or archive.
+//! The input is a container or a package.
 
 #![no_main]
 

@@ -61,13 +61,13 @@ fn only_zeros_may_follow_a_bundle() {
 }
 
 #[test]
-fn an_unknown_version_or_method_is_damage() {
+fn an_unknown_version_or_method_is_called_that() {
     let (packed, image) =
         (compressed(3, Method::Zstd(3), &bundle_of(&none())), image_of(2, &none()));
     assert_clean(&packed);
     assert_clean(&image);
-    for file in [with(&packed, 4, 2, 4), with(&packed, 6, 2, 2), with(&image, 4, 4, 3)] {
-        assert_damaged(&file, "container-damaged");
+    for file in [with(&packed, 4, 2, 4), with(&packed, 6, 2, 2), with(&image, 4, 4, 9)] {
+        assert_unread(&file, "is unknown to kdbind");
     }
 }
 

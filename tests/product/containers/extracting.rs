@@ -68,3 +68,28 @@ fn a_damaged_container_gives_nothing() {
     scratch.kdbind("extract file -o out").exits(1).complains("belong to no bundle");
     assert_eq!(scratch.list("."), ["file"]);
 }
+
+#[test]
+fn a_target_chooses_the_objects_that_run_on_it() {
+    let (scratch, generic) = (Scratch::new(), sample("generic.hsaco"));
+    scratch.write("file", bundle(1, &[("gfx900", &none()), ("gfx11-generic", &generic)]));
+    scratch.kdbind("extract file -o out --target gfx1100,gfx1030").exits(0);
+    assert!(contents(&scratch, "out") == [generic]);
+    scratch
+        .kdbind("extract file -o none --target gfx942")
+        .exits(2)
+        .complains("gfx11-generic, gfx900");
+}
+
+#[test]
+fn after_nine_namesakes_the_contents_give_the_name() {
+    let scratch = Scratch::new();
+    for _ in 0..2 {
+        for extra in 0..12 {
+            scratch.write("k", [none(), vec![0; extra]].concat());
+            scratch.kdbind("extract k -o out").exits(0);
+        }
+        let hashed = scratch.list("out").into_iter().filter(|name| name.len() > "k~99.hsaco".len());
+        assert_eq!((scratch.list("out").len(), hashed.count()), (12, 3));
+    }
+}

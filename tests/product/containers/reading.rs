@@ -69,7 +69,7 @@ fn offload_binaries_stand_in_a_row_and_version_2_has_several_images() {
 #[test]
 fn a_place_names_the_section_where_a_host_file_has_two() {
     let (fat, image) = (bundle_of(&none()), image_of(1, &none()));
-    let file = host(&[(".hip_fatbin", &fat), (".rodata", &fat), (".llvm.offloading", &image)]);
+    let file = host(&[(".hip_fatbin", &fat), (".rodata", BITCODE), (".llvm.offloading", &image)]);
     assert_eq!(places(&file), [":.hip_fatbin:bundle 1:gfx900", ":.llvm.offloading:image 1:gfx900"]);
 }
 

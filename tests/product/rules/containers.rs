@@ -2,9 +2,11 @@
 
 use super::*;
 use crate::container_builder::*;
+use crate::package_builder::*;
 use crate::support::sample;
 
-pub const CASES: &[fn()] = &[tables_of_entries, headers_of_compressed_bundles, targets_of_entries];
+pub const CASES: &[fn()] =
+    &[tables_of_entries, headers_of_compressed_bundles, targets_of_entries, unread_code];
 
 fn in_bundle(id: &str, name: &str) -> Vec<u8> {
     bundle(1, &[(id, &sample(name))])
@@ -51,4 +53,13 @@ fn targets_of_entries() {
         rules_with(&Elf(in_bundle("gfx11-generic", "generic.hsaco")), &options)
     });
     assert_found("target-missing", &lacking, &covered);
+}
+
+#[test]
+fn unread_code() {
+    let archive = kpack("gfx900", true, &[("a#0", &sample("none.hsaco"))]);
+    assert_container("code-unread", [with(&archive, 4, 4, 2), with(&archive, 16, 4, 2)]);
+    let library = split_library("a", 1, &["a.kpack"]);
+    let wheel = |name| zip(STORED, &[("a.so", &library), (name, &archive)]);
+    assert_container("kpack-missing", ["b.kpack", "./a.kpack"].map(wheel));
 }

@@ -1,0 +1,63 @@
+//! A PE image or a COFF object.
+
+use object::read::coff::{CoffBigFile, CoffFile};
+use object::read::pe::{PeFile32, PeFile64};
+use object::{FileKind, Object, ObjectSection};
+
+use super::sections::{self, Section};
+use crate::bytes::fields::file_range;
+use crate::container::embedded;
+use crate::container::entries::read;
+use crate::container::format::{Format, Listing, Reading};
+use crate::diagnostic::{Fault, Subject, fault};
+
+pub(in crate::container) fn is_windows(start: &[u8]) -> bool {
+    let signature = || start.get(u32::from_le_bytes(read(start, 60).ok()?) as usize..);
+    // Two bytes of magic are too few for an object: it also has no optional header, and a section.
+    let is_object = || matches!(start.get(16..21), Some([0, 0, _, _, b'.' | b'/']));
+    (start.starts_with(b"MZ") && signature().is_some_and(|rest| rest.starts_with(b"PE\0\0")))
+        || FileKind::parse(start)
+            .is_ok_and(|kind| kind == FileKind::CoffBig || (kind == FileKind::Coff && is_object()))
+}
+
+pub(in crate::container) struct Windows;
+
+impl Format for Windows {
+    fn noun(&self, bytes: &[u8]) -> &'static str {
+        if bytes.starts_with(b"MZ") { "a Windows program or library" } else { "a COFF object" }
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        let bytes = from.bytes;
+        let all = FileKind::parse(bytes).and_then(|kind| match kind {
+            FileKind::Pe32 => sections_of(&PeFile32::parse(bytes)?, bytes),
+            FileKind::Pe64 => sections_of(&PeFile64::parse(bytes)?, bytes),
+            FileKind::CoffBig => sections_of(&CoffBigFile::parse(bytes)?, bytes),
+            _ => sections_of(&CoffFile::<_>::parse(bytes)?, bytes),
+        });
+        let why = match all {
+            Ok(all) if all.iter().all(|section| section.range.is_some()) => {
+                return sections::list(from, &all, 0, None, listing);
+            }
+            Ok(_) => "a section ends past its end".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        embedded::search_around(from, &mut listing.parts)?;
+        Err(fault!(CodeUnread, "the Windows file is truncated or damaged: {why}")
+            .about(Subject::Bundle))
+    }
+}
+
+/// In an image, a section's range ends at its virtual size, before the padding.
+fn sections_of<'a>(file: &impl Object<'a>, bytes: &[u8]) -> object::Result<Vec<Section<'a>>> {
+    let mut all = Vec::new();
+    for section in file.sections() {
+        if let Some((offset, size @ 1..)) = section.file_range() {
+            all.push(Section {
+                name: section.name_bytes()?,
+                range: file_range(bytes, offset, size),
+            });
+        }
+    }
+    Ok(all)
+}

@@ -1,0 +1,156 @@
+//! A kpack archive.
+//!
+//! ```text
+//! "KPAK", u32 version, u64 table_offset, data, one MessagePack map
+//! data of zstd-per-kernel: u32 count, count x {u32 size, frame}
+//! ```
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hashbrown::HashSet;
+use serde::Deserialize;
+
+use super::split::{Index, decode};
+use crate::abi::Target;
+use crate::bytes::budget::Allowance;
+use crate::bytes::compression::Method;
+use crate::bytes::fields::file_range;
+use crate::bytes::limits::MAX_ENTRIES;
+use crate::bytes::name::{LONGEST_SHOWN, Quoted, printable};
+use crate::container::entries::{self, read, read_u64};
+use crate::container::format::{Codec, Content, Fact, Format, Listing, Part, Reading, Visitor};
+use crate::container::place::Name;
+use crate::diagnostic::{Fault, Subject, fault};
+
+const HEADER_SIZE: usize = 16;
+
+#[derive(Deserialize)]
+struct Table {
+    /// By unit, and then by target.
+    toc: BTreeMap<String, BTreeMap<String, Entry>>,
+    #[serde(default)]
+    gfx_arches: Vec<String>,
+    compression_scheme: Option<String>,
+    #[serde(default)]
+    blobs: Vec<Blob>,
+    #[serde(default)]
+    zstd_offset: u64,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    ordinal: usize,
+    #[serde(default)]
+    original_size: u64,
+}
+
+#[derive(Deserialize)]
+struct Blob {
+    offset: u64,
+    size: u64,
+}
+
+impl Table {
+    fn read(bytes: &[u8]) -> Result<Self, Fault> {
+        let truncated =
+            || fault!(CodeUnread, "the kpack archive is truncated").about(Subject::Bundle);
+        match u32::from_le_bytes(read(bytes, 4).map_err(|_| truncated())?) {
+            1 => {}
+            version => return Err(entries::unknown("kpack version", version)),
+        }
+        let table = read_u64(bytes, 8).ok().and_then(|offset| file_range(bytes, offset, 1));
+        let table: Self = decode(&bytes[table.ok_or_else(truncated)?.start..], "archive")?;
+        entries::check_count(table.toc.values().map(|unit| unit.len() as u64).sum(), "entries")?;
+        Ok(table)
+    }
+
+    fn into_index(self) -> Index {
+        let units = self.toc.into_iter().map(|(unit, all)| (unit, all.into_keys().collect()));
+        Index { targets: self.gfx_arches.into_iter().collect(), units: units.collect() }
+    }
+}
+
+/// Text can start with "KPAK" too, but has no zero byte in the version.
+pub(crate) fn is_kpack(start: &[u8]) -> bool {
+    start.starts_with(b"KPAK") && start.iter().skip(5).take(3).all(|&byte| byte == 0)
+}
+
+pub(crate) fn index(bytes: &[u8]) -> Option<Index> {
+    Table::read(bytes).ok().map(Table::into_index)
+}
+
+pub(in crate::container) struct Kpack;
+
+impl Format for Kpack {
+    fn noun(&self, _: &[u8]) -> &'static str {
+        "a kpack archive"
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        let (bytes, table) = (from.bytes, Table::read(from.bytes)?);
+        let (payloads, is_compressed): (Vec<_>, _) = match table.compression_scheme.as_deref() {
+            None | Some("none") => (
+                table.blobs.iter().map(|blob| file_range(bytes, blob.offset, blob.size)).collect(),
+                false,
+            ),
+            Some("zstd-per-kernel") => (frames(bytes, table.zstd_offset).map(Some).collect(), true),
+            Some(other) => {
+                return Err(entries::unknown("compression scheme", Quoted(other.as_bytes())));
+            }
+        };
+        let (mut parts, mut seen) = (Vec::new(), HashSet::new());
+        let shown = |text: &String| printable(&text.as_bytes()[..text.len().min(LONGEST_SHOWN)]);
+        for (unit, all) in &table.toc {
+            // Units with the same code may share it.
+            for (target, entry) in all.iter().filter(|(_, entry)| seen.insert(entry.ordinal)) {
+                let name = Name::Unit(shown(unit), shown(target));
+                let range = payloads.get(entry.ordinal).cloned().flatten().ok_or_else(|| {
+                    fault!(EntryBounds, "entry '{name}' lies past the end of the archive's data")
+                })?;
+                let content = if target.starts_with("gfx") {
+                    Content::AmdgpuCode
+                } else {
+                    Content::OtherCode
+                };
+                let part = Part { claim: Target::parse(target), ..Part::new(range, name, content) };
+                parts.push(if is_compressed {
+                    part.encoded(Frame(entry.original_size))
+                } else {
+                    part
+                });
+            }
+        }
+        listing.parts = entries::in_order(parts, HEADER_SIZE)?;
+        listing.facts.extend([Fact::Choice, Fact::Index(Arc::new(table.into_index()))]);
+        Ok(())
+    }
+}
+
+/// As many as lie within the bytes.
+fn frames(bytes: &[u8], offset: u64) -> impl Iterator<Item = Range<usize>> {
+    let number = |at: u64| read(bytes, usize::try_from(at).ok()?).ok().map(u32::from_le_bytes);
+    let mut next = offset.saturating_add(4);
+    (0..number(offset).unwrap_or(0)).take(MAX_ENTRIES).map_while(move |_| {
+        let size = number(next)?;
+        let frame = file_range(bytes, next + 4, size.into())?;
+        next = frame.end as u64;
+        Some(frame)
+    })
+}
+
+/// With the size that it inflates to.
+struct Frame(u64);
+
+impl Codec for Frame {
+    fn decode(
+        &self,
+        encoded: &[u8],
+        allowance: &Allowance,
+        visit: &mut Visitor,
+    ) -> Result<(), Fault> {
+        Ok(allowance
+            .inflate(Method::Zstd, encoded, self.0, |plain, inner| visit(None, plain, inner))?)
+    }
+}

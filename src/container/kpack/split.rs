@@ -1,0 +1,133 @@
+//! A split library, and how the runtime finds its code.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::abi::{Setting, Target};
+use crate::bytes::limits::{MAX_ENTRIES, MAX_KPACK_PATHS, MAX_KPACK_REFERENCE, MAX_METADATA_DEPTH};
+use crate::bytes::name::{LONGEST_SHOWN, printable};
+use crate::diagnostic::{Fault, Subject, fault};
+
+/// What an archive has code for.
+pub(crate) struct Index {
+    /// The runtime takes the first archive that lists a target, whatever is in it.
+    pub targets: BTreeSet<String>,
+    /// The targets of each unit.
+    pub units: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// A search path, relative to the library's folder unless it is absolute.
+pub(crate) struct Pattern(pub String);
+
+impl Pattern {
+    pub const PLACEHOLDER: &str = "@GFXARCH@";
+
+    /// Whether `path` fits, and if so, with which target id for the placeholder.
+    pub fn matches<'p>(&self, path: &'p str) -> Option<Option<&'p str>> {
+        let Some((before, after)) = self.0.split_once(Self::PLACEHOLDER) else {
+            return (path == self.0).then_some(None);
+        };
+        let target = path.strip_prefix(before)?.strip_suffix(after)?;
+        (target.starts_with("gfx") && !target.contains('/')).then_some(Some(target))
+    }
+}
+
+/// An archive that a search path leads to.
+pub(crate) struct Located {
+    /// What stood for the placeholder. Only a GPU that runs this target opens the archive.
+    pub opened_for: Option<String>,
+    pub index: Arc<Index>,
+}
+
+/// The caller's way to the files around an input.
+pub(crate) trait Folder: Sync {
+    fn archives(&self, pattern: &Pattern) -> Vec<Located>;
+}
+
+pub(crate) struct Split {
+    pub units: BTreeSet<String>,
+    pub(super) patterns: Vec<Pattern>,
+    /// Filled in when the whole file has been read.
+    pub archives: Vec<Located>,
+}
+
+impl Split {
+    /// From the sections with the reference and with the wrappers that the library registers.
+    pub(in crate::container) fn read(reference: &[u8], wrappers: &[u8]) -> Result<Self, Fault> {
+        #[derive(Deserialize)]
+        struct Reference {
+            kernel_name: String,
+            kpack_search_paths: Vec<String>,
+        }
+        let reference = &reference[..reference.len().min(MAX_KPACK_REFERENCE)];
+        let Reference { kernel_name, kpack_search_paths } = decode(reference, "reference")?;
+        if kpack_search_paths.len() > MAX_KPACK_PATHS || kernel_name.len() > LONGEST_SHOWN {
+            return Err(fault!(
+                LimitExceeded,
+                "the kpack reference is past the limit of {MAX_KPACK_PATHS} paths, or of {LONGEST_SHOWN} bytes for its name"
+            ));
+        }
+        // "HIPK", u32 version, a pointer to the reference, and the unit's number.
+        let numbers = memchr::memmem::find_iter(wrappers, b"HIPK\x01\0\0\0").filter_map(|at| {
+            wrappers.get(at + 16..)?.first_chunk().copied().map(u32::from_le_bytes)
+        });
+        let mut numbers: BTreeSet<_> = numbers.take(MAX_ENTRIES).collect();
+        numbers.extend(numbers.is_empty().then_some(0));
+        Ok(Self {
+            units: numbers.iter().map(|number| format!("{kernel_name}#{number}")).collect(),
+            patterns: kpack_search_paths.into_iter().map(Pattern).collect(),
+            archives: Vec::new(),
+        })
+    }
+
+    /// How many units have no code for `device`, in the best of the modes that it leaves open.
+    pub fn lacking(&self, device: Target) -> usize {
+        let lacking_in = |mode: Target| {
+            let Some((index, target)) = self.pick(mode) else { return self.units.len() };
+            let has =
+                |unit: &String| index.units.get(unit).is_some_and(|all| all.contains(&target));
+            self.units.iter().filter(|unit| !has(unit)).count()
+        };
+        device.modes().map(lacking_in).min().unwrap_or(self.units.len())
+    }
+
+    /// The runtime tries the GPU with ever fewer features, and then its generic target.
+    fn pick(&self, mode: Target) -> Option<(&Index, String)> {
+        let machs = [Some(mode.mach), mode.gpu().and_then(|gpu| gpu.generic)];
+        let (sramecc, xnack, any) = (mode.sramecc, mode.xnack, Setting::Any);
+        let features = [(sramecc, xnack), (any, xnack), (sramecc, any), (any, any)];
+        let with_features =
+            |mach| features.map(|(sramecc, xnack)| Target { mach, sramecc, xnack }.to_string());
+        let ids: Vec<_> = machs.into_iter().flatten().flat_map(with_features).collect();
+        let is_opened =
+            |archive: &&Located| archive.opened_for.as_ref().is_none_or(|id| ids.contains(id));
+        ids.iter().find_map(|id| {
+            let archive =
+                self.archives.iter().filter(is_opened).find(|it| it.index.targets.contains(id))?;
+            Some((&*archive.index, id.clone()))
+        })
+    }
+
+    /// Those that some archive has code of this library for.
+    pub fn targets(&self) -> BTreeSet<&String> {
+        let first = self.units.first();
+        self.archives
+            .iter()
+            .filter_map(|archive| archive.index.units.get(first?))
+            .flatten()
+            .collect()
+    }
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, Fault> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+    reader.set_max_depth(MAX_METADATA_DEPTH);
+    T::deserialize(&mut reader).map_err(|error| {
+        let error = printable(error.to_string().as_bytes());
+        fault!(CodeUnread, "the kpack {what} is truncated or corrupt: {error:.200}")
+            .about(Subject::Bundle)
+    })
+}

@@ -1,0 +1,134 @@
+//! A zip archive, such as a wheel or a `.conda` file. Like pip, it goes by the central directory.
+
+use std::io::Read;
+
+use rawzip::{CompressionMethod, ZipArchive};
+
+use super::stream::{self, Compressor};
+use crate::bytes::budget::Allowance;
+use crate::bytes::compression::{InflateError, Method, buffer};
+use crate::bytes::name::counted;
+use crate::container::entries;
+use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
+use crate::container::place::Name;
+use crate::diagnostic::{Fault, Rule, fault};
+
+/// The second test finds one that has a script or a program in front.
+pub(in crate::container) fn is_zip(bytes: &[u8]) -> bool {
+    let ends_as_zip = || {
+        let is_end = |end: &[u8; 22]| end.starts_with(b"PK\x05\x06") && end.ends_with(&[0, 0]);
+        bytes.last_chunk().is_some_and(is_end) && ZipArchive::from_slice(bytes).is_ok()
+    };
+    bytes.starts_with(b"PK\x03\x04") || ends_as_zip()
+}
+
+pub(in crate::container) struct Zip;
+
+impl Format for Zip {
+    fn noun(&self, _: &[u8]) -> &'static str {
+        "a zip archive"
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        let unread = |error: rawzip::Error| {
+            fault!(CodeUnread, "the zip archive is truncated or corrupt: {error}")
+        };
+        let archive = ZipArchive::from_slice(from.bytes).map_err(unread)?;
+        entries::check_count(archive.entries_hint(), "members")?;
+        let (mut parts, mut unreadable, mut count) = (Vec::new(), Vec::new(), 0);
+        for record in archive.entries() {
+            let record = record.map_err(unread)?;
+            count = entries::check_count(count as u64 + 1, "members")?;
+            let (size, method) = (record.uncompressed_size_hint(), record.compression_method());
+            let name = Name::member(record.file_path().as_bytes());
+            let packing = match method {
+                _ if size == 0 => continue,
+                _ if record.flags().is_encrypted() => Err("is encrypted".to_owned()),
+                CompressionMethod::STORE => Ok(Packing::Stored),
+                CompressionMethod::DEFLATE => Ok(Packing::Block(Method::Deflate)),
+                CompressionMethod::ZSTD => Ok(Packing::Stream(Compressor::Zstd)),
+                CompressionMethod::XZ => Ok(Packing::Stream(Compressor::Xz)),
+                _ => Err(format!("has compression method {method}, which kdbind does not read")),
+            };
+            let (start, end) =
+                archive.get_entry(record.wayfinder()).map_err(unread)?.compressed_data_range();
+            from.watcher.passed((end - start) as usize);
+            match packing {
+                Ok(packing) => {
+                    // A bomb is refused here, before any of it is inflated.
+                    from.allowance.spend(size)?;
+                    let part = Part::new(start as usize..end as usize, name, Content::Anything);
+                    parts.push(part.encoded(Member { packing, size, crc: record.crc32() }));
+                }
+                Err(why) => unreadable.push(format!("member '{name}' {why}")),
+            }
+        }
+        listing.parts = entries::in_order(parts, 0)?;
+        // There may be more than the count says, since some writers let its 16 bits wrap around.
+        match &unreadable[..] {
+            [] if (count as u64) < archive.entries_hint() => {
+                Err(fault!(CodeUnread, "the zip archive's directory lacks some of its members"))
+            }
+            [] => Ok(()),
+            [only] => Err(Fault::new(Rule::CodeUnread, only.clone())),
+            [first, rest @ ..] => Err(fault!(
+                CodeUnread,
+                "{first}, and {} cannot be read",
+                counted(rest.len(), "other member")
+            )),
+        }
+    }
+
+    fn is_package(&self) -> bool {
+        true
+    }
+}
+
+enum Packing {
+    Stored,
+    Block(Method),
+    Stream(Compressor),
+}
+
+struct Member {
+    packing: Packing,
+    size: u64,
+    crc: u32,
+}
+
+impl Codec for Member {
+    fn decode(
+        &self,
+        encoded: &[u8],
+        allowance: &Allowance,
+        visit: &mut Visitor,
+    ) -> Result<(), Fault> {
+        let mut checked = |plain: &[u8], inner: &Allowance| {
+            let mut crc = flate2::Crc::new();
+            crc.update(plain);
+            if (plain.len() as u64, crc.sum()) != (self.size, self.crc) {
+                return Err(fault!(
+                    CodeUnread,
+                    "it has another size or checksum than the directory gives"
+                ));
+            }
+            visit(None, plain, inner);
+            Ok(())
+        };
+        let held = match self.packing {
+            Packing::Stored => return checked(encoded, allowance),
+            Packing::Block(method) => allowance
+                .hold(self.size, |len, inner| Ok(checked(&method.inflate(encoded, len)?, inner))),
+            Packing::Stream(compressor) => allowance.hold(self.size, |len, inner| {
+                let mut plain = buffer(len)?;
+                let read = (compressor.reader(encoded, inner))
+                    .and_then(|reader| reader.take(len as u64 + 1).read_to_end(&mut plain));
+                Ok(read.map_err(stream::unread).and_then(|_| checked(&plain, inner)))
+            }),
+        };
+        held.map_err(|error| match error {
+            InflateError::WrongSize { .. } | InflateError::Corrupt => fault!(CodeUnread, "{error}"),
+            _ => error.into(),
+        })?
+    }
+}

@@ -1,0 +1,40 @@
+//! An object in a package, a Windows file, a kpack archive or ordinary data is never patched.
+
+use super::bindings::{Bindings, Strictness};
+use super::options::PatchOptions;
+use super::plan::Plan;
+use crate::analysis::handle_state::State;
+use crate::container::Place;
+use crate::diagnostic::{Error, ErrorKind, Result, Severity, fault};
+use crate::loader;
+use crate::report::{Finding, Handle, Object};
+
+const CURE: &str = "Bind it at link time instead, with `kdbind shim` or `kdbind link`.";
+
+/// One that needs a patch is refused if its file `is_named`, and otherwise gets a warning.
+pub(super) fn object(
+    bytes: &[u8],
+    place: &Place,
+    options: &PatchOptions,
+    is_named: bool,
+) -> Result<Object> {
+    let loaded = loader::load(bytes)?;
+    let plan = Bindings::resolve(&loaded, options, Strictness::MayLack)
+        .and_then(|bindings| Plan::new(&loaded, &bindings, options).map(|plan| plan.is_some()));
+    let needs_patch = match plan {
+        Err(error) if error.kind() == ErrorKind::Refused => !loaded.handles.is_empty(),
+        plan => plan?,
+    };
+    let fault = fault!(
+        HandleUnbound,
+        "it has a handle to bind, but packages, Windows files, kpack archives and embedded code are read-only"
+    );
+    if needs_patch && is_named {
+        return Err(Error::refused(fault.message, CURE));
+    }
+    let warning =
+        needs_patch.then(|| Finding { cure: CURE, ..Finding::new(fault, Severity::Warning) });
+    let describe = |handle| Handle::new(&loaded, handle, State::of(&loaded, handle));
+    let handles = loaded.handles.iter().map(describe).collect();
+    Ok(Object { handles, findings: Vec::from_iter(warning), ..Object::new(place, &loaded.object) })
+}
