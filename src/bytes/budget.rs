@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use super::compression::{InflateError, Method};
+use super::inflater::Inflaters;
 use super::limits::{DEFAULT_MAX_INFLATED, MAX_EXPANSION, PART_WORK};
 
 pub(crate) struct Budget {
@@ -20,11 +21,17 @@ pub(crate) struct Budget {
     /// What is left of the quarter.
     spare: AtomicU64,
     lane: Mutex<()>,
+    inflaters: Inflaters,
 }
 
 impl Budget {
     pub fn new(limit: u64) -> Self {
-        Self { limit, spare: AtomicU64::new(limit / 4), lane: Mutex::new(()) }
+        Self {
+            limit,
+            spare: AtomicU64::new(limit / 4),
+            lane: Mutex::new(()),
+            inflaters: Inflaters::default(),
+        }
     }
 
     /// Does the work on a file of `size` bytes.
@@ -45,7 +52,11 @@ pub(crate) struct Allowance<'a> {
     most_work: u64,
 }
 
-impl Allowance<'_> {
+impl<'a> Allowance<'a> {
+    pub fn inflaters(&self) -> &'a Inflaters {
+        &self.budget.inflaters
+    }
+
     pub fn limit(&self) -> u64 {
         self.budget.limit
     }
@@ -84,7 +95,7 @@ impl Allowance<'_> {
     ) -> Result<R, InflateError> {
         self.hold(size, |len, inner| {
             self.spend(size)?;
-            Ok(work(&method.inflate(data, len)?, inner))
+            Ok(work(&method.inflate(data, len, self.inflaters())?, inner))
         })
     }
 

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 
-use flate2::{Compress, Compression, Decompress, FlushDecompress, Status};
+use flate2::{Compress, Compression};
 
+use super::inflater::Inflaters;
 use super::pieces::Pieces;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,11 +75,18 @@ pub(crate) fn buffer(size: usize) -> Result<Vec<u8>, InflateError> {
 
 impl Method {
     /// Inflates all of `data`, which must give exactly `size` bytes.
-    pub fn inflate(self, data: &[u8], size: usize) -> Result<Vec<u8>, InflateError> {
+    pub fn inflate(
+        self,
+        data: &[u8],
+        size: usize,
+        inflaters: &Inflaters,
+    ) -> Result<Vec<u8>, InflateError> {
         let is_possible = match self {
             Self::Zlib | Self::Deflate => size / 1032 <= data.len(),
             Self::Zstd => match zstd::zstd_safe::get_frame_content_size(data) {
-                Ok(Some(first_frame)) if self.stream_len(data, 0) == Some((data.len(), 0)) => {
+                Ok(Some(first_frame))
+                    if self.stream_len(data, 0, inflaters) == Some((data.len(), 0)) =>
+                {
                     first_frame == size as u64
                 }
                 _ => size >> 16 <= data.len(),
@@ -90,21 +98,8 @@ impl Method {
         let mut plain = buffer(size)?;
         let is_whole = match self {
             Self::Zlib | Self::Deflate => {
-                let mut stream = Decompress::new(self == Self::Zlib);
-                let mut status = Ok(Status::Ok);
-                // One call handles at most 4 GiB.
-                let mut progress = None;
-                while matches!(status, Ok(Status::Ok))
-                    && progress != Some((stream.total_in(), stream.total_out()))
-                {
-                    progress = Some((stream.total_in(), stream.total_out()));
-                    status = stream.decompress_vec(
-                        &data[stream.total_in() as usize..],
-                        &mut plain,
-                        FlushDecompress::None,
-                    );
-                }
-                matches!(status, Ok(Status::StreamEnd)) && stream.total_in() == data.len() as u64
+                let mut inflater = inflaters.start(data, self == Self::Zlib);
+                inflater.read_into(&mut plain).is_ok() && inflater.rest.is_empty()
             }
             Self::Zstd => zstd::bulk::Decompressor::new()
                 .and_then(|mut d| d.decompress_to_buffer(data, &mut plain))
@@ -121,18 +116,17 @@ impl Method {
 
     /// How many bytes of `data` one stream takes up, if it ends within `size` inflated bytes, and
     /// how many had to be inflated to tell.
-    pub fn stream_len(self, data: &[u8], size: u64) -> Option<(usize, u64)> {
+    pub fn stream_len(self, data: &[u8], size: u64, inflaters: &Inflaters) -> Option<(usize, u64)> {
         match self {
             Self::Zstd => {
                 zstd::zstd_safe::find_frame_compressed_size(data).ok().map(|len| (len, 0))
             }
             Self::Zlib | Self::Deflate => {
-                let stream = Decompress::new(self == Self::Zlib);
-                let mut decoder = flate2::bufread::ZlibDecoder::new_with_decompress(data, stream);
+                let mut decoder = inflaters.start(data, self == Self::Zlib);
                 let inflated =
                     io::copy(&mut (&mut decoder).take(size.saturating_add(1)), &mut io::sink())
                         .ok()?;
-                (inflated <= size).then(|| (decoder.total_in() as usize, inflated))
+                (inflated <= size).then(|| (data.len() - decoder.rest.len(), inflated))
             }
         }
     }

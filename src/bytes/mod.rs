@@ -4,6 +4,7 @@ pub(crate) mod budget;
 pub(crate) mod compression;
 pub(crate) mod context;
 pub(crate) mod fields;
+pub(crate) mod inflater;
 pub(crate) mod limits;
 pub(crate) mod name;
 pub(crate) mod pieces;

@@ -69,7 +69,8 @@ pub(super) fn len(bytes: &[u8], allowance: &Allowance) -> Result<usize, Fault> {
     let Some(total) = header.total else {
         allowance.check(header.plain)?;
         allowance.spend(0)?;
-        let stream = header.method.stream_len(&bytes[header.len..], header.plain);
+        let stream =
+            header.method.stream_len(&bytes[header.len..], header.plain, allowance.inflaters());
         allowance.spend(stream.map_or(0, |(_, inflated)| inflated))?;
         return stream.map(|(data, _)| header.len + data).ok_or_else(|| {
             fault!(

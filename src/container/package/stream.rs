@@ -2,12 +2,12 @@
 
 use std::io::{self, Read};
 
-use flate2::bufread::GzDecoder;
 use liblzma::bufread::XzDecoder;
 use liblzma::stream as xz;
 
 use super::tar;
 use crate::bytes::budget::Allowance;
+use crate::bytes::inflater::Gzip;
 use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use crate::diagnostic::{Fault, fault};
 
@@ -32,12 +32,12 @@ impl Compressor {
     pub fn reader<'a>(
         self,
         data: &'a [u8],
-        allowance: &Allowance,
+        allowance: &Allowance<'a>,
     ) -> io::Result<Box<dyn Read + 'a>> {
         // The decoders' own default, which covers every preset.
         let window = allowance.limit().max(128 << 20);
         Ok(match self {
-            Self::Gzip => Box::new(GzipMembers(GzDecoder::new(data))),
+            Self::Gzip => Box::new(Gzip::new(allowance.inflaters(), data)?),
             Self::Xz => {
                 let stream = xz::Stream::new_stream_decoder(window, xz::CONCATENATED)?;
                 Box::new(XzDecoder::new_stream(data, stream))
@@ -48,22 +48,6 @@ impl Compressor {
                 Box::new(decoder)
             }
         })
-    }
-}
-
-/// As gzip itself, and unlike `MultiGzDecoder`, it takes the zeros that fill a tape block.
-struct GzipMembers<'a>(GzDecoder<&'a [u8]>);
-
-impl Read for GzipMembers<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let read = self.0.read(buffer)?;
-            let rest = *self.0.get_ref();
-            if read != 0 || buffer.is_empty() || rest.iter().all(|&byte| byte == 0) {
-                return Ok(read);
-            }
-            self.0.reset(rest);
-        }
     }
 }
 

@@ -117,8 +117,9 @@ impl Codec for Member {
         };
         let held = match self.packing {
             Packing::Stored => return checked(encoded, allowance),
-            Packing::Block(method) => allowance
-                .hold(self.size, |len, inner| Ok(checked(&method.inflate(encoded, len)?, inner))),
+            Packing::Block(method) => allowance.hold(self.size, |len, inner| {
+                Ok(checked(&method.inflate(encoded, len, inner.inflaters())?, inner))
+            }),
             Packing::Stream(compressor) => allowance.hold(self.size, |len, inner| {
                 let mut plain = buffer(len)?;
                 let read = (compressor.reader(encoded, inner))

@@ -56,3 +56,11 @@ fn an_endless_name_or_padding_in_a_tar_stream_is_refused() {
         assert_refused(&[zstd(&first), zeros.clone()].concat(), "between two members");
     }
 }
+
+#[test]
+fn many_members_take_little_memory() {
+    let object = gzip(&sample("none.hsaco"));
+    let names = Vec::from_iter((0..8000).map(|number| number.to_string()));
+    let members = Vec::from_iter(names.iter().map(|name| (name.as_str(), &object[..])));
+    assert_within_limits("", &zip(DEFLATED, &members));
+}

@@ -15,7 +15,13 @@ const LINGER: &str = "echo $$ > pid.new; mv pid.new pid; exec sleep 600";
 
 fn start(scratch: &Scratch, prelude: &str) -> Child {
     let script = format!("ulimit -c 0; {prelude} exec \"$0\" link --linker ./ld -- in -o out");
-    scratch.command("sh").args(["-c", &script, KDBIND]).process_group(0).spawn().unwrap()
+    // Under `nohup`, the tests themselves inherit an ignored signal.
+    scratch
+        .command("env")
+        .args(["--default-signal", "sh", "-c", &script, KDBIND])
+        .process_group(0)
+        .spawn()
+        .unwrap()
 }
 
 fn with_input(linker: &str) -> Scratch {
