@@ -21,7 +21,7 @@ pub(crate) struct BindingFlags {
     pub keep_metadata: bool,
 
     /// Make symbols local once nothing needs to look them up
-    #[arg(long, value_name = "WHAT", value_parser = hide_parser())]
+    #[arg(long, value_name = "WHAT", value_parser = hide_parser(), ignore_case = true)]
     pub hide: Option<Hide>,
 
     /// Bind a handle that no kernel names (repeatable)
@@ -63,7 +63,7 @@ fn hide_parser() -> impl TypedValueParser<Value = Hide> {
         PossibleValue::new("kernels")
             .help("Their kernels too, which the host can then no longer launch"),
     ])
-    .map(|what| if what == "kernels" { Hide::Kernels } else { Hide::Handles })
+    .map(|what| if what.eq_ignore_ascii_case("kernels") { Hide::Kernels } else { Hide::Handles })
 }
 
 fn pair(text: OsString) -> Result<Pair, &'static str> {
@@ -77,19 +77,19 @@ fn pair(text: OsString) -> Result<Pair, &'static str> {
 #[derive(Args)]
 pub(crate) struct RuleFlags {
     /// Turn a rule off (repeatable); `kdbind explain` lists the rules
-    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    #[arg(long, value_name = "RULE")]
     allow: Vec<String>,
 
     /// Make a rule, or all warnings, an error (repeatable)
-    #[arg(long, value_name = "RULE|warnings", value_delimiter = ',')]
+    #[arg(long, value_name = "RULE|warnings")]
     deny: Vec<String>,
 
-    /// Fail what this ROCm release cannot load
+    /// Fail what this ROCm release cannot run
     #[arg(long, value_name = "X.Y")]
     rocm: Option<Release>,
 
     /// Fail a bundle or object that lacks code for any of these GPUs
-    #[arg(long, value_name = "GFX,...", value_delimiter = ',')]
+    #[arg(long, value_name = "GFX,...")]
     expect_target: Vec<String>,
 }
 

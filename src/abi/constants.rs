@@ -30,3 +30,7 @@ pub(crate) const HANDLE_SIZE: u64 = 16;
 pub(crate) const POINTER_SIZE: u64 = 8;
 
 pub(crate) const ENTRY_POINT_ALIGN: u64 = 256;
+
+/// In bytes, under ROCr's names.
+pub(crate) const MAX_WAVE_SCRATCH: u64 = 8_387_584;
+pub(crate) const MAX_WAVE_SCRATCH_GFX12: u64 = 67_106_816;

@@ -1,5 +1,15 @@
 //! The two layouts of a kernel descriptor.
 
+use std::ops::Range;
+
+use super::gpu::{Gpu, Isa};
+use super::simd::Agprs;
+
+/// The offsets of `compute_pgm_rsrc1` to 3.
+const RSRC1: usize = 48;
+const RSRC2: usize = 52;
+const RSRC3: usize = 44;
+
 /// The memory that one launch of a kernel needs, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Sizes {
@@ -100,9 +110,66 @@ impl<'a> Descriptor<'a> {
         self.has_property(self.either(20, 11))
     }
 
+    /// The VGPRs of a work-item, with its AGPRs where those follow.
+    pub fn vgprs(self, gpu: &Gpu) -> u32 {
+        gpu.simd.decode((self.word(RSRC1) & 0x3f) + 1, self.wave_size())
+    }
+
+    /// The first register that is an AGPR.
+    pub fn accum_offset(self, gpu: &Gpu) -> Option<u32> {
+        (gpu.simd.agprs == Agprs::AfterVgprs).then(|| ((self.word(RSRC3) & 0x3f) + 1) * 4)
+    }
+
+    /// From gfx8 on, the hardware allocates them by 16. From gfx10 on, every wave has all.
+    pub fn sgprs(self, gpu: &Gpu) -> Option<u32> {
+        let counted = ((self.word(RSRC1) >> 6 & 0xf) + 1) * 8;
+        (gpu.isa < Isa::Gfx10)
+            .then(|| counted.next_multiple_of(if gpu.isa == Isa::Gfx8 { 16 } else { 8 }))
+    }
+
+    /// The SGPRs that a launch fills with pointers and arguments.
+    pub fn user_sgprs(self, gpu: &Gpu) -> u32 {
+        self.word(RSRC2) >> 1 & (gpu.most_user_sgprs() * 2 - 1)
+    }
+
+    /// The user SGPRs that the inputs before the property `end` take.
+    fn sgprs_before(self, end: u32) -> u32 {
+        (0..end)
+            .zip([4, 2, 2, 2, 2, 2, 1])
+            .map(|(bit, size)| size * u32::from(self.has_property(bit)))
+            .sum()
+    }
+
+    pub fn needed_user_sgprs(self) -> u32 {
+        self.sgprs_before(7) + self.preload().len() as u32
+    }
+
+    /// The SGPRs after those: work-group ids, and the offset of the wave's scratch memory.
+    pub fn system_sgprs(self, gpu: &Gpu) -> u32 {
+        let rsrc2 = self.word(RSRC2);
+        (rsrc2 >> 7 & 0xf).count_ones() + (rsrc2 & u32::from(!gpu.has_architected_scratch()))
+    }
+
+    /// The dwords of the arguments that a launch puts into SGPRs.
+    pub fn preload(self) -> Range<u32> {
+        let field = self.either(0, self.word(56) >> 16);
+        field >> 7..(field >> 7) + (field & 0x7f)
+    }
+
+    /// Whether it asks for `private_segment_buffer` or `flat_scratch_init`.
+    pub fn sets_up_scratch(self) -> bool {
+        self.has_property(0) || self.has_property(5)
+    }
+
+    /// The SIMDs among which the waves of a work-group are spread: those of one compute unit, or of two.
+    pub fn simds(self, gpu: &Gpu) -> u32 {
+        let is_in_wgp_mode = self.word(RSRC1) >> 29 & 1 != 0;
+        if gpu.isa < Isa::Gfx10 || gpu.isa == Isa::Gfx12_5 || is_in_wgp_mode { 4 } else { 2 }
+    }
+
     /// The values that the hardware puts into registers at a launch.
     pub fn inputs(self) -> Vec<&'static str> {
-        let rsrc2 = self.word(52);
+        let rsrc2 = self.word(RSRC2);
         let last_work_item_id = rsrc2 >> 11 & 3;
         [
             ("private_segment_buffer", self.has_property(0)),

@@ -4,7 +4,9 @@ mod constants;
 mod descriptor;
 mod gpu;
 mod release;
+mod simd;
 mod target;
+mod typed;
 
 pub(crate) use constants::*;
 pub(crate) use descriptor::{Descriptor, DescriptorFormat, Sizes};

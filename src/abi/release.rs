@@ -1,23 +1,12 @@
-//! ROCm releases, and the table of what each can load.
+//! ROCm releases, and the table of what each can run. `docs/releases.md` is made from it.
 
 use std::fmt;
-use std::str::FromStr;
+
+use super::constants::MAX_WAVE_SCRATCH;
 
 /// A ROCm release: major, minor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Release(pub u16, pub u16);
-
-impl FromStr for Release {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers: Result<Vec<u16>, _> = text.split('.').map(str::parse).collect();
-        match numbers.as_deref() {
-            Ok(&[major, minor] | &[major, minor, _]) => Ok(Self(major, minor)),
-            _ => Err("a ROCm release is written X.Y, such as 6.3".to_owned()),
-        }
-    }
-}
 
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -25,42 +14,173 @@ impl fmt::Display for Release {
     }
 }
 
-/// Something in a code object that not every release can load.
-#[derive(Clone, Copy)]
-pub(crate) enum Feature {
+/// Something in a file that not every release can run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Feature<'a> {
+    /// By name. Generic targets too.
+    Gpu(&'a str),
+    GenericOnGfx906,
+    SpirV,
     Version(u8),
-    /// Its name, and the release from the table of GPUs.
-    Gpu(&'static str, Release),
+    CompressedBundle(u16),
+    ZstdInVersion1,
+    DynamicLdsSize,
+    NoWaveSize,
+    LargeScratch,
     RepeatedPrintf,
+    HiddenVersionNote,
     EmitRelocs,
     Abs32,
 }
 
-impl Feature {
-    /// The release in whose ROCr or comgr it first shows.
-    pub fn since(self) -> Release {
+struct Row {
+    features: &'static [Feature<'static>],
+    since: Release,
+    /// The first release that no longer runs it.
+    until: Release,
+    /// Which runtimes were run over the fake driver, or whose source was read.
+    #[cfg_attr(not(test), allow(dead_code))]
+    basis: &'static str,
+}
+
+const ALWAYS: Release = Release(0, 0);
+/// The newest that the table knows. Any later one gets the benefit of the doubt.
+const NEWEST: Release = Release(7, 2);
+const LATER: Release = Release(NEWEST.0, NEWEST.1 + 1);
+const NEVER: Release = Release(u16::MAX, u16::MAX);
+
+const fn row(
+    features: &'static [Feature],
+    since: Release,
+    until: Release,
+    basis: &'static str,
+) -> Row {
+    Row { features, since, until, basis }
+}
+
+macro_rules! gpus {
+    ($($name:literal)*) => { &[$(Gpu($name)),*] };
+}
+
+/// What has no row runs on every release.
+#[rustfmt::skip]
+static TABLE: &[Row] = {
+    use Feature::*;
+    &[
+        row(gpus!["gfx600" "gfx601" "gfx602" "gfx703" "gfx704" "gfx705"], NEVER, NEVER, "Read"),
+        row(gpus!["gfx1033"], Release(4, 2), NEVER, "Read"),
+        row(gpus!["gfx909" "gfx90a" "gfx90c"], Release(4, 3), NEVER, "Read"),
+        row(gpus!["gfx1034" "gfx1035"], Release(4, 5), NEVER, "Read"),
+        row(gpus!["gfx1013"], Release(5, 0), NEVER, "Read"),
+        row(gpus!["gfx1036" "gfx1100" "gfx1102" "gfx1103"], Release(5, 3), NEVER, "Read"),
+        row(gpus!["gfx1101"], Release(5, 5), NEVER, "Read"),
+        row(gpus!["gfx940" "gfx941"], Release(5, 7), Release(6, 4), "Start read, end run"),
+        row(gpus!["gfx942"], Release(5, 7), NEVER, "Read"),
+        row(gpus!["gfx1150" "gfx1151"], Release(6, 1), NEVER, "Run"),
+        row(gpus!["gfx1200" "gfx1201"], Release(6, 2), NEVER, "Run; 6.2 read"),
+        row(gpus!["gfx1152" "gfx1153"], Release(6, 4), NEVER, "Run"),
+        row(gpus!["gfx950"], Release(7, 0), NEVER, "Run; 7.0 read. ROCr 6.4 knows it, but HIP and OpenCL do not."),
+        row(gpus!["gfx1154" "gfx1170" "gfx1171" "gfx1172" "gfx1250" "gfx1251" "gfx1310"], LATER, NEVER, "Run"),
+        row(gpus!["gfx9-generic" "gfx9-4-generic" "gfx10-1-generic" "gfx10-3-generic" "gfx11-generic" "gfx12-generic"], Release(6, 4), NEVER, "Run"),
+        row(gpus!["gfx11-7-generic" "gfx12-5-generic" "gfx13-generic"], LATER, NEVER, "Run"),
+        row(&[GenericOnGfx906], Release(6, 4), Release(7, 2), "Run; 7.0 and 7.1 are unknown"),
+        row(&[SpirV], Release(6, 4), NEVER, "Read"),
+        row(&[Version(2), Version(3)], ALWAYS, Release(7, 2), "Run, also with comgr 7.0; 7.1 is unknown"),
+        row(&[Version(4)], Release(4, 1), NEVER, "Read"),
+        row(&[Version(5)], Release(5, 2), NEVER, "Read"),
+        row(&[Version(6)], Release(6, 3), NEVER, "Run; 6.2 read"),
+        row(&[CompressedBundle(1)], Release(6, 3), NEVER, "Run; 6.2 read"),
+        row(&[ZstdInVersion1], NEVER, NEVER, "Run. HIP takes the header for one of version 2."),
+        row(&[CompressedBundle(2)], Release(6, 2), NEVER, "Run; 6.2 read"),
+        row(&[CompressedBundle(3)], Release(6, 4), NEVER, "Run"),
+        row(&[DynamicLdsSize], Release(6, 1), NEVER, "Read"),
+        row(&[NoWaveSize], ALWAYS, Release(7, 2), "Run with OpenCL, which crashes; 7.0 and 7.1 are unknown"),
+        row(&[LargeScratch], LATER, NEVER, "Read"),
+        row(&[RepeatedPrintf], Release(5, 3), NEVER, "Read. It may have come later."),
+        row(&[HiddenVersionNote], ALWAYS, Release(5, 5), "Run; 5.5 read"),
+        row(&[EmitRelocs], Release(6, 2), NEVER, "Run; 6.2 read"),
+        row(&[Abs32], Release(6, 2), NEVER, "Read"),
+    ]
+};
+
+impl Release {
+    /// Why it cannot run the feature, if so.
+    pub fn refusal(self, feature: Feature) -> Option<String> {
+        let &Row { since, until, .. } = TABLE.iter().find(|row| row.features.contains(&feature))?;
+        let others = match since {
+            _ if (since..until).contains(&self) => return None,
+            _ if self >= until && until != NEVER => format!("which went in {until}"),
+            LATER | NEVER => format!("and nor can any other release up to {NEWEST}"),
+            _ => format!("and nor can any release before {since}"),
+        };
+        Some(format!("ROCm {self} cannot run {feature}, {others}"))
+    }
+}
+
+impl fmt::Display for Feature<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Version(..=3) => Release(0, 0),
-            Self::Version(4) => Release(4, 1),
-            Self::Version(5) => Release(5, 2),
-            // ROCr 6.2 knows the header already, but LLVM gives 6.3 as the first whole runtime.
-            Self::Version(6..) => Release(6, 3),
-            Self::Gpu(_, since) => since,
-            // A lower bound: the comgr of 5.2 is known to drop such a note.
-            Self::RepeatedPrintf => Release(5, 3),
-            Self::EmitRelocs | Self::Abs32 => Release(6, 2),
+            Self::Gpu(name) => write!(f, "code for {name}"),
+            Self::GenericOnGfx906 => f.write_str("a bundle's gfx9-generic entry on gfx906"),
+            Self::SpirV => f.write_str("a bundle's SPIR-V entry"),
+            Self::Version(version) => write!(f, "code object version {version}"),
+            Self::CompressedBundle(version) => write!(f, "compressed bundle version {version}"),
+            Self::ZstdInVersion1 => f.write_str("compressed bundle version 1 with zstd"),
+            Self::DynamicLdsSize => {
+                f.write_str("a kernel with the argument hidden_dynamic_lds_size")
+            }
+            Self::NoWaveSize => f.write_str("a kernel without .wavefront_size"),
+            Self::LargeScratch => write!(f, "a wave with over {MAX_WAVE_SCRATCH} bytes of scratch"),
+            Self::RepeatedPrintf => f.write_str("the kernels of a note that repeats a printf list"),
+            Self::HiddenVersionNote => f.write_str("version 2 with a second note section"),
+            Self::EmitRelocs => f.write_str("the relocations of --emit-relocs"),
+            Self::Abs32 => f.write_str("an R_AMDGPU_ABS32 relocation"),
         }
     }
 }
 
-impl fmt::Display for Feature {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Version(version) => write!(f, "code object version {version}"),
-            Self::Gpu(name, _) => write!(f, "code for {name}"),
-            Self::RepeatedPrintf => f.write_str("the kernels of a note that repeats a printf list"),
-            Self::EmitRelocs => f.write_str("the relocations of --emit-relocs"),
-            Self::Abs32 => f.write_str("an R_AMDGPU_ABS32 relocation"),
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::Gpu;
+
+    #[test]
+    fn each_gpu_in_the_table_exists() {
+        for feature in TABLE.iter().flat_map(|row| row.features) {
+            assert!(
+                !matches!(feature, Feature::Gpu(name) if Gpu::by_name(name).is_none()),
+                "{feature}"
+            );
         }
+    }
+
+    #[test]
+    fn the_manual_has_the_table() {
+        const HEAD: &str = "| What | Since | Gone in | Basis |\n|---|---|---|---|\n";
+        let line = |&Row { features, since, until, basis }: &Row| {
+            let what =
+                Vec::from_iter(features.iter().map(|one| one.to_string().replace("code for ", "")));
+            let since = match since {
+                ALWAYS => String::new(),
+                LATER => format!("After {NEWEST}"),
+                NEVER => "Never".into(),
+                _ => since.to_string(),
+            };
+            let until = if until == NEVER { String::new() } else { until.to_string() };
+            format!("| {} | {since} | {until} | {basis} |\n", what.join(", "))
+        };
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/releases.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let (before, rest) = page.split_once(HEAD).unwrap();
+        let (_, after) = rest.split_once("\n## ").unwrap();
+        let current =
+            format!("{before}{HEAD}{}\n## {after}", String::from_iter(TABLE.iter().map(line)));
+        if std::env::var_os("KDBIND_BLESS").is_some() {
+            return std::fs::write(path, current).unwrap();
+        }
+        assert!(
+            page == current,
+            "docs/releases.md is stale: run `KDBIND_BLESS=1 cargo test --lib`"
+        );
     }
 }

@@ -1,9 +1,9 @@
 //! Target ids, such as `gfx90a:sramecc+:xnack-`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::gpu::Gpu;
-use crate::bytes::name::Quoted;
 
 /// What code needs of a feature that a GPU can have on or off.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,25 +56,28 @@ impl Target {
         let mut target = Self { mach, sramecc: Setting::Any, xnack: Setting::Any };
         for part in parts {
             match part {
-                "sramecc+" => target.sramecc = Setting::On,
-                "sramecc-" => target.sramecc = Setting::Off,
-                "xnack+" => target.xnack = Setting::On,
-                "xnack-" => target.xnack = Setting::Off,
+                "sramecc+" if target.sramecc == Setting::Any => target.sramecc = Setting::On,
+                "sramecc-" if target.sramecc == Setting::Any => target.sramecc = Setting::Off,
+                "xnack+" if target.xnack == Setting::Any => target.xnack = Setting::On,
+                "xnack-" if target.xnack == Setting::Any => target.xnack = Setting::Off,
                 _ => return None,
             }
         }
         Some(target)
     }
 
-    /// Reads the targets that a person has asked for.
-    pub fn typed_list(ids: &[String]) -> Result<Vec<Self>, String> {
-        let target = |id: &String| {
-            Self::parse(id).filter(|target| target.impossible_feature().is_none()).ok_or_else(|| {
-                let id = Quoted(id.as_bytes());
-                format!("{id} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic.")
-            })
-        };
-        ids.iter().map(target).collect()
+    /// Each id once, from the oldest GPU.
+    pub fn sorted<S: AsRef<str> + Ord>(ids: impl IntoIterator<Item = S>) -> Vec<S> {
+        let mut ids = Vec::from_iter(BTreeSet::from_iter(ids));
+        let position = |id: &S| Gpu::position(id.as_ref().split(':').next()?);
+        ids.sort_by_cached_key(|id| position(id).unwrap_or(usize::MAX));
+        ids
+    }
+
+    /// For a message.
+    pub fn list(ids: impl IntoIterator<Item = String>) -> String {
+        let ids = Self::sorted(ids);
+        if ids.is_empty() { "nothing".to_owned() } else { ids.join(", ") }
     }
 
     pub fn gpu(self) -> Option<&'static Gpu> {

@@ -6,6 +6,7 @@ pub(crate) mod context;
 pub(crate) mod fields;
 pub(crate) mod inflater;
 pub(crate) mod limits;
+pub(crate) mod list;
 pub(crate) mod name;
 pub(crate) mod pieces;
 pub(crate) mod threads;

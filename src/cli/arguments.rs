@@ -66,11 +66,14 @@ pub(super) enum Command {
     )]
     Shim(Shim),
 
-    /// Say what a rule means, how it comes about and how to mend it, or list the rules
-    #[command(after_help = "Example:\n  kdbind explain handle-unbound")]
+    /// Say what a rule means and how to mend it, or how to find the cause of a runtime's error
+    #[command(
+        after_help = "Examples:\n  kdbind explain handle-unbound\n  kdbind explain hipErrorNoBinaryForGpu"
+    )]
     Explain {
-        /// The rule's name, as `verify` prints it
-        rule: Option<String>,
+        /// A rule's name or a runtime's error; without one, the rules are listed
+        #[arg(value_name = "RULE|ERROR")]
+        words: Vec<String>,
     },
 
     /// Print completions for a shell
@@ -101,7 +104,7 @@ pub(super) struct Patch {
     pub dry_run: bool,
 
     /// The form of the report
-    #[arg(long, default_value = "text")]
+    #[arg(long, default_value = "text", ignore_case = true)]
     pub format: PatchFormat,
 
     #[command(flatten)]
@@ -124,7 +127,7 @@ pub(super) struct Verify {
     pub rules: RuleFlags,
 
     /// The form of the report
-    #[arg(long, default_value = "text")]
+    #[arg(long, default_value = "text", ignore_case = true)]
     pub format: VerifyFormat,
 
     /// List each file and part that has no code object, and what it is
@@ -141,7 +144,7 @@ pub(super) struct Inspect {
     pub paths: Vec<PathBuf>,
 
     /// The form of the report
-    #[arg(long, default_value = "text")]
+    #[arg(long, default_value = "text", ignore_case = true)]
     pub format: InspectFormat,
 
     /// List each file and part that has no code object, and what it is
@@ -162,7 +165,7 @@ pub(super) struct Extract {
     pub output: PathBuf,
 
     /// Write only the objects that run on one of these GPUs
-    #[arg(long, value_name = "GFX,...", value_delimiter = ',')]
+    #[arg(long, value_name = "GFX,...")]
     pub target: Vec<String>,
 
     #[command(flatten)]

@@ -53,7 +53,8 @@ impl Task<'_> {
     }
 
     pub fn input<'a>(&'a self, contents: &'a Contents) -> Input<'a> {
-        Input { is_named: self.file.is_named(), folder: Some(self), ..contents.input() }
+        let path = self.path().as_os_str().as_encoded_bytes();
+        Input { is_named: self.file.is_named(), path, folder: Some(self), ..contents.input() }
     }
 
     pub fn stop(&self, error: Error) -> Stop {

@@ -1,6 +1,5 @@
 //! `kdbind extract`.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -53,9 +52,7 @@ pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
         })
     })?;
     if status == 0 && !targets.is_empty() && files().next().is_none() {
-        let present =
-            BTreeSet::from_iter(summary.objects().filter_map(|object| object.target.as_deref()));
-        let present = Vec::from_iter(present).join(", ");
+        let present = Target::list(summary.objects().filter_map(|object| object.target.clone()));
         let text = format!(
             "no code object runs on a GPU that --target names. There is code for: {present}."
         );

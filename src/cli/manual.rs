@@ -9,22 +9,18 @@ use clap_mangen::Man;
 use super::arguments::Cli;
 use super::console::Stream;
 use super::problem::{Problem, Status};
-use crate::diagnostic::Rule;
+use crate::diagnostic::{Rule, Symptom};
 
-pub(super) fn explain(name: Option<&str>) -> Result<Status, Problem> {
-    let rule = name.map(Rule::by_name).transpose()?;
-    Stream::Output.print(|out| match rule {
-        Some(rule) => out.write_all(rule.explanation().as_bytes()),
+pub(super) fn explain(topic: &str) -> Result<Status, Problem> {
+    let text = match Rule::by_name(topic) {
+        _ if topic.is_empty() => None,
+        Ok(rule) => Some(rule.explanation()),
+        Err(unknown) => Some(Symptom::explanation(topic).ok_or(unknown)?),
+    };
+    Stream::Output.print(|out| match text {
+        Some(text) => out.write_all(text.as_bytes()),
         None => Rule::ALL.iter().try_for_each(|rule| {
-            let first_sentence =
-                rule.text().meaning.split_inclusive(". ").next().unwrap_or_default();
-            writeln!(
-                out,
-                "{:24} {:8} {}",
-                rule.name(),
-                rule.default_level(),
-                first_sentence.trim_end()
-            )
+            writeln!(out, "{:24} {:8} {}", rule.name(), rule.default_level(), rule.gist())
         }),
     })?;
     Ok(0)

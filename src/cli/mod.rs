@@ -60,7 +60,7 @@ fn run() -> Result<Status, Problem> {
         Command::Extract(arguments) => extract::run(&arguments),
         Command::Link(arguments) => link::run(&arguments),
         Command::Shim(arguments) => link::shim::make(&arguments),
-        Command::Explain { rule } => manual::explain(rule.as_deref()),
+        Command::Explain { words } => manual::explain(&words.join(" ")),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man(),
     }

@@ -10,6 +10,7 @@ pub(crate) mod relocation;
 pub(crate) mod symbols;
 pub(crate) mod target;
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use object::elf as constants;
@@ -17,14 +18,14 @@ use object::elf as constants;
 pub(crate) use address::Address;
 pub(crate) use kernel::{Kernel, KernelId};
 
-use elf::{Elf, Section};
+use elf::{Elf, Section, Sym};
 use metadata::Document;
 use notes::{Note, NoteChain};
 use symbols::{Symbol, SymbolId, Symbols};
 
 use crate::abi::{self, Descriptor, DescriptorFormat, Sizes, Target};
 use crate::bytes::fields::LE;
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::diagnostic::{Fault, Subject};
 
 pub(crate) struct CodeObject<'a> {
     pub elf: Elf<'a>,
@@ -41,6 +42,7 @@ pub(crate) struct CodeObject<'a> {
     tables: Vec<bool>,
     /// The starts of functions and kernels, ascending, each with the furthest end so far.
     code: OnceLock<Vec<(Address, Address)>>,
+    empty_functions: OnceLock<BTreeSet<Address>>,
 }
 
 impl<'a> CodeObject<'a> {
@@ -49,14 +51,8 @@ impl<'a> CodeObject<'a> {
         if let Some(fault) = elf.why_unloadable() {
             return Err(fault);
         }
-        let version = match elf.header.e_ident.abi_version {
-            abi_version @ 0..=4 => abi_version + 2,
-            other => {
-                let version = u32::from(other) + 2;
-                return Err(fault!(HeaderInvalid, "code object version {version} is unknown"));
-            }
-        };
         let notes = NoteChain::all(&elf)?;
+        let version = target::version(&elf, &notes)?;
         let (documents, mut kernels) = metadata::read::<Kernel>(&notes);
         let symbols = Symbols::index(&elf, version)?;
         for (id, kernel) in (0..).zip(&mut kernels) {
@@ -71,6 +67,7 @@ impl<'a> CodeObject<'a> {
             descriptors: Vec::new(),
             tables: tables(&elf, &symbols),
             code: OnceLock::new(),
+            empty_functions: OnceLock::new(),
             elf,
             notes,
             documents,
@@ -163,6 +160,30 @@ impl<'a> CodeObject<'a> {
         let before = code.partition_point(|&(start, _)| start < address.plus(len));
         let first = code[..before].partition_point(|&(_, end)| end <= address);
         code[first..before].first().map(|&(start, _)| start)
+    }
+
+    /// Whether a function without instructions is there, as a compiler leaves for a kernel that must
+    /// never be launched. At the end of the code, that is outside every section.
+    pub fn has_empty_function(&self, address: Address) -> bool {
+        let is_empty = |raw: &&Sym| {
+            let is_in_code = |section: &Section| {
+                section.flags.contains(constants::SHF_EXECINSTR)
+                    && section.end().0 == raw.st_value.get(LE)
+            };
+            raw.st_type() == constants::STT_FUNC
+                && raw.st_size.get(LE) == 0
+                && self.elf.section_of(raw).is_some_and(is_in_code)
+        };
+        let all = || {
+            self.symbols
+                .table
+                .entries
+                .iter()
+                .filter(is_empty)
+                .map(|raw| Address(raw.st_value.get(LE)))
+                .collect()
+        };
+        self.empty_functions.get_or_init(all).contains(&address)
     }
 
     fn code_extents(&self) -> Vec<(Address, Address)> {

@@ -1,9 +1,35 @@
-//! Which GPU a code object is for.
+//! Which ABI and GPU a code object is for.
 
 use super::elf::Elf;
 use super::notes::{Note, NoteChain};
-use crate::abi::{self, Gpu, Target};
+use crate::abi::{self, Gpu, NoteKind, Target};
 use crate::bytes::fields::{LE, records};
+use crate::diagnostic::{Fault, fault};
+
+/// With a wrong byte here, all else would be read by the wrong rules.
+pub(super) fn version(elf: &Elf, notes: &[NoteChain]) -> Result<u8, Fault> {
+    let has = |kind: NoteKind| notes.iter().any(|chain| chain.find(kind).is_some());
+    let (is_old, is_new) = (has(abi::NT_AMD_HSA_METADATA), has(abi::NT_AMDGPU_METADATA));
+    let (os_abi, byte) = (elf.header.e_ident.os_abi, elf.header.e_ident.abi_version);
+    let why = match byte {
+        _ if os_abi != abi::ELFOSABI_AMDGPU_HSA => {
+            return Err(fault!(
+                HeaderInvalid,
+                "the OS ABI byte (EI_OSABI) is {}, and AMD HSA is 64",
+                os_abi.0
+            ));
+        }
+        0 if is_new && !is_old => "but the metadata is that of version 3 or later",
+        1..=4 if is_old && !is_new => "but the metadata is that of version 2",
+        0..=4 => return Ok(byte + 2),
+        _ => "which is unknown",
+    };
+    let version = u32::from(byte) + 2;
+    Err(fault!(
+        HeaderInvalid,
+        "the ABI version byte (EI_ABIVERSION) is {byte}, for code object version {version}, {why}"
+    ))
+}
 
 pub(super) fn read(elf: &Elf, version: u8, notes: &[NoteChain]) -> Target {
     let flags = elf.header.e_flags.get(LE).0;

@@ -7,9 +7,10 @@
 //! Offsets count from the bundle's start, and may have any alignment.
 
 use super::entries::{self, read_u64};
-use super::format::{Fact, Format, Listing, Part, Reading, Rebuild};
+use super::format::{Fact, Format, Label, Listing, Part, Reading, Rebuild};
 use super::splice;
 use crate::bytes::fields::{file_range, has_magic};
+use crate::bytes::name::LONGEST_SHOWN;
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Fault, Result, fault};
 
@@ -28,7 +29,12 @@ impl Format for Bundle {
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
         listing.facts.push(Fact::Choice);
-        parse(from.bytes).map(|(entries, _)| listing.parts = entries)
+        let mut labels = Vec::new();
+        (listing.parts, _) = parse(from.bytes, |record, id, is_empty| {
+            labels.push(Label { record, id: id[..id.len().min(LONGEST_SHOWN)].into(), is_empty });
+        })?;
+        listing.facts.push(Fact::Bundle(labels));
+        Ok(())
     }
 
     fn is_writable(&self, _: &Part) -> bool {
@@ -46,7 +52,8 @@ impl Format for Bundle {
 
 /// The size of the bundle that `bytes` starts with.
 pub(super) fn len(bytes: &[u8]) -> Result<usize, Fault> {
-    parse(bytes).map(|(parts, header)| parts.last().map_or(header, |last| last.range.end))
+    parse(bytes, |_, _, _| {})
+        .map(|(parts, header)| parts.last().map_or(header, |last| last.range.end))
 }
 
 /// As `len`, for bytes that may only look like a bundle. `effort` grows by the records to read.
@@ -56,11 +63,14 @@ pub(super) fn len_if_sound(bytes: &[u8], effort: &mut usize) -> Option<usize> {
     let id = file_range(bytes, MAGIC.len() as u64 + 32, read_u64(bytes, MAGIC.len() + 24).ok()?)?;
     bytes[id].first().filter(|first| first.is_ascii_lowercase())?;
     *effort += count;
-    parse(bytes).ok()?.0.last().map(|last| last.range.end)
+    parse(bytes, |_, _, _| {}).ok()?.0.last().map(|last| last.range.end)
 }
 
 /// The entries, and the size of the header.
-fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
+fn parse(
+    bytes: &[u8],
+    mut label: impl FnMut(usize, &[u8], bool),
+) -> Result<(Vec<Part>, usize), Fault> {
     let count = read_u64(bytes, MAGIC.len())?;
     if !bytes.starts_with(MAGIC) {
         return Err(fault!(ContainerDamaged, "the data is no offload bundle"));
@@ -73,7 +83,9 @@ fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
                 fault!(ContainerDamaged, "an entry's id ends past the end of the bundle")
             })?;
         let id = &bytes[id_range.clone()];
-        parts.extend(entries::entry(bytes, record, id, entries::target_in(id))?);
+        let entry = entries::entry(bytes, record, id, entries::target_in(id))?;
+        label(record, id, entry.is_none());
+        parts.extend(entry);
         record = id_range.end;
     }
     Ok((entries::in_order(parts, record)?, record))

@@ -10,7 +10,7 @@
 use md5::{Digest, Md5};
 
 use super::entries::{self, read, read_u64};
-use super::format::{Codec, Room, Visitor};
+use super::format::{Codec, Compression, Fact, Room, Visitor};
 use crate::bytes::budget::Allowance;
 use crate::bytes::compression::{Method, pad_zstd};
 use crate::bytes::fields::has_magic;
@@ -129,6 +129,11 @@ impl Codec for CompressedBundle {
         let Header { method, len, plain, .. } = Header::read(encoded)?;
         Ok(allowance
             .inflate(method, &encoded[len..], plain, |plain, inner| visit(None, plain, inner))?)
+    }
+
+    fn fact(&self, encoded: &[u8]) -> Option<Fact> {
+        let Header { version, method, .. } = Header::read(encoded).ok()?;
+        Some(Fact::Compressed(Compression { version, is_zstd: method == Method::Zstd }))
     }
 
     fn check(&self, encoded: &[u8], plain: &[u8]) -> Option<Fault> {

@@ -1,5 +1,6 @@
 //! The walk through one file, and what can be said only at its end.
 
+use super::format::{Fact, Needs};
 use super::found::{Found, Item};
 use super::kpack::search;
 use super::kpack::split::Folder;
@@ -19,11 +20,21 @@ pub(crate) struct Input<'a> {
     pub is_named: bool,
     /// Where it lies.
     pub folder: Option<&'a dyn Folder>,
+    /// Empty where there is none.
+    pub path: &'a [u8],
+    pub needs: Needs,
 }
 
 impl<'a> Input<'a> {
     pub fn in_memory(bytes: &'a [u8]) -> Self {
-        Self { bytes, watcher: &(), is_named: true, folder: None }
+        Self {
+            bytes,
+            watcher: &(),
+            is_named: true,
+            folder: None,
+            path: &[],
+            needs: Needs::default(),
+        }
     }
 }
 
@@ -42,7 +53,8 @@ pub(crate) fn rewrite<'a, T: Send>(
     context: &Context,
     job: &Job<T>,
 ) -> Result<Walked<'a, T>> {
-    let walker = Walker { job, threads: &context.threads, watcher: input.watcher };
+    let walker =
+        Walker { job, threads: &context.threads, watcher: input.watcher, needs: input.needs };
     let (mut found, new) = context.budget.for_file(input.bytes.len(), |allowance| {
         let (mut found, new) = walker.file(input.bytes, input.is_named, allowance);
         search::locate_archives(&mut found, input.folder, allowance);
@@ -52,7 +64,9 @@ pub(crate) fn rewrite<'a, T: Send>(
             Err(error) => (Found::new([Item::Fault(Place::default(), error.into())]), None),
         }
     });
-    let has_code = found.has_code();
+    let is_bundle = |item: &Item<T>| matches!(item, Item::Fact(_, Fact::Bundle(_)));
+    let has_code =
+        found.has_code() || (input.needs.all_bundles && found.items.iter().any(is_bundle));
     if !has_code && found.is_sound() {
         return Err(Error::no_code_object(description(input.bytes, &found)));
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::kpack::split::{Index, Split};
 use super::place::{Name, Step};
+use super::site::Registry;
 use crate::abi::Target;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Watcher;
@@ -17,6 +18,7 @@ pub(super) struct Reading<'r> {
     pub bytes: &'r [u8],
     pub watcher: &'r dyn Watcher,
     pub allowance: &'r Allowance<'r>,
+    pub needs: Needs,
 }
 
 #[derive(Default)]
@@ -24,16 +26,44 @@ pub(super) struct Listing {
     /// In file order.
     pub parts: Vec<Part>,
     pub facts: Vec<Fact>,
+    pub registry: Option<Registry>,
 }
 
 /// What a container says besides its parts.
 pub(crate) enum Fact {
     /// A runtime picks one of the code objects in it, for its GPU. There may be none.
     Choice,
+    /// It is a bundle, with this table.
+    Bundle(Vec<Label>),
+    Compressed(Compression),
     /// Its device code is elsewhere.
     Split(Split),
     /// It has the device code of other files.
     Index(Arc<Index>),
+}
+
+/// One line of a bundle's table.
+pub(crate) struct Label {
+    /// As in `Part`.
+    pub record: usize,
+    pub id: Box<[u8]>,
+    pub is_empty: bool,
+}
+
+/// Of a compressed bundle.
+#[derive(Clone, Copy)]
+pub(crate) struct Compression {
+    pub version: u16,
+    pub is_zstd: bool,
+}
+
+/// What a job needs besides the code objects. Each costs time, or changes what counts as code.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    /// The names that a host file registers.
+    pub registrations: bool,
+    /// Also bundles that have no code object.
+    pub all_bundles: bool,
 }
 
 /// A container, and what has changed in it.
@@ -85,6 +115,10 @@ pub(super) trait Codec: Sync {
         allowance: &Allowance,
         visit: &mut Visitor,
     ) -> Result<(), Fault>;
+
+    fn fact(&self, _encoded: &[u8]) -> Option<Fact> {
+        None
+    }
 
     /// A fault that leaves the plain bytes readable, such as a wrong checksum.
     fn check(&self, _encoded: &[u8], _plain: &[u8]) -> Option<Fault> {

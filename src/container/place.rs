@@ -9,7 +9,9 @@ use crate::bytes::name::{LONGEST_SHOWN, printable};
 /// Names are printable text.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Name {
-    /// Of an archive or a package.
+    /// In a package.
+    File(String),
+    /// Of a static archive.
     Member(String),
     Section(&'static str),
     /// In a row, from 1.
@@ -25,9 +27,9 @@ pub(super) enum Name {
 }
 
 impl Name {
-    pub fn member(path: &[u8]) -> Self {
+    pub fn file(path: &[u8]) -> Self {
         let path = path.strip_prefix(b"./").unwrap_or(path);
-        Self::Member(printable(&path[..path.len().min(LONGEST_SHOWN)]))
+        Self::File(printable(&path[..path.len().min(LONGEST_SHOWN)]))
     }
 }
 
@@ -69,9 +71,15 @@ impl Place {
         self.0.is_empty()
     }
 
+    /// The place of the package's member that it is in, or else of the file itself.
+    pub fn file(&self) -> Self {
+        let last = self.0.iter().rposition(|step| matches!(step.name, Name::File(_)));
+        Self(self.0[..last.map_or(0, |last| last + 1)].to_vec())
+    }
+
     /// For a member: the place of its package, and its path there.
     pub(super) fn as_member(&self) -> Option<(Self, &str)> {
-        let (Step { name: Name::Member(path), .. }, package) = self.0.split_last()? else {
+        let (Step { name: Name::File(path), .. }, package) = self.0.split_last()? else {
             return None;
         };
         Some((Self(package.to_vec()), path))
@@ -85,7 +93,7 @@ impl Place {
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Member(name) | Self::Entry(name) => f.write_str(name),
+            Self::File(name) | Self::Member(name) | Self::Entry(name) => f.write_str(name),
             Self::Section(name) => f.write_str(name),
             Self::Bundle(number) => write!(f, "bundle {number}"),
             Self::Image(number) => write!(f, "image {number}"),
@@ -98,7 +106,7 @@ impl fmt::Display for Name {
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
-            name @ Name::Member(_) => write!(f, "({name})")?,
+            name @ (Name::File(_) | Name::Member(_)) => write!(f, "({name})")?,
             name @ Name::Unit(..) => name.fmt(f)?,
             name @ (Name::Section(_)
             | Name::Bundle(_)

@@ -99,7 +99,11 @@ fn is_relocatable(bytes: &[u8]) -> bool {
 pub(crate) fn is_code_object(start: &[u8]) -> bool {
     let is_amdgpu = start.get(18..20) == Some(&elf::EM_AMDGPU.0.to_le_bytes());
     // A 32-bit machine uses the same number for another OS ABI.
-    let is_hsa = |&os_abi: &u8| os_abi == ELFOSABI_AMDGPU_HSA.0 && (is_amdgpu || is_host(start));
+    let is_hsa = |&os_abi: &u8| match os_abi == ELFOSABI_AMDGPU_HSA.0 {
+        true => is_amdgpu || is_host(start),
+        // Its metadata shows that the byte is wrong, and that this is no code for PAL or Mesa.
+        false => is_amdgpu && memchr::memmem::find(start, b"\xaeamdhsa.version").is_some(),
+    };
     has_magic(start, &elf::ELFMAG, 1) && start.get(7).is_none_or(is_hsa)
 }
 

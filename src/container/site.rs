@@ -1,9 +1,24 @@
 //! Where a walk is.
 
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
 use super::place::Place;
 use crate::abi::Target;
 
+/// A kernel or variable that a host file asks HIP for.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Registered {
+    pub is_variable: bool,
+    pub name: Box<[u8]>,
+}
+
+/// What a host file registers for each bundle, by the bundle's offset in it.
+pub(super) type Registry = HashMap<usize, Arc<[Registered]>>;
+
 #[derive(Clone, Default)]
+
 pub(crate) struct Site {
     pub place: Place,
     /// The container from which a runtime picks one object for its GPU. Without one, the file or
@@ -11,6 +26,12 @@ pub(crate) struct Site {
     pub choice: Place,
     /// The target that its entry's id gives.
     pub claim: Option<Target>,
+    /// Where its container records it.
+    pub record: usize,
+    /// All that the host registers for its bundle, if that is known.
+    pub registered: Option<Arc<[Registered]>>,
+    /// Between a host file and its bundles: its registry, and the offset in it.
+    pub(super) host: Option<(Arc<Registry>, usize)>,
     /// Nothing here can be patched.
     pub is_read_only: bool,
     pub(super) packages: usize,

@@ -1,6 +1,10 @@
 //! Does a job on each code object of a file, and rebuilds the file around those that it changes.
 
-use super::format::{Codec, Content, Fact, Format, Listing, Part, Reading, Rebuild, Room, Storage};
+use std::sync::Arc;
+
+use super::format::{
+    Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, Room, Storage,
+};
 use super::found::{Found, Item};
 use super::place::{Namesakes, Step};
 use super::recognition::{self, Kind};
@@ -23,6 +27,7 @@ pub(super) struct Walker<'w, T> {
     pub job: &'w Job<'w, T>,
     pub threads: &'w Threads,
     pub watcher: &'w dyn Watcher,
+    pub needs: Needs,
 }
 
 /// Some bytes, and all that the walk knows of them.
@@ -75,8 +80,11 @@ impl<T: Send> Walker<'_, T> {
     fn container<'a>(&self, format: &dyn Format, visit: Visit<'a, '_>) -> Walked<'a, T> {
         let Visit { bytes, mut site, room, allowance } = visit;
         let mut listing = Listing::default();
-        let listed = format.list(Reading { bytes, watcher: self.watcher, allowance }, &mut listing);
-        let Listing { mut parts, facts } = listing;
+        let listed = format.list(
+            Reading { bytes, watcher: self.watcher, allowance, needs: self.needs },
+            &mut listing,
+        );
+        let Listing { mut parts, facts, registry } = listing;
         if let Err(error) = allowance.spend_on_parts(parts.len()) {
             return only(Item::Fault(site.place, error.into()));
         }
@@ -84,6 +92,8 @@ impl<T: Send> Walker<'_, T> {
         parts.iter_mut().filter_map(|part| part.step.as_mut()).for_each(|s| namesakes.number(s));
         if facts.iter().any(|fact| matches!(fact, Fact::Choice)) {
             site.choice = site.place.clone();
+            let host = std::mem::replace(&mut site.host, registry.map(|all| (Arc::new(all), 0)));
+            site.registered = host.and_then(|(registry, offset)| registry.get(&offset).cloned());
         }
         let rooms = rooms(format, &parts, room);
         let children = self.threads.map(&rooms, bytes.len() as u64, |&(part, room)| {
@@ -136,7 +146,8 @@ impl<T: Send> Walker<'_, T> {
         if site.is_decoded && package.is_none() {
             return too_deep(site, "one compressed level");
         }
-        let (mut found, mut new, mut namesakes) = (Found::new([]), None, Namesakes::default());
+        let fact = codec.fact(bytes).map(|fact| Item::Fact(site.place.clone(), fact));
+        let (mut found, mut new, mut namesakes) = (Found::new(fact), None, Namesakes::default());
         let mut visit_plain = |name: Option<_>, plain: &[u8], allowance: &Allowance| {
             let mut inner = site.clone();
             if let Some(mut step) = name.map(Step::new) {
@@ -174,6 +185,9 @@ fn enter(site: &Site, format: &dyn Format, part: &Part) -> Site {
         choice: if is_package { &place } else { &site.choice }.clone(),
         place,
         claim: part.claim,
+        record: part.record,
+        registered: site.registered.clone(),
+        host: site.host.clone().map(|(registry, offset)| (registry, offset + part.range.start)),
         is_read_only: site.is_read_only || !format.is_writable(part),
         packages: site.packages + usize::from(is_package),
         depth: site.depth + usize::from(!is_package),

@@ -15,8 +15,9 @@ impl Rule {
     /// Finds a rule, or fails with the nearest name.
     pub fn by_name(name: &str) -> Result<Self, Error> {
         let rules = || Self::ALL.iter().copied();
-        rules().find(|rule| rule.name() == name).ok_or_else(|| {
-            let likeness = |rule: &Self| strsim::sorensen_dice(rule.name(), name);
+        let plain = name.trim().to_ascii_lowercase().replace('_', "-");
+        rules().find(|rule| rule.name() == plain).ok_or_else(|| {
+            let likeness = |rule: &Self| strsim::sorensen_dice(rule.name(), &plain);
             let nearest = rules().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             let text = format!(
                 "there is no rule {}. Did you mean '{}'? `kdbind explain` lists them all.",
@@ -25,6 +26,11 @@ impl Rule {
             );
             Error::new(ErrorKind::InvalidOption, text)
         })
+    }
+
+    /// The first sentence of its meaning.
+    pub fn gist(self) -> &'static str {
+        self.text().meaning.split_inclusive(". ").next().unwrap_or_default().trim_end()
     }
 
     pub fn default_level(self) -> &'static str {
@@ -50,8 +56,8 @@ mod tests {
     const INTRODUCTION: &str = "# Rules
 
 An **error** means that the runtime will fail or misbehave, or that a handle is not bound. A
-**warning** means that it may. A rule that is **off** describes an oddity that most vendor kernels
-have. `--allow RULE` turns a rule off, and `--deny RULE` makes it an error. `kdbind explain RULE`
+**warning** means that it may. A rule that is **off** is about code that works, but that a team may
+forbid. `--allow RULE` turns a rule off, and `--deny RULE` makes it an error. `kdbind explain RULE`
 prints the same text as this page, which is made from `src/diagnostic/catalog.rs`.
 ";
 

@@ -15,6 +15,10 @@ pub(crate) enum Subject {
     Symbol(Box<[u8]>),
     /// The container from which a runtime picks one code object.
     Bundle,
+    /// A GPU that has no code.
+    Target(String),
+    /// What a release cannot run.
+    Feature(String),
 }
 
 #[derive(Clone, Debug)]

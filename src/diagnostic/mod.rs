@@ -5,6 +5,7 @@ mod error;
 mod explanation;
 mod fault;
 mod rule;
+mod symptoms;
 
 pub(crate) use catalog::Rule;
 pub(crate) use error::Result;
@@ -12,3 +13,4 @@ pub use error::{Error, ErrorKind};
 pub(crate) use fault::{Fault, Subject, fault};
 pub use rule::Severity;
 pub(crate) use rule::{Blocks, RuleText};
+pub(crate) use symptoms::Symptom;

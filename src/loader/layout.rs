@@ -124,8 +124,8 @@ fn check_file_size(elf: &Elf, faults: &mut Vec<Fault>) {
             size = start.saturating_add(if is_empty { 0 } else { header.sh_size.get(LE) });
         }
     }
-    let ends = (elf.segments.iter().map(|segment| segment.file.end))
-        .chain(elf.sections.iter().map(|section| section.file.end));
+    // What a segment has besides its sections is padding, as patchelf leaves, and may be lost.
+    let ends = elf.sections.iter().map(|section| section.file.end);
     let needed = ends.fold(elf.program_table.end.max(elf.section_table.end), usize::max) as u64;
     if size < needed {
         faults

@@ -11,6 +11,7 @@
 mod clr;
 mod comgr;
 mod handles;
+pub(crate) mod hip;
 mod image;
 mod layout;
 mod relocations;
@@ -46,6 +47,11 @@ impl<'a> Loaded<'a> {
 
     pub fn has(&self, rule: Rule) -> bool {
         self.faults.iter().any(|fault| fault.rule == rule)
+    }
+
+    /// Whether its metadata could be read.
+    pub fn lists_its_kernels(&self) -> bool {
+        !self.has(Rule::MetadataMissing) && self.allows(Blocks::Listing).is_ok()
     }
 
     /// Fails with the first fault that blocks that much.

@@ -4,7 +4,6 @@ use object::elf;
 
 use super::image::Image;
 use crate::abi::STT_AMDGPU_HSA_KERNEL;
-use crate::bytes::fields::LE;
 use crate::code_object::CodeObject;
 use crate::code_object::elf::Sym;
 use crate::code_object::symbols::{Symbol, SymbolTable, is_defined, is_registered};
@@ -63,15 +62,6 @@ fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fa
     let Some(dynsym) = object.elf.last_section_of(elf::SHT_DYNSYM) else { return Ok(()) };
     let dynsym = SymbolTable::new(&object.elf, dynsym);
     let is_exported = |raw: &Sym| is_registered(raw) && is_defined(raw);
-    // The tables nearly always hold the same addresses, which shows without reading a name.
-    let digest = |table: SymbolTable| -> u64 {
-        (table.entries.iter().filter(|raw| is_exported(raw)))
-            .map(|raw| (raw.st_value.get(LE) ^ 1 << 63).wrapping_mul(0x9e37_79b9_7f4a_7c15))
-            .fold(0, |sum, mixed| sum.wrapping_add(mixed ^ mixed >> 29))
-    };
-    if digest(dynsym) == digest(object.symbols.table) {
-        return Ok(());
-    }
     for dynamic in dynsym.select(is_exported)? {
         if let Some(id) = object.symbols.find(dynamic.name)
             && object.symbols[id].address() != dynamic.address()

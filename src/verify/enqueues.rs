@@ -19,7 +19,7 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
         findings.add(fault!(HandleUnused, "no code uses handle {name}").about(handle));
     }
     for kernel in &loaded.object.kernels {
-        let arguments = kernel.entry.arguments;
+        let arguments = &kernel.entry.arguments;
         let has_queue = arguments.has_default_queue || arguments.has_queue;
         let missing = match (arguments.has_completion_action, has_queue) {
             (true, true) => continue,

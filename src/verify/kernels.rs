@@ -1,11 +1,15 @@
 //! Rules about descriptors, and whether the metadata agrees with them.
 
+use hashbrown::HashMap;
+
 use super::findings::Findings;
+use super::launches;
 use crate::abi::{Descriptor, ENTRY_POINT_ALIGN};
+use crate::bytes::name::Quoted;
 use crate::code_object::metadata::Key;
-use crate::code_object::symbols::SymbolId;
+use crate::code_object::symbols::{Symbol, SymbolId};
 use crate::code_object::{CodeObject, Kernel};
-use crate::diagnostic::{Blocks, Fault, Rule, fault};
+use crate::diagnostic::{Fault, Rule, fault};
 use crate::loader::{self, Loaded};
 
 pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
@@ -21,11 +25,13 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
         listed.push(symbol.address());
         if let Some(descriptor) = object.descriptor(symbol) {
             compare(kernel, descriptor, findings);
+            launches::check(kernel, descriptor, object.target.gpu(), findings);
         }
     }
     listed.sort_unstable();
+    findings.extend(namesakes(object));
     // Otherwise every descriptor would be unlisted for one reason.
-    let has_metadata = !loaded.has(Rule::MetadataMissing) && loaded.allows(Blocks::Listing).is_ok();
+    let has_metadata = loaded.lists_its_kernels();
     // Other names for a descriptor are harmless.
     for (address, id) in object.descriptors.chunk_by(|a, b| a.0 == b.0).map(|names| names[0]) {
         let (symbol, is_listed) = (&object.symbols[id], listed.binary_search(&address).is_ok());
@@ -39,6 +45,23 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
             check_descriptor(object, id, findings);
         }
     }
+}
+
+/// Inputs that each instantiate a template list it again, with the same descriptor.
+fn namesakes<'o>(object: &'o CodeObject) -> Vec<Fault> {
+    let mut seen = HashMap::with_capacity(object.kernels.len());
+    let named = object.kernels.iter().filter(|kernel| kernel.entry.has(Key::Name));
+    let clash = |kernel: &'o Kernel| {
+        let earlier: &Kernel = seen.insert(&*kernel.entry.name, kernel)?;
+        let addresses = [earlier, kernel].map(|one| object.symbol_of(one).map(Symbol::address));
+        let (name, [first, second]) =
+            (kernel.quoted(), [earlier, kernel].map(|one| Quoted(&one.entry.symbol)));
+        (addresses[0] != addresses[1]).then(|| {
+            fault!(KernelDuplicate, "the kernels at {first} and {second} are both named {name}")
+                .about(kernel)
+        })
+    };
+    named.filter_map(clash).collect()
 }
 
 fn compare(kernel: &Kernel, descriptor: Descriptor, findings: &mut Findings) {
@@ -59,7 +82,7 @@ fn compare(kernel: &Kernel, descriptor: Descriptor, findings: &mut Findings) {
 }
 
 pub(super) fn check_descriptor(object: &CodeObject, id: SymbolId, findings: &mut Findings) {
-    let (symbol, gpu) = (&object.symbols[id], object.target.gpu());
+    let symbol = &object.symbols[id];
     let mut add = |fault: Fault| findings.add(fault.about(object.subject_of(id)));
     let (name, address, align) =
         (symbol.quoted(), symbol.address(), object.descriptor_format().size());
@@ -76,7 +99,9 @@ pub(super) fn check_descriptor(object: &CodeObject, id: SymbolId, findings: &mut
         ));
     }
     let entry = address.displaced(descriptor.entry_offset());
-    if !object.elf.section_at(entry, 4).is_some_and(|section| section.is_code()) {
+    if !object.elf.section_at(entry, 4).is_some_and(|section| section.is_code())
+        && !object.has_empty_function(entry)
+    {
         add(fault!(EntryPointInvalid, "the entry point {entry} of {name} is outside the code"));
     } else if !entry.is_aligned(ENTRY_POINT_ALIGN) {
         add(fault!(
@@ -84,10 +109,7 @@ pub(super) fn check_descriptor(object: &CodeObject, id: SymbolId, findings: &mut
             "the entry point {entry} of {name} is not aligned to {ENTRY_POINT_ALIGN} bytes"
         ));
     }
-    let needed = descriptor.sizes().group;
-    if let Some((gpu, lds)) =
-        gpu.and_then(|gpu| Some((gpu.name, gpu.lds_kib? * 1024))).filter(|&(_, lds)| needed > lds)
-    {
-        add(fault!(LdsTooLarge, "{name} needs {needed} bytes of LDS, and {gpu} has {lds}"));
+    if let Some(gpu) = object.target.gpu() {
+        launches::of_descriptor(Quoted(object.kernel_name(id)), descriptor, gpu).for_each(add);
     }
 }

@@ -11,7 +11,7 @@ pub(super) fn check(object: &CodeObject, findings: &mut Findings) {
     for document in object.documents.iter().filter(|document| document.fault.is_none()) {
         check_outline(object, document, findings);
         for kernel in object.kernels_in(document) {
-            check_entry(kernel, document.format, findings);
+            check_entry(object, kernel, document.format, findings);
         }
     }
 }
@@ -27,7 +27,13 @@ fn check_outline(object: &CodeObject, document: &Document, findings: &mut Findin
         return;
     }
     if outline.kernels_header.is_none() {
-        findings.add(fault!(MetadataKey, "the key amdhsa.kernels is missing or is not a list"));
+        // HIP loads an object that has only variables.
+        let rule = if object.descriptors.is_empty() {
+            Rule::MetadataIncomplete
+        } else {
+            Rule::MetadataKey
+        };
+        findings.add(Fault::new(rule, "the key amdhsa.kernels is missing or is not a list".into()));
     }
     match outline.version.as_deref() {
         Some(&[1, minor]) if minor == u64::from(version.min(5) - 3) => {}
@@ -58,9 +64,29 @@ fn check_outline(object: &CodeObject, document: &Document, findings: &mut Findin
     }
 }
 
-fn check_entry(kernel: &Kernel, format: Format, findings: &mut Findings) {
-    let mut add = |fault: Fault| findings.add(fault.about(kernel));
-    let entry = &kernel.entry;
+/// Whether CLR would go wrong without the key. It takes a missing number for 0.
+fn is_needed(object: &CodeObject, kernel: &Kernel, key: Key) -> bool {
+    let descriptor = || object.descriptor(object.symbol_of(kernel)?);
+    match key {
+        Key::Name | Key::Symbol | Key::Handle | Key::Arguments | Key::MaxWorkGroupSize => true,
+        Key::KernargSize => {
+            kernel.entry.arguments.end != 0 || descriptor().is_none_or(|it| it.kernarg_size() != 0)
+        }
+        Key::GroupSize => descriptor().is_none_or(|it| it.sizes().group != 0),
+        Key::PrivateSize => descriptor().is_none_or(|it| it.sizes().private != 0),
+        Key::KernargAlign
+        | Key::WaveSize
+        | Key::Sgprs
+        | Key::Vgprs
+        | Key::Agprs
+        | Key::SgprSpills
+        | Key::VgprSpills => false,
+    }
+}
+
+fn check_entry(object: &CodeObject, listed: &Kernel, format: Format, findings: &mut Findings) {
+    let mut add = |fault: Fault| findings.add(fault.about(listed));
+    let entry = &listed.entry;
     let kernel = Quoted(if entry.name.is_empty() { &entry.symbol } else { &entry.name });
     for key in Key::ALL {
         let problem = match key {
@@ -73,7 +99,22 @@ fn check_entry(kernel: &Kernel, format: Format, findings: &mut Findings) {
             Key::MaxWorkGroupSize if entry.number(key) == Some(0) => "is 0",
             _ => continue,
         };
-        add(fault!(MetadataKey, "the key {} of kernel {kernel} {problem}", key.spelling(format)));
+        let rule = if is_needed(object, listed, key) {
+            Rule::MetadataKey
+        } else {
+            Rule::MetadataIncomplete
+        };
+        add(Fault::new(
+            rule,
+            format!("the key {} of kernel {kernel} {problem}", key.spelling(format)),
+        ));
+    }
+    if let Some(kind) = &entry.arguments.unknown_kind {
+        add(fault!(
+            ArgumentKind,
+            "kernel {kernel} has an argument of the unknown kind {}",
+            Quoted(kind)
+        ));
     }
     if let Some(size) = entry.number(Key::KernargSize).filter(|&size| size < entry.arguments.end) {
         let end = entry.arguments.end;

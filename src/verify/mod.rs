@@ -1,25 +1,30 @@
 //! Turns what the view and the loader model show into findings.
 //!
 //! The policy on false alarms: an error is something that makes the runtime fail or misbehave, and
-//! code that works gets none. What only may go wrong is a warning. What is odd but harmless, and
-//! common in shipping code, is off until asked for.
+//! code that works gets none. Damage is an error even where a runtime overlooks it. What only may go
+//! wrong is a warning. What works, but a team may forbid, is off until asked for.
 
 mod against;
+mod choices;
 mod coverage;
 mod enqueues;
 mod findings;
 mod handles;
+mod host;
 mod kernels;
+mod launches;
 mod metadata;
 mod options;
 mod release;
+mod spread;
 mod targets;
 
-pub(crate) use coverage::Spread;
 pub use options::VerifyOptions;
+pub(crate) use spread::Spread;
 
 use hashbrown::HashSet;
 
+use choices::{Choices, Member, Names};
 use coverage::Coverage;
 use findings::Findings;
 use options::Policy;
@@ -29,7 +34,7 @@ use crate::analysis::pairing::Twins;
 use crate::analysis::source_lines::SourceLines;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Context;
-use crate::container::{self, Input, Item, Place, Remarks, Site};
+use crate::container::{self, Found, Input, Item, Needs, Place, Remarks, Site};
 use crate::diagnostic::{Blocks, Fault, Result, Rule, Severity, Subject};
 use crate::loader;
 use crate::report::{Object, Report};
@@ -37,6 +42,17 @@ use crate::report::{Object, Report};
 /// Options that have been checked, ready for any number of files.
 pub(crate) struct Verifier {
     policy: Policy,
+}
+
+/// An object, and what can be judged only beside the others of its file.
+#[derive(Default)]
+struct Checked {
+    object: Object,
+    /// `None` if it cannot be read.
+    target: Option<Target>,
+    /// They count only if an expected GPU would load the object.
+    refusals: Vec<Fault>,
+    names: Option<Names>,
 }
 
 impl Verifier {
@@ -64,7 +80,11 @@ impl Verifier {
     ) -> Result<(Report, Spread)> {
         let listed = original.map(|input| against::list(input, context));
         let originals = listed.as_ref().and_then(|listed| listed.as_ref().ok());
-        let found = container::read(input, context, |bytes, site, allowance| {
+        let needs = Needs {
+            registrations: self.policy.is_on(Rule::HostSymbolMissing),
+            all_bundles: !self.policy.expected.is_empty(),
+        };
+        let found = container::read(Input { needs, ..input }, context, |bytes, site, allowance| {
             Ok(self.object(bytes, site, originals, allowance))
         });
         // An original that was named stands for any file of a walk, and not for this one alone.
@@ -81,28 +101,66 @@ impl Verifier {
         if let Some(Err(error)) = listed.as_ref().filter(|_| found.has_code()) {
             return Err(error.clone());
         }
-        let mut objects = Vec::with_capacity(found.items.len());
-        let (mut coverage, mut present) = (Coverage::default(), HashSet::new());
-        let mut of_containers = Vec::new();
+        self.together(found, originals, input.path)
+    }
+
+    /// Adds what only the objects of a file together show.
+    fn together(
+        &self,
+        found: Found<Checked>,
+        originals: Option<&Twins>,
+        path: &[u8],
+    ) -> Result<(Report, Spread)> {
+        let (mut objects, mut choices, mut present) =
+            (Vec::new(), Choices::default(), HashSet::new());
+        let (mut of_objects, mut of_containers) = (Vec::new(), Vec::new());
         for item in found.items {
             match item {
-                Item::Object(Site { place, choice, .. }, (object, target)) => {
-                    coverage.add(choice, target);
-                    present.insert(place);
+                Item::Object(site, Checked { object, target, refusals, names }) => {
+                    let (choice, position, record) =
+                        (choices.at(site.choice), objects.len(), site.record);
+                    choice.has_unread |= target.is_none();
+                    choice.members.extend(target.map(|target| Member {
+                        position,
+                        record,
+                        target,
+                        names,
+                    }));
+                    of_objects.extend(refusals.into_iter().map(|fault| (position, fault)));
+                    present.extend(originals.map(|_| site.place));
                     objects.push(object);
                 }
-                Item::Fact(place, fact) => coverage.note(place, fact),
+                Item::Fact(place, fact) => choices.note(place, fact),
                 Item::Fault(place, fault) => {
                     if self.would_hide_a_gap(&fault) {
-                        coverage.add(place.clone(), None);
+                        choices.at(place.clone()).has_unread = true;
                     }
                     of_containers.push((place, fault));
                 }
                 Item::Failure(error) => return Err(error),
             }
         }
-        let (gaps, spread) = coverage.gaps(&self.policy.expected);
+
+        let Policy { rocm, ref expected, .. } = self.policy;
+        let Coverage { gaps, spread, taken, features } =
+            Coverage::new(&choices, &self.policy, path);
+        of_objects.retain(|(position, _)| expected.is_empty() || taken.contains(position));
+        for bundle in choices.all.iter().filter(|choice| choice.is_bundle()) {
+            of_objects.extend(targets::unmatchable(bundle, rocm));
+            for (position, fault) in host::check(bundle) {
+                match position {
+                    Some(position) => of_objects.push((position, fault)),
+                    None => of_containers.push((bundle.place.clone(), fault)),
+                }
+            }
+        }
+        for (position, fault) in of_objects {
+            objects[position].findings.extend(self.policy.finding(fault));
+        }
         of_containers.extend(gaps);
+        of_containers.extend(
+            rocm.map(|rocm| release::of_bundles(&choices, features, rocm)).unwrap_or_default(),
+        );
         of_containers.extend(originals.iter().flat_map(|twins| against::missing(twins, &present)));
         self.add_containers(&mut objects, of_containers);
         Ok((Report::new(objects, Remarks { skipped: found.skipped, warnings: Vec::new() }), spread))
@@ -159,19 +217,21 @@ impl Verifier {
         site: &Site,
         originals: Option<&Twins>,
         allowance: &Allowance,
-    ) -> (Object, Option<Target>) {
+    ) -> Checked {
         let mut findings = Findings::new(&self.policy);
         let loaded = match loader::load(bytes) {
             Ok(loaded) => loaded,
             Err(fault) => {
                 let findings = Vec::from_iter(self.policy.finding(fault));
-                return (Object { findings, ..Object::at(&site.place) }, None);
+                return Checked {
+                    object: Object { findings, ..Object::at(&site.place) },
+                    ..Checked::default()
+                };
             }
         };
         let object = &loaded.object;
         findings.extend(loaded.faults.iter().cloned());
         targets::check(object, site.claim, &mut findings);
-        release::check(&loaded, self.policy.rocm, &mut findings);
         metadata::check(object, &mut findings);
         if !loaded.has(Rule::SectionHeadersMissing) {
             kernels::check(&loaded, &mut findings);
@@ -182,10 +242,21 @@ impl Verifier {
             }
             enqueues::check(&loaded, &mut findings);
         }
+        let is_launched_by_name = site.claim.is_some() && loaded.lists_its_kernels();
+        let names = (is_launched_by_name && findings.wants(Rule::HostSymbolMissing))
+            .then(|| host::names(object, site.registered.as_deref()));
         if let Some(originals) = originals {
             findings.extend(against::check(originals, &loaded, &site.place, allowance));
         }
         let findings = findings.finish(|| SourceLines::find(&loaded, allowance));
-        (Object { findings, ..Object::new(&site.place, object) }, Some(object.target))
+        Checked {
+            object: Object { findings, ..Object::new(&site.place, object) },
+            target: Some(object.target),
+            refusals: self
+                .policy
+                .rocm
+                .map_or_else(Vec::new, |rocm| release::of_object(&loaded, rocm)),
+            names,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::abi::{Release, Target};
 use crate::bytes::limits::DEFAULT_MAX_INFLATED;
-use crate::bytes::name::Quoted;
+use crate::bytes::list;
 use crate::diagnostic::{Blocks, Error, ErrorKind, Fault, Result, Rule, Severity};
 use crate::report::Finding;
 
@@ -16,7 +16,7 @@ pub struct VerifyOptions<'a> {
     pub allow: Vec<String>,
     /// Rules to make errors, named in the same way. A rule's own name outweighs `warnings`.
     pub deny: Vec<String>,
-    /// The oldest ROCm release that must load the file: major and minor.
+    /// The ROCm release that must run the file: major and minor.
     pub rocm: Option<(u16, u16)>,
     /// Target ids, such as `gfx90a:xnack-`, for each of which the file must have code.
     pub expect_targets: Vec<String>,
@@ -51,28 +51,30 @@ impl Policy {
     pub fn new(options: &VerifyOptions) -> Result<Self> {
         const WARNINGS: &str = "warnings";
         let invalid = |text: String| Error::new(ErrorKind::InvalidOption, text);
-        if let Some(both) = options.allow.iter().find(|name| options.deny.contains(name)) {
+        // `None` stands for all warnings.
+        let rules = |names: &[String]| -> Result<Vec<_>> {
+            let is_rule = |name: &&str| !name.eq_ignore_ascii_case(WARNINGS);
+            list::items(names)
+                .map(|name| Some(name).filter(is_rule).map(Rule::by_name).transpose())
+                .collect()
+        };
+        let (allowed, denied) = (rules(&options.allow)?, rules(&options.deny)?);
+        if let Some(both) = allowed.iter().find(|rule| denied.contains(rule)) {
             return Err(invalid(format!(
-                "{} is both allowed and denied.",
-                Quoted(both.as_bytes())
+                "'{}' is both allowed and denied.",
+                both.map_or(WARNINGS, Rule::name)
             )));
         }
         let mut severities: Vec<_> = Rule::ALL.iter().map(|rule| rule.text().severity).collect();
-        let choices = [(&options.allow, None), (&options.deny, Some(Severity::Error))];
-        for (_, severity) in
-            choices.iter().filter(|(names, _)| names.iter().any(|name| name == WARNINGS))
-        {
-            severities
-                .iter_mut()
-                .filter(|old| **old == Some(Severity::Warning))
-                .for_each(|old| *old = *severity);
+        let choices = [(&allowed, None), (&denied, Some(Severity::Error))];
+        for (_, severity) in choices.iter().filter(|(rules, _)| rules.contains(&None)) {
+            let warnings = severities.iter_mut().filter(|old| **old == Some(Severity::Warning));
+            warnings.for_each(|old| *old = *severity);
         }
-        for (names, severity) in choices {
-            for name in names.iter().filter(|&name| name != WARNINGS) {
-                severities[Rule::by_name(name)? as usize] = severity;
-            }
+        for (rules, severity) in choices {
+            rules.iter().flatten().for_each(|&rule| severities[rule as usize] = severity);
         }
-        let allows_unread = options.allow.iter().any(|name| name == Rule::CodeUnread.name());
+        let allows_unread = allowed.contains(&Some(Rule::CodeUnread));
         Ok(Self {
             severities,
             unread_when_named: (!allows_unread).then_some(Severity::Error),

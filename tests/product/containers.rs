@@ -128,6 +128,8 @@ fn assert_unread(file: &[u8], cause: &str) {
 mod hosts;
 mod kpack;
 mod packages;
+mod picks;
+mod registered;
 mod silence;
 
 mod reading;

@@ -148,8 +148,8 @@ fn an_import_upwards_or_sideways_is_found() {
 
 #[test]
 fn a_circle_is_found() {
-    let found = in_circles(with("abi::release", "use super::gpu::Gpu;"));
-    assert_eq!(found, ["abi::gpu", "abi::release"]);
+    let found = in_circles(with("abi::simd", "use super::gpu::Gpu;"));
+    assert_eq!(found, ["abi::gpu", "abi::simd"]);
     let found = in_circles(with("patch::options", "use super::Hide;"));
     assert!(found.contains(&"patch".into()) && found.contains(&"patch::options".into()));
 }

@@ -23,3 +23,4 @@ mod patch;
 mod properties;
 mod reports;
 mod rules;
+mod typed;

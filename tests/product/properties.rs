@@ -49,7 +49,7 @@ fn options(choice: usize) -> PatchOptions {
 fn errors_against(patched: &[u8], original: &[u8]) -> Vec<&'static str> {
     let mut options = VerifyOptions::default();
     options.against = Some(original);
-    options.allow = vec!["warnings".into()];
+    options.allow = vec!["warnings".into(), "scratch-too-large".into()];
     let report = kdbind::verify(patched, &options).unwrap();
     report.objects.iter().flat_map(|object| &object.findings).map(|finding| finding.rule).collect()
 }

@@ -2,6 +2,7 @@
 
 mod containers;
 mod handles;
+mod launches;
 mod loading;
 mod metadata;
 
@@ -64,6 +65,10 @@ fn kernel(note: &mut Value) -> &mut Value {
     &mut note["amdhsa.kernels"][0]
 }
 
+fn argument(kind: &str) -> Value {
+    json!([{".offset": 0, ".size": 0, ".value_kind": kind}])
+}
+
 #[test]
 fn bound_samples_have_no_finding() {
     for name in [
@@ -99,7 +104,8 @@ fn allow_and_deny_decide_the_exit_code() {
 
 #[test]
 fn every_rule_is_explained_and_is_tripped_by_a_case() {
-    let families = [handles::CASES, loading::CASES, metadata::CASES, containers::CASES];
+    let families =
+        [handles::CASES, loading::CASES, metadata::CASES, launches::CASES, containers::CASES];
     families.concat().iter().for_each(|case| case());
     let scratch = Scratch::new();
     let listed = scratch.kdbind("explain").exits(0).stdout;

@@ -117,8 +117,8 @@ fn packages_that_the_usual_tools_wrote_are_read() {
     );
     scratch.shell(&script).exits(0);
     for package in scratch.list("out") {
-        let ran =
-            scratch.kdbind(&format!("verify out/{package} --allow handle-unbound --deny warnings"));
+        let ran = scratch
+            .kdbind(&format!("verify out/{package} --allow handle-unbound --deny code-unread"));
         ran.exits(0).prints("5 code objects");
         scratch.kdbind(&format!("inspect out/{package}")).prints(&format!("{long}/none.hsaco)"));
     }

@@ -47,10 +47,15 @@ pub enum Fill {
 
 /// Runs `parent(out, SEED)`, where `out` has 16 zeros.
 pub fn launch(file: &Path, fill: Fill) -> Launch {
+    try_launch(file, fill).unwrap()
+}
+
+/// Fails with the runtime's refusal.
+pub fn try_launch(file: &Path, fill: Fill) -> Result<Launch, String> {
     let seed = SEED.to_string();
     let mut arguments = vec![file.to_str().unwrap(), "--results", "16", "--seed", &seed];
     arguments.extend((fill == Fill::Dropped).then_some("--drop-fills"));
-    release::run(&Scratch::new(), "launch.py", arguments).unwrap()
+    release::run(&Scratch::new(), "launch.py", arguments)
 }
 
 /// What the source of `family.cl` says.

@@ -1,15 +1,20 @@
 //! Tests that need clang, lld and AMD's runtimes: `cargo test --test toolchain`. `.ci/run` installs
 //! the tools, and `release.rs` unpacks the runtimes. A missing tool fails the test; nothing skips.
 
+#[allow(dead_code, reason = "the other test program uses the rest")]
+#[path = "../product/container_builder.rs"]
+mod container_builder;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agreement;
 mod bundlers;
 mod children;
 mod compilers;
 mod differential;
 mod graph;
 mod hip;
+mod hosts;
 mod linker_scripts;
 mod lld;
 mod loader;

@@ -24,6 +24,9 @@ pub(crate) enum Key {
     WaveSize,
     Sgprs,
     Vgprs,
+    Agprs,
+    SgprSpills,
+    VgprSpills,
     MaxWorkGroupSize,
     Name,
     Symbol,
@@ -34,7 +37,7 @@ pub(crate) enum Key {
 pub(super) const NUMBERS: usize = Key::Name as usize;
 
 impl Key {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 15] = [
         Self::KernargSize,
         Self::KernargAlign,
         Self::GroupSize,
@@ -42,6 +45,9 @@ impl Key {
         Self::WaveSize,
         Self::Sgprs,
         Self::Vgprs,
+        Self::Agprs,
+        Self::SgprSpills,
+        Self::VgprSpills,
         Self::MaxWorkGroupSize,
         Self::Name,
         Self::Symbol,
@@ -58,6 +64,9 @@ impl Key {
             Self::WaveSize => (".wavefront_size", "WavefrontSize"),
             Self::Sgprs => (".sgpr_count", "NumSGPRs"),
             Self::Vgprs => (".vgpr_count", "NumVGPRs"),
+            Self::Agprs => (".agpr_count", "NumAGPRs"),
+            Self::SgprSpills => (".sgpr_spill_count", "NumSpilledSGPRs"),
+            Self::VgprSpills => (".vgpr_spill_count", "NumSpilledVGPRs"),
             Self::MaxWorkGroupSize => (".max_flat_workgroup_size", "MaxFlatWorkGroupSize"),
             Self::Name => (".name", "Name"),
             // In version 2 the kernel's symbol has its name; `SymbolName` is no real symbol.
@@ -71,9 +80,12 @@ impl Key {
         }
     }
 
+    /// By LLVM. A runtime needs fewer.
     pub fn is_required(self, format: Format) -> bool {
         match self {
-            Self::Handle | Self::Arguments => false,
+            Self::Handle | Self::Arguments | Self::Agprs | Self::SgprSpills | Self::VgprSpills => {
+                false
+            }
             Self::Sgprs | Self::Vgprs => format == Format::MessagePack,
             _ => true,
         }

@@ -202,19 +202,24 @@ impl<'a> Walk<'a> {
             Key::Handle => &mut entry.handle,
             Key::Arguments => {
                 let arguments = self.arguments()?;
+                entry.meet(key, arguments.is_some())?;
                 entry.arguments = arguments.unwrap_or_default();
-                return entry.meet(key, arguments.is_some());
+                return Ok(());
             }
             _ => {
                 return match self.value(3)? {
                     Token::Number(number) => entry.set_number(key, number.try_into().ok()),
+                    // comgr hands the runtime every scalar as a string.
+                    Token::Text(text) => entry.set_number(
+                        key,
+                        str::from_utf8(text).ok().and_then(|text| text.parse().ok()),
+                    ),
                     _ => entry.set_number(key, None),
                 };
             }
         };
         match self.value(3)? {
             Token::Text(value) => *text = Cow::Borrowed(value),
-            // comgr hands the runtime every scalar as a string.
             Token::Number(value) => *text = Cow::Owned(value.to_string().into_bytes()),
             _ => return entry.meet(key, false),
         }
@@ -228,11 +233,11 @@ impl<'a> Walk<'a> {
     fn arguments(&mut self) -> Result<Option<Arguments>, Unreadable> {
         let rest = &self.bytes[self.at..];
         // No value is a prefix of another, so equal first bytes are an equal value.
-        if let Some(&(encoded, arguments)) =
+        if let Some((encoded, arguments)) =
             self.known_arguments.iter().rfind(|(encoded, _)| rest.starts_with(encoded))
         {
             self.at += encoded.len();
-            return Ok(arguments);
+            return Ok(arguments.clone());
         }
         let start = self.at;
         self.value(3)?;
@@ -245,7 +250,7 @@ impl<'a> Walk<'a> {
         if self.known_arguments.len() == REMEMBERED {
             self.known_arguments.remove(0);
         }
-        self.known_arguments.push((encoded, arguments));
+        self.known_arguments.push((encoded, arguments.clone()));
         Ok(arguments)
     }
 }

@@ -94,13 +94,18 @@ fn entry<'a>(kernel: &Placed, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
         if let Some(key) = key.text().and_then(|text| Key::spelled(text, Format::Yaml))
             && (key as usize) < NUMBERS
         {
-            entry.set_number(key, value.number())?;
+            // Old compilers wrote the logarithm, as `amd_kernel_code_t` has it.
+            let number = value.number().map(|number| match (key, number) {
+                (Key::WaveSize, 5 | 6) => 1 << number,
+                _ => number,
+            });
+            entry.set_number(key, number)?;
         }
     }
     if let Some(list) = kernel.get(Key::Arguments.spelling(Format::Yaml)) {
         let arguments = arguments(list);
-        entry.arguments = arguments.unwrap_or_default();
         entry.meet(Key::Arguments, arguments.is_some())?;
+        entry.arguments = arguments.unwrap_or_default();
     }
     if let Some((attributes_key, attributes)) = kernel.pair("Attrs") {
         if let Some((key, handle)) = attributes.pair(Key::Handle.spelling(Format::Yaml)) {
@@ -124,9 +129,22 @@ fn arguments(list: &Placed) -> Option<Arguments> {
     let mut arguments = Arguments::default();
     for argument in list.list()? {
         let offset = arguments.end.checked_next_multiple_of(argument.get("Align")?.number()?)?;
-        arguments.add(offset, argument.get("Size")?.number()?, argument.get("ValueKind")?.text()?);
+        arguments.add(
+            offset,
+            argument.get("Size")?.number()?,
+            &snake_case(argument.get("ValueKind")?.text()?),
+        );
     }
     Some(arguments)
+}
+
+/// `HiddenGlobalOffsetX` as later versions spell it.
+fn snake_case(name: &[u8]) -> Vec<u8> {
+    let words = name.chunk_by(|_, next| !next.is_ascii_uppercase());
+    match name {
+        b"HiddenMultiGridSyncArg" => b"hidden_multigrid_sync_arg".into(),
+        _ => Vec::from_iter(words).join(&b'_').to_ascii_lowercase(),
+    }
 }
 
 fn parse(text: &[u8]) -> Result<Placed, Unreadable> {

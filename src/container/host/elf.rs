@@ -3,6 +3,7 @@
 use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 
+use super::registrations;
 use super::sections::{self, Section};
 use crate::bytes::fields::{LE, file_range, short_c_string};
 use crate::bytes::pieces::Pieces;
@@ -51,6 +52,7 @@ impl Format for ElfHost {
         };
         let all: Vec<_> = headers.iter().filter(has_contents).map(section).collect();
         let table = file_range(bytes, header.e_shoff(LE), size_of_val(headers) as u64);
+        listing.registry = from.needs.registrations.then(|| registrations::find(bytes)).flatten();
         sections::list(from, &all, size_of::<FileHeader>(), table, listing)
     }
 

@@ -64,7 +64,7 @@ fn each_file<'a, R: Read + 'a>(
         entries::check_count(count, "members")?;
         allowance.spend_on_parts(1)?;
         let (kind, path) = (entry.header().entry_type(), entry.path_bytes());
-        let name = Name::member(&path);
+        let name = Name::file(&path);
         if kind.is_gnu_sparse() || memchr::memmem::find(&path, b"GNUSparseFile.").is_some() {
             sparse.get_or_insert(name);
         } else if entry.size() != 0 && !kind.is_pax_global_extensions() {

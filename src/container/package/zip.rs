@@ -40,7 +40,7 @@ impl Format for Zip {
             let record = record.map_err(unread)?;
             count = entries::check_count(count as u64 + 1, "members")?;
             let (size, method) = (record.uncompressed_size_hint(), record.compression_method());
-            let name = Name::member(record.file_path().as_bytes());
+            let name = Name::file(record.file_path().as_bytes());
             let packing = match method {
                 _ if size == 0 => continue,
                 _ if record.flags().is_encrypted() => Err("is encrypted".to_owned()),

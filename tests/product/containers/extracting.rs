@@ -78,7 +78,7 @@ fn a_target_chooses_the_objects_that_run_on_it() {
     scratch
         .kdbind("extract file -o none --target gfx942")
         .exits(2)
-        .complains("gfx11-generic, gfx900");
+        .complains("gfx900, gfx11-generic");
 }
 
 #[test]

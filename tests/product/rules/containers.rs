@@ -6,7 +6,7 @@ use crate::package_builder::*;
 use crate::support::sample;
 
 pub const CASES: &[fn()] =
-    &[tables_of_entries, headers_of_compressed_bundles, targets_of_entries, unread_code];
+    &[tables_of_entries, headers_of_compressed_bundles, targets_of_entries, unread_code, hosts];
 
 fn in_bundle(id: &str, name: &str) -> Vec<u8> {
     bundle(1, &[(id, &sample(name))])
@@ -62,4 +62,14 @@ fn unread_code() {
     let library = split_library("a", 1, &["a.kpack"]);
     let wheel = |name| zip(STORED, &[("a.so", &library), (name, &archive)]);
     assert_container("kpack-missing", ["b.kpack", "./a.kpack"].map(wheel));
+}
+
+#[test]
+fn hosts() {
+    let ids = ["hipv4-amdgcn-amd-amdhsa-unknown-gfx900", "hip-amdgcn-amd-amdhsa--gfx900"];
+    assert_container("entry-id", ids.map(|id| in_bundle(id, "none.hsaco")));
+
+    let pair =
+        |name| bundle(1, &[("gfx900", &sample("none.hsaco")), ("gfx90a:xnack+", &sample(name))]);
+    assert_container("host-symbol-missing", [pair("gfx1030.hsaco"), pair("xnack.hsaco")]);
 }

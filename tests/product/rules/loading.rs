@@ -1,13 +1,14 @@
 //! Rules about what the loader rejects.
 
 use super::*;
+use crate::container_builder::{Method, bundle, compressed};
 
 pub const CASES: &[fn()] = &[
     files_that_are_not_whole_or_not_meant_to_load,
     sections_and_segments,
     symbols,
     relocations,
-    older_releases,
+    releases,
 ];
 
 #[test]
@@ -98,17 +99,64 @@ fn relocations() {
 }
 
 #[test]
-fn older_releases() {
-    for (name, too_old, first) in [
-        ("generic", (6, 2), (6, 3)),
-        ("emit-relocs", (5, 2), (6, 2)),
-        ("enqueue", (5, 1), (5, 2)),
-        ("bss", (4, 0), (4, 1)),
+fn releases() {
+    let for_gpu = |mach| edited(bound("none"), |e| e.set(0, (48, 4), mach));
+    let with_dynamic_lds =
+        with_notes(|_, note| kernel(note)[".args"] = argument("hidden_dynamic_lds_size"));
+    let packed = |version, method| {
+        Elf(compressed(version, method, &bundle(1, &[("gfx900", &bound("none").0)])))
+    };
+    for (file, refusing, running) in [
+        (bound("generic"), (6, 3), (6, 4)),
+        (bound("emit-relocs"), (5, 2), (6, 2)),
+        (bound("enqueue"), (5, 1), (5, 2)),
+        (bound("bss"), (4, 0), (4, 1)),
+        (bound("version3"), (7, 2), (6, 4)),
+        (bound("version2-build-id"), (5, 5), (5, 4)),
+        (for_gpu(0x40), (6, 4), (6, 3)),
+        (for_gpu(0x4f), (6, 4), (7, 0)),
+        (for_gpu(0x57), (7, 2), (7, 14)),
+        (with_dynamic_lds, (6, 0), (6, 1)),
+        (packed(2, Method::Zstd(3)), (6, 1), (6, 2)),
+        (packed(3, Method::Zlib(6)), (6, 3), (6, 4)),
     ] {
-        let mut options = VerifyOptions::default();
-        options.rocm = Some(too_old);
-        let old = rules_with(&bound(name), &options);
-        options.rocm = Some(first);
-        assert_found("rocm-release", &old, &rules_with(&bound(name), &options));
+        let [refused, run] = [refusing, running].map(|rocm| {
+            let mut options = VerifyOptions::default();
+            options.rocm = Some(rocm);
+            rules_with(&file, &options)
+        });
+        assert_found("rocm-release", &refused, &run);
     }
+}
+
+#[test]
+fn a_wrong_abi_byte_is_the_only_finding() {
+    for (name, at, byte, cause) in [
+        ("enqueue", 7, 0, "EI_OSABI"),
+        ("enqueue", 7, 65, "EI_OSABI"),
+        ("enqueue", 8, 0, "EI_ABIVERSION"),
+        ("enqueue", 8, 9, "EI_ABIVERSION"),
+        ("version2", 8, 2, "EI_ABIVERSION"),
+    ] {
+        let file = edited(bound(name), |e| e.0[at] = byte).0;
+        for file in [bundle(1, &[("gfx900", &file)]), file] {
+            let report = kdbind::verify(&file, &Default::default()).unwrap();
+            let [finding] = &report.objects[0].findings[..] else { panic!("{report:?}") };
+            assert!(
+                finding.rule == "header-invalid" && finding.message.contains(cause),
+                "{finding:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn symbols_that_trade_addresses_in_one_table_are_found() {
+    let swapped = edited(Elf::sample("enqueue.hsaco"), |e| {
+        let [a, b] = [0, 1].map(|child| e.symbol_in(".dynsym", &handle_of(child)).unwrap());
+        let (first, second) = (e.get(a, ST_VALUE), e.get(b, ST_VALUE));
+        e.set(a, ST_VALUE, second);
+        e.set(b, ST_VALUE, first);
+    });
+    assert_rule("symbol-tables-disagree", &swapped, &bound("enqueue"));
 }

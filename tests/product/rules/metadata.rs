@@ -38,10 +38,36 @@ fn keys() {
     let without = |key: &'static str| {
         edited(bound("enqueue"), |e| e.replace(key.as_bytes(), key.to_uppercase().as_bytes()))
     };
-    for key in [".symbol", ".wavefront_size", ".offset", "amdhsa.version", "amdhsa.kernels"] {
+    for key in [
+        ".symbol",
+        ".max_flat_workgroup_size",
+        ".kernarg_segment_size",
+        ".private_segment_fixed_size",
+        ".offset",
+        "amdhsa.version",
+        "amdhsa.kernels",
+    ] {
         assert_rule("metadata-key", &without(key), &without(".language"));
     }
-    let mistyped = with_notes(|_, note| kernel(note)[".sgpr_count"] = json!("2"));
+    for key in [".wavefront_size", ".sgpr_count", ".vgpr_count", ".kernarg_segment_align"] {
+        assert_rule("metadata-incomplete", &without(key), &without(".language"));
+        assert_eq!(rules_with(&without(key), &Default::default()), [""; 0], "{key}");
+    }
+    let digits = with_notes(|_, note| kernel(note)[".max_flat_workgroup_size"] = json!("64"));
+    let mistyped = with_notes(|_, note| kernel(note)[".max_flat_workgroup_size"] = json!("many"));
+    assert_rule("metadata-key", &mistyped, &digits);
+    assert_rule(
+        "argument-kind",
+        &with_notes(|_, note| kernel(note)[".args"] = argument("hidden_block_count_w")),
+        &with_notes(|_, note| kernel(note)[".args"] = argument("hidden_block_count_z")),
+    );
+    assert_rule(
+        "kernel-duplicate",
+        &with_notes(|_, note| kernel(note)[".name"] = json!("twin")),
+        &with_notes(|_, note| {
+            note["amdhsa.kernels"] = json!([kernel(note).clone(), kernel(note).clone()])
+        }),
+    );
     assert_rule(
         "metadata-key",
         &mistyped,
@@ -87,4 +113,24 @@ fn the_oddities_of_vendor_kernels_are_off_until_denied() {
     for rule in ["kernarg-size", "metadata-target", "metadata-version"] {
         assert_rule(rule, &odd, &bound("enqueue"));
     }
+}
+
+#[test]
+fn the_wave_size_of_version_2_may_be_its_logarithm() {
+    let with = |size: &[u8]| edited(bound("version2"), |e| e.replace(b"WavefrontSize:   64", size));
+    assert_rule("wave-size", &with(b"WavefrontSize:    5"), &with(b"WavefrontSize:    6"));
+}
+
+#[test]
+fn only_an_empty_kernel_may_start_at_the_end_of_the_code() {
+    // The sample's one kernel is all of its code.
+    let cut = |size| {
+        edited(bound("none"), |e| {
+            let start = e.address("k");
+            e.set(e.section(".text"), SH_SIZE, 0);
+            e.set_symbol("k", ST_SIZE, size);
+            assert_eq!(e.get(e.section(".text"), SH_ADDR), start);
+        })
+    };
+    assert_rule("entry-point-invalid", &cut(4), &cut(0));
 }

@@ -1,0 +1,183 @@
+//! From the error that a runtime gives to the rules that find its causes.
+
+use std::fmt::Write;
+
+use super::catalog::Rule::{self, *};
+
+pub(crate) struct Symptom {
+    /// Parts of the message.
+    signs: &'static [&'static str],
+    meaning: &'static str,
+    /// After `kdbind verify PATH`.
+    flags: &'static str,
+    rules: &'static [Rule],
+}
+
+const MACHINE: &str = "--expect-target GFX --rocm X.Y";
+
+/// The first that fits wins, so one whose message comes with a more general error stands before it.
+static SYMPTOMS: &[Symptom] = &[
+    Symptom {
+        signs: &[
+            "Cannot find Symbol",
+            "hipErrorInvalidSymbol",
+            "invalid device symbol",
+            "hipErrorNotFound",
+            "named symbol not found",
+            "hipErrorSharedObjectSymbolNotFound",
+            "HSA_STATUS_ERROR_INVALID_SYMBOL_NAME",
+            "CL_INVALID_KERNEL_NAME",
+        ],
+        meaning: "The code for this GPU has loaded, but lacks a kernel or variable that the host asks for.",
+        flags: "--deny warnings",
+        rules: &[HostSymbolMissing, KernelUnlisted, NoteDropped, KernelNotFound, KernelDuplicate],
+    },
+    Symptom {
+        signs: &["hipErrorInvalidDeviceFunction", "invalid device function"],
+        meaning: "HIP has no code for this kernel: its bundle has none for the GPU, that code does not load, or it lacks the kernel.",
+        flags: "--expect-target GFX --rocm X.Y --deny warnings",
+        rules: &[TargetMissing, HostSymbolMissing, EntryId, RocmRelease, KpackMissing, NoteDropped],
+    },
+    Symptom {
+        signs: &[
+            "hipErrorNoBinaryForGpu",
+            "no kernel image is available",
+            "Unable to find code object",
+            "No compatible code objects",
+            "Cannot find CO in the bundle",
+            "HSA_STATUS_ERROR_INVALID_ISA",
+            "HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS",
+        ],
+        meaning: "The runtime found no code for this GPU, or could not load what it found.",
+        flags: MACHINE,
+        rules: &[
+            TargetMissing,
+            EntryId,
+            EntryTarget,
+            EntryTargetLoose,
+            RocmRelease,
+            KpackMissing,
+            SymbolUndefined,
+            KernelNotFound,
+        ],
+    },
+    Symptom {
+        signs: &[
+            "HSA_STATUS_ERROR_VARIABLE_UNDEFINED",
+            "HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED",
+            "hipErrorSharedObjectInitFailed",
+            "shared object initialization failed",
+        ],
+        meaning: "The loader could not resolve the object's symbols and relocations, or HIP could not load it for another reason.",
+        flags: MACHINE,
+        rules: &[
+            SymbolUndefined,
+            SymbolDuplicate,
+            RelocationType,
+            KernelNotFound,
+            RocmRelease,
+            TargetMissing,
+        ],
+    },
+    Symptom {
+        signs: &[
+            "HSA_STATUS_ERROR_INVALID_CODE_OBJECT",
+            "hipErrorInvalidImage",
+            "device kernel image is invalid",
+            "hipErrorInvalidKernelFile",
+            "invalid kernel file",
+            "CL_INVALID_BINARY",
+            "CL_BUILD_PROGRAM_FAILURE",
+        ],
+        meaning: "The file is damaged or stripped, has no code for this GPU, or is in a form that this release does not read.",
+        flags: MACHINE,
+        rules: &[
+            RocmRelease,
+            TargetMissing,
+            HeaderInvalid,
+            SymtabMissing,
+            FileDamaged,
+            ContainerDamaged,
+            ObjectUnlinked,
+            MetadataMissing,
+            RelocationType,
+        ],
+    },
+    Symptom {
+        signs: &[
+            "Pcie atomics not enabled",
+            "hostcall not supported",
+            "hipErrorIllegalState",
+            "operation cannot be performed in the present state",
+        ],
+        meaning: "A kernel needs hostcall, which works only with PCIe atomics.",
+        flags: "--deny needs-hostcall",
+        rules: &[NeedsHostcall],
+    },
+    Symptom {
+        signs: &[
+            "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+            "HSA_STATUS_ERROR_OUT_OF_REGISTERS",
+            "HSA_STATUS_ERROR_INVALID_ALLOCATION",
+            "HSA_STATUS_ERROR_INVALID_PACKET_FORMAT",
+            "hipErrorLaunchOutOfResources",
+            "too many resources requested",
+            "CL_OUT_OF_RESOURCES",
+        ],
+        meaning: "A launch needs more registers, LDS or scratch memory than the GPU has. The GPU's memory may also just be full.",
+        flags: "--deny warnings",
+        rules: &[WorkgroupTooLarge, ScratchTooLarge, LdsTooLarge, RegisterCount, WaveSize],
+    },
+    Symptom {
+        signs: &["Unknown Kernel arg metadata", "CL_INVALID_KERNEL_ARGS"],
+        meaning: "The runtime does not know the kind of an argument, and so expects the host to pass it.",
+        flags: "--rocm X.Y",
+        rules: &[ArgumentKind, RocmRelease, MetadataKey],
+    },
+    Symptom {
+        signs: &[
+            "Memory access fault",
+            "HSA_STATUS_ERROR_MEMORY_FAULT",
+            "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION",
+            "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION",
+            "hipErrorIllegalAddress",
+            "illegal memory access",
+        ],
+        meaning: "A kernel used a bad address. Mostly that is a bug in its source, but a file can cause it too.",
+        flags: "--deny warnings,unbounded-stack",
+        rules: &[
+            HandleUnbound,
+            HandleOrphan,
+            HandleSizes,
+            DynamicStack,
+            UnboundedStack,
+            KernelSizes,
+            ArgumentOverrun,
+            RelocationTable,
+            RegisterCount,
+        ],
+    },
+];
+
+impl Symptom {
+    /// For a message that has a known error in it, in any letter case and with any punctuation.
+    pub fn explanation(message: &str) -> Option<String> {
+        let plain = |text: &str| {
+            text.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_lowercase()
+        };
+        let message = plain(message);
+        let (sign, Self { meaning, flags, rules, .. }) = SYMPTOMS.iter().find_map(|symptom| {
+            Some((symptom.signs.iter().find(|sign| message.contains(&plain(sign)))?, symptom))
+        })?;
+        let mut text =
+            format!("{sign}\n\n{meaning} To find the cause:\n\n  kdbind verify PATH {flags}\n\n");
+        if flags.contains("GFX") {
+            text += "GFX is the GPU, as `rocminfo | grep gfx` names it, and X.Y the ROCm release. ";
+        }
+        text += "Look for these rules:\n\n";
+        for rule in *rules {
+            let _ = writeln!(text, "  {:20} {}", rule.name(), rule.gist());
+        }
+        Some(text)
+    }
+}

@@ -1,0 +1,116 @@
+//! Rules about kernels that load, but whose launch cannot work, or that a team may forbid.
+
+use super::findings::Findings;
+use crate::abi::{Descriptor, Gpu};
+use crate::bytes::name::{Quoted, counted};
+use crate::code_object::Kernel;
+use crate::code_object::metadata::Key;
+use crate::diagnostic::{Fault, Rule, fault};
+
+pub(super) fn wave_scratch(descriptor: Descriptor) -> u64 {
+    u64::from(descriptor.sizes().private) * u64::from(descriptor.wave_size())
+}
+
+/// What the descriptor alone shows.
+pub(super) fn of_descriptor(
+    name: Quoted,
+    descriptor: Descriptor,
+    gpu: &Gpu,
+) -> impl Iterator<Item = Fault> {
+    let (lds, most_lds, lanes) =
+        (descriptor.sizes().group, gpu.lds_kib * 1024, descriptor.wave_size());
+    let (scratch, most_scratch, gpu_name) =
+        (wave_scratch(descriptor), gpu.most_wave_scratch(), gpu.name);
+    let faults = [
+        (lds > most_lds).then(|| fault!(LdsTooLarge, "kernel {name} needs {lds} bytes of LDS, and {gpu_name} has {most_lds}")),
+        (scratch > most_scratch).then(|| {
+            fault!(ScratchTooLarge, "a wave of kernel {name} needs {scratch} bytes of scratch, and the runtime gives {most_scratch}")
+        }),
+        (!gpu.has_wave_size(lanes)).then(|| fault!(WaveSize, "kernel {name} has wave size {lanes}, which {gpu_name} lacks")),
+        contradiction(descriptor, gpu).map(|what| fault!(RegisterCount, "kernel {name} {what}")),
+    ];
+    faults.into_iter().flatten()
+}
+
+fn contradiction(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
+    let (user, needed, most) =
+        (descriptor.user_sgprs(gpu), descriptor.needed_user_sgprs(), gpu.most_user_sgprs());
+    let (preload, kernarg, vgprs) =
+        (descriptor.preload(), descriptor.kernarg_size(), descriptor.vgprs(gpu));
+    let filled = user + descriptor.system_sgprs(gpu);
+    Some(if !preload.is_empty() && !gpu.has_preload() {
+        format!("preloads arguments, which {} cannot", gpu.name)
+    } else if !preload.is_empty() && kernarg != 0 && preload.end * 4 > kernarg.saturating_add(3) {
+        format!(
+            "preloads arguments up to byte {}, of a kernarg segment of {kernarg}",
+            preload.end * 4
+        )
+    } else if gpu.has_architected_scratch() && descriptor.sets_up_scratch() {
+        format!("enables private_segment_buffer or flat_scratch_init, which {} lacks", gpu.name)
+    } else if needed > user {
+        format!("enables inputs for {needed} user SGPRs, but counts {user}")
+    } else if user > most {
+        format!("has {user} user SGPRs, and {} has {most}", gpu.name)
+    } else if let Some(sgprs) = descriptor.sgprs(gpu).filter(|&sgprs| filled > sgprs) {
+        format!("starts with {filled} SGPRs filled, but allocates {sgprs}")
+    } else {
+        let offset = descriptor.accum_offset(gpu).filter(|&offset| offset > vgprs)?;
+        format!("has the accum_offset {offset}, but allocates {vgprs} registers")
+    })
+}
+
+/// What the metadata shows beside the descriptor.
+pub(super) fn check(
+    kernel: &Kernel,
+    descriptor: Descriptor,
+    gpu: Option<&Gpu>,
+    findings: &mut Findings,
+) {
+    let (name, entry) = (kernel.quoted(), &kernel.entry);
+    let spills =
+        [Key::VgprSpills, Key::SgprSpills].map(|key| entry.number(key).unwrap_or(0) as usize);
+    let faults = [
+        (findings.wants(Rule::RegisterSpills) && spills != [0, 0]).then(|| {
+            fault!(
+                RegisterSpills,
+                "kernel {name} spills {} and {}",
+                counted(spills[0], "VGPR"),
+                counted(spills[1], "SGPR")
+            )
+        }),
+        (findings.wants(Rule::UnboundedStack) && descriptor.has_dynamic_stack())
+            .then(|| fault!(UnboundedStack, "kernel {name} has a dynamic stack")),
+        (findings.wants(Rule::NeedsHostcall) && entry.arguments.has_hostcall).then(|| {
+            fault!(NeedsHostcall, "kernel {name} has the argument hidden_hostcall_buffer")
+        }),
+        gpu.and_then(|gpu| overcount(kernel, descriptor, gpu)),
+        gpu.and_then(|gpu| crowded_group(kernel, descriptor, gpu)),
+    ];
+    findings.extend(faults.into_iter().flatten().map(|fault| fault.about(kernel)));
+}
+
+fn overcount(kernel: &Kernel, descriptor: Descriptor, gpu: &Gpu) -> Option<Fault> {
+    let kinds = [
+        ("VGPRs", Key::Vgprs, Some(descriptor.vgprs(gpu))),
+        ("SGPRs", Key::Sgprs, descriptor.sgprs(gpu)),
+    ];
+    kinds.into_iter().find_map(|(kind, key, allocated)| {
+        let (name, listed, allocated) = (kernel.quoted(), kernel.entry.number(key)?, allocated?);
+        (listed > allocated).then(|| {
+            fault!(RegisterMetadata, "kernel {name} has {listed} {kind} in its metadata, but its descriptor allocates {allocated}")
+        })
+    })
+}
+
+/// All waves of a work-group must be resident at once.
+fn crowded_group(kernel: &Kernel, descriptor: Descriptor, gpu: &Gpu) -> Option<Fault> {
+    // The runtime launches no larger one, whatever the metadata allows.
+    const LARGEST_GROUP: u32 = 1024;
+    let (name, size) =
+        (kernel.quoted(), kernel.entry.number(Key::MaxWorkGroupSize)?.min(LARGEST_GROUP));
+    let (vgprs, lanes) = (descriptor.vgprs(gpu), descriptor.wave_size());
+    let most = gpu.simd.waves(vgprs, lanes) * descriptor.simds(gpu) * lanes;
+    (size > most).then(|| {
+        fault!(WorkgroupTooLarge, "kernel {name} allows work-groups of {size}, but with {vgprs} VGPRs only {most} work-items fit")
+    })
+}

@@ -1,0 +1,141 @@
+//! Rules about launches.
+
+use super::*;
+
+pub const CASES: &[fn()] = &[registers, work_groups, scratch, what_a_team_may_forbid];
+
+const RSRC3: Field = (44, 4);
+const RSRC1: Field = (48, 4);
+const RSRC2: Field = (52, 4);
+const PROPERTIES: Field = (56, 2);
+const PRELOAD: Field = (58, 2);
+const KERNARG_SIZE: Field = (8, 4);
+const PRIVATE_SIZE: Field = (4, 4);
+
+const GFX900: u64 = 0x2c;
+const GFX90A: u64 = 0x3f;
+const GFX942: u64 = 0x4c;
+const GFX1030: u64 = 0x36;
+const GFX1100: u64 = 0x41;
+const GFX1200: u64 = 0x48;
+const GFX1250: u64 = 0x49;
+const KERNARG_POINTER: u64 = 1 << 3;
+const WAVE32: u64 = 1 << 10;
+
+/// One kernel, for work-groups of 256. It has only the kernarg pointer, unless `fields` say more.
+fn kernel_for(mach: u64, fields: &[(Field, u64)]) -> Elf {
+    edited(bound("none"), |e| {
+        e.set(0, (48, 4), mach);
+        let plain = [(RSRC1, 1 << 6), (RSRC2, 2 << 1), (RSRC3, 0), (PROPERTIES, KERNARG_POINTER)];
+        plain.iter().chain(fields).for_each(|&(field, value)| e.set(e.place("k.kd"), field, value));
+    })
+}
+
+#[track_caller]
+fn assert_field(rule: &str, mach: u64, fixed: &[(Field, u64)], field: Field, values: [u64; 2]) {
+    let [trips, near_miss] =
+        values.map(|value| kernel_for(mach, &[fixed, &[(field, value)]].concat()));
+    assert_rule(rule, &trips, &near_miss);
+}
+
+#[test]
+fn registers() {
+    let rule = "register-count";
+    assert_field(rule, GFX900, &[], RSRC2, [1 << 1, 3 << 1]);
+    assert_field(rule, GFX1030, &[], RSRC2, [17 << 1, 16 << 1]);
+    assert_field(rule, GFX1250, &[], RSRC2, [33 << 1, 32 << 1]);
+    assert_field(rule, GFX900, &[(RSRC1, 0)], RSRC2, [16 << 1 | 1 << 7, 15 << 1 | 1 << 7]);
+    assert_field(rule, GFX90A, &[], RSRC3, [2, 1]);
+    assert_field(rule, GFX942, &[(RSRC2, 4 << 1), (KERNARG_SIZE, 0)], PRELOAD, [3, 2]);
+    assert_field(
+        rule,
+        GFX942,
+        &[(RSRC2, 4 << 1), (KERNARG_SIZE, 12)],
+        PRELOAD,
+        [2 << 7 | 2, 1 << 7 | 2],
+    );
+    for (fields, [lacking, having]) in [
+        ([(RSRC2, 4 << 1), (PRELOAD, 2)], [GFX900, GFX90A]),
+        ([(RSRC2, 6 << 1), (PROPERTIES, KERNARG_POINTER | 1)], [GFX942, GFX90A]),
+    ] {
+        assert_rule(rule, &kernel_for(lacking, &fields), &kernel_for(having, &fields));
+    }
+    // The generated kernels allocate 4 VGPRs, and 8 SGPRs, which the hardware makes 16.
+    let rule = "register-metadata";
+    assert_rule(
+        rule,
+        &with_notes(|_, note| kernel(note)[".vgpr_count"] = json!(5)),
+        &with_notes(|_, note| kernel(note)[".vgpr_count"] = json!(4)),
+    );
+    assert_rule(
+        rule,
+        &with_notes(|_, note| kernel(note)[".sgpr_count"] = json!(17)),
+        &with_notes(|_, note| kernel(note)[".sgpr_count"] = json!(16)),
+    );
+}
+
+#[test]
+fn work_groups() {
+    const WGP_MODE: u64 = 1 << 29;
+    let of_1024 = |mach, rsrc1| {
+        edited(kernel_for(mach, &[(RSRC1, rsrc1)]), |e| {
+            e.replace(b"workgroup_size\xcd\x01\0", b"workgroup_size\xcd\x04\0")
+        })
+    };
+    for (mach, too_many, enough) in [
+        (GFX900, 16, 15),
+        (GFX90A, 16, 15),
+        (GFX1030, 16, 15),
+        (GFX1030, 16, 31 | WGP_MODE),
+        (GFX1100, 24, 23),
+    ] {
+        assert_rule("workgroup-too-large", &of_1024(mach, too_many), &of_1024(mach, enough));
+    }
+}
+
+#[test]
+fn a_gpu_must_have_the_wave_size() {
+    let wave32 = |mach| {
+        edited(kernel_for(mach, &[(PROPERTIES, KERNARG_POINTER | WAVE32)]), |e| {
+            e.replace(b"wavefront_size\x40", b"wavefront_size\x20")
+        })
+    };
+    assert_rule("wave-size", &wave32(GFX90A), &wave32(GFX1030));
+    assert_rule("wave-size", &kernel_for(GFX1250, &[]), &kernel_for(GFX1200, &[]));
+}
+
+#[test]
+fn scratch() {
+    let (rule, wave32) = ("scratch-too-large", [(PROPERTIES, KERNARG_POINTER | WAVE32)]);
+    assert_field(rule, GFX900, &[], PRIVATE_SIZE, [131_057, 131_056]);
+    assert_field(rule, GFX1100, &wave32, PRIVATE_SIZE, [262_113, 262_112]);
+    assert_field(rule, GFX1200, &wave32, PRIVATE_SIZE, [2_097_089, 2_097_088]);
+}
+
+#[test]
+fn what_a_team_may_forbid() {
+    let spilling = [
+        with_notes(|_, note| kernel(note)[".vgpr_spill_count"] = json!(1)),
+        with_notes(|_, note| kernel(note)[".sgpr_spill_count"] = json!(1)),
+    ];
+    let hostcall = with_notes(|_, note| kernel(note)[".args"] = argument("hidden_hostcall_buffer"));
+    for file in &spilling {
+        assert_rule(
+            "register-spills",
+            file,
+            &with_notes(|_, note| kernel(note)[".vgpr_spill_count"] = json!(0)),
+        );
+    }
+    assert_rule(
+        "needs-hostcall",
+        &hostcall,
+        &with_notes(|_, note| kernel(note)[".args"] = argument("hidden_printf_buffer")),
+    );
+    assert_field("unbounded-stack", GFX900, &[], PROPERTIES, [1 << 11, 1 << 9]);
+    for file in spilling.iter().chain([&hostcall]) {
+        assert_eq!(
+            rules_with(file, &Default::default()),
+            rules_with(&with_notes(|_, _| {}), &Default::default())
+        );
+    }
+}
