@@ -48,6 +48,12 @@ kdbind_result *kdbind_patch(const void *data, size_t size, const char *const *op
 kdbind_result *kdbind_verify(const void *data, size_t size, const void *original,
                              size_t original_size, const char *const *options);
 
+/* Describes the kernels and handles of the same kinds of input, in the report. The options are
+ * --target, --kernel and --max-inflated.
+ *
+ * Never returns NULL. Free the result with kdbind_result_free. */
+kdbind_result *kdbind_inspect(const void *data, size_t size, const char *const *options);
+
 /* What these return lives as long as the result. Each takes NULL as a result that failed. */
 kdbind_status kdbind_result_status(const kdbind_result *result);
 

@@ -12,12 +12,13 @@ use clap::{Args, Parser};
 
 use crate::container::Input;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::flags::{BindingFlags, LimitFlags, RuleFlags};
+use crate::flags::{BindingFlags, LimitFlags, RuleFlags, SelectionFlags};
+use crate::inspect::{self, Depth};
 use crate::patch::{self, Strictness};
 use crate::render::json::{self, Command};
 use crate::render::summary::{FileReport, Summary};
 use crate::render::text;
-use crate::report::Report;
+use crate::report::{Fingerprints, Report};
 use crate::verify::Verifier;
 
 const FAILURE: c_int = 2;
@@ -35,7 +36,7 @@ impl Outcome {
     fn new(report: Report, command: Command) -> Self {
         let has_errors = report.has_errors();
         let mut summary = Summary::default();
-        summary.files.push(FileReport::new("-".into(), report));
+        summary.files.push(FileReport::new("-".into(), Fingerprints::of(report)));
         let render = |write: &dyn Fn(&mut Vec<u8>) -> std::io::Result<()>| {
             let mut bytes = Vec::new();
             write(&mut bytes).ok().and_then(|()| CString::new(bytes).ok())
@@ -143,6 +144,22 @@ unsafe extern "C" fn kdbind_verify(
         let verifier = Verifier::new(&flags.own.options(&flags.limits))?;
         let (input, original) = (Input::in_memory(bytes), against.map(Input::in_memory));
         Ok(Outcome::new(verifier.alone(input, original, &flags.limits.context())?, Command::Verify))
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn kdbind_inspect(
+    data: *const c_void,
+    size: usize,
+    list: *const *const c_char,
+) -> *mut Outcome {
+    guarded(|| {
+        // SAFETY: the header's contract.
+        let (bytes, flags) = unsafe { (input(data, size)?, options::<SelectionFlags>(list)?) };
+        let (selection, context) = (flags.own.selection()?, flags.limits.context());
+        let report =
+            inspect::file(Input::in_memory(bytes), &selection, Depth::Everything, &context)?;
+        Ok(Outcome::new(report, Command::Inspect))
     })
 }
 

@@ -6,8 +6,10 @@ use clap::Args;
 use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::abi::Release;
+use crate::analysis::selection::Selection;
 use crate::bytes::context::Context;
 use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+use crate::diagnostic::Error;
 use crate::patch::{Hide, PatchOptions};
 use crate::verify::VerifyOptions;
 
@@ -75,22 +77,38 @@ fn pair(text: OsString) -> Result<Pair, &'static str> {
 }
 
 #[derive(Args)]
+pub(crate) struct SelectionFlags {
+    /// Only the code that runs on one of these GPUs
+    #[arg(long, value_name = "GFX,...")]
+    pub target: Vec<String>,
+    /// Only the kernels whose mangled or demangled name matches (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub kernel: Vec<String>,
+}
+
+impl SelectionFlags {
+    pub fn selection(&self) -> Result<Selection, Error> {
+        Selection::new(&self.target, &self.kernel)
+    }
+}
+
+#[derive(Args, Default)]
 pub(crate) struct RuleFlags {
     /// Turn a rule off (repeatable); `kdbind explain` lists the rules
     #[arg(long, value_name = "RULE")]
-    allow: Vec<String>,
+    pub allow: Vec<String>,
 
     /// Make a rule, or all warnings, an error (repeatable)
     #[arg(long, value_name = "RULE|warnings")]
-    deny: Vec<String>,
+    pub deny: Vec<String>,
 
     /// Fail what this ROCm release cannot run
     #[arg(long, value_name = "X.Y")]
-    rocm: Option<Release>,
+    pub rocm: Option<Release>,
 
     /// Fail a bundle or object that lacks code for any of these GPUs
     #[arg(long, value_name = "GFX,...")]
-    expect_target: Vec<String>,
+    pub expect_target: Vec<String>,
 }
 
 impl RuleFlags {
@@ -112,7 +130,7 @@ impl RuleFlags {
 pub(crate) struct LimitFlags {
     /// The most inflated bytes to hold at once, such as 512M or 16G [default: 4G]
     #[arg(long, value_name = "SIZE", value_parser = size)]
-    max_inflated: Option<u64>,
+    pub max_inflated: Option<u64>,
 }
 
 impl LimitFlags {
@@ -125,7 +143,7 @@ impl LimitFlags {
     }
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+pub(crate) fn size(text: &str) -> Result<u64, &'static str> {
     const HOW: &str = "write a number of bytes, perhaps with K, M, G or T after it";
     let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     let shift = match unit.trim().to_ascii_uppercase().as_str() {

@@ -1,6 +1,6 @@
 //! Binds and verifies the runtime handles of AMDGPU HSA code objects.
 //!
-//! The three functions take the bytes of a code object, or of a bundle, library, archive or package
+//! The functions take the bytes of a code object, or of a bundle, library, archive or package
 //! that holds code objects. They touch no file, and may be called from any thread. The threads that
 //! they start for a large input take no signals, and end before the call returns.
 //!
@@ -44,6 +44,7 @@ mod analysis;
 
 mod report;
 
+mod diff;
 mod inspect;
 mod patch;
 mod verify;
@@ -67,15 +68,22 @@ pub use analysis::source_lines::Source;
 #[doc(hidden)]
 pub use cli::main as __main;
 pub use diagnostic::{Error, ErrorKind, Severity};
+pub use diff::DiffOptions;
 pub use inspect::InspectOptions;
 pub use patch::{Hide, PatchOptions};
-pub use report::{Finding, Handle, HandleState, Kernel, Object, Report};
+pub use report::{
+    Change, ChangeKind, Difference, FieldChange, FileChange, Finding, Handle, HandleState, Kernel,
+    Object, Report, TargetChange,
+};
 pub use verify::VerifyOptions;
 
+use analysis::selection::Selection;
 use bytes::context::Context;
 use bytes::pieces::Pieces;
 use container::Input;
+use inspect::Depth;
 use patch::Strictness;
+use report::Fingerprints;
 use verify::Verifier;
 
 /// The result of [`patch`].
@@ -99,7 +107,10 @@ pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
     let context = Context::new(options.max_inflated);
     let (report, pieces) =
         patch::file(Input::in_memory(bytes), options, Strictness::MustHave, &context)?;
-    Ok(Patched { bytes: pieces.map(Pieces::into_vec).transpose()?, report })
+    Ok(Patched {
+        bytes: pieces.map(Pieces::into_vec).transpose()?,
+        report: Fingerprints::of(report),
+    })
 }
 
 /// Finds what would keep a file from loading, or make it launch the wrong kernel.
@@ -110,7 +121,9 @@ pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
 /// damage too, is a finding: see [`Report::has_errors`].
 pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
     let (input, original) = (Input::in_memory(bytes), options.against.map(Input::in_memory));
-    Verifier::new(options)?.alone(input, original, &Context::new(options.max_inflated))
+    Verifier::new(options)?
+        .alone(input, original, &Context::new(options.max_inflated))
+        .map(Fingerprints::of)
 }
 
 /// Describes the target, the kernels and the handles of each code object, and who enqueues whom.
@@ -119,5 +132,24 @@ pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
 ///
 /// If there is no code object, or one is too damaged to be read.
 pub fn inspect(bytes: &[u8], options: &InspectOptions) -> Result<Report, Error> {
-    inspect::file(Input::in_memory(bytes), &Context::new(options.max_inflated))
+    let (selection, context) =
+        (Selection::new(&options.targets, &options.kernels)?, Context::new(options.max_inflated));
+    inspect::file(Input::in_memory(bytes), &selection, Depth::Everything, &context)
+        .map(Fingerprints::of)
+}
+
+/// Finds the GPUs and kernels that came or went, and the kernels whose needs have changed.
+///
+/// # Errors
+///
+/// As for [`inspect`], for either of the two.
+pub fn diff(old: &[u8], new: &[u8], options: &DiffOptions) -> Result<Difference, Error> {
+    let (selection, context) =
+        (Selection::new(&options.targets, &options.kernels)?, Context::new(options.max_inflated));
+    let build = |bytes| -> Result<_, Error> {
+        let mut build = diff::Build::default();
+        build.add("", true, diff::read(Input::in_memory(bytes), &selection, &context)?);
+        Ok(build)
+    };
+    Ok(diff::compare(&build(old)?, &build(new)?))
 }

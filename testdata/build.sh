@@ -73,4 +73,11 @@ host two version3.ccob "$T/two.o"
 ld.lld-22 -shared "$T/two.o" "$T/one.o" -o libhost.so
 rm -f libhost.a
 $BIN/llvm-ar rcD libhost.a "$T/one.o" "$T/two.o"
+# Two releases of a library. The second has lost a GPU and a kernel, and spills.
+release() {
+  clang-22 -x hip -nogpuinc -nogpulib --no-offload-new-driver --offload-device-only --offload-compress -O2 \
+    -mcode-object-version=5 -cuid=demo src/spills.hip -o "$1.hipfb" "${@:2}"
+}
+release demo-1.0 -DGROUP=256 --offload-arch=gfx906,gfx942,gfx1100
+release demo-1.1 -DGROUP=1024 --offload-arch=gfx906,gfx942
 chmod 644 ./*.hsaco libhost.so

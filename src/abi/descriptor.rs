@@ -110,6 +110,10 @@ impl<'a> Descriptor<'a> {
         self.has_property(self.either(20, 11))
     }
 
+    pub fn wave_scratch(self) -> u64 {
+        u64::from(self.sizes().private) * u64::from(self.wave_size())
+    }
+
     /// The VGPRs of a work-item, with its AGPRs where those follow.
     pub fn vgprs(self, gpu: &Gpu) -> u32 {
         gpu.simd.decode((self.word(RSRC1) & 0x3f) + 1, self.wave_size())

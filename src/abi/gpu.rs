@@ -38,6 +38,10 @@ impl Gpu {
         Some(&GPUS[Self::position(name)?])
     }
 
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        GPUS.iter().map(|gpu| gpu.name)
+    }
+
     pub(super) fn position(name: &str) -> Option<usize> {
         GPUS.iter().position(|gpu| gpu.name == name)
     }

@@ -11,5 +11,5 @@ mod typed;
 pub(crate) use constants::*;
 pub(crate) use descriptor::{Descriptor, DescriptorFormat, Sizes};
 pub(crate) use gpu::{Gpu, Isa};
-pub(crate) use release::{Feature, Release};
+pub(crate) use release::{Feature, Release, Releases};
 pub(crate) use target::{Setting, Target};

@@ -15,7 +15,7 @@ impl fmt::Display for Release {
 }
 
 /// Something in a file that not every release can run.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Feature<'a> {
     /// By name. Generic targets too.
     Gpu(&'a str),
@@ -106,14 +106,47 @@ static TABLE: &[Row] = {
 impl Release {
     /// Why it cannot run the feature, if so.
     pub fn refusal(self, feature: Feature) -> Option<String> {
-        let &Row { since, until, .. } = TABLE.iter().find(|row| row.features.contains(&feature))?;
+        let Releases { since, until } = Releases::with(feature);
         let others = match since {
-            _ if (since..until).contains(&self) => return None,
             _ if self >= until && until != NEVER => format!("which went in {until}"),
+            _ if self >= since && since != NEVER => return None,
             LATER | NEVER => format!("and nor can any other release up to {NEWEST}"),
             _ => format!("and nor can any release before {since}"),
         };
         Some(format!("ROCm {self} cannot run {feature}, {others}"))
+    }
+}
+
+/// Those that run something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Releases {
+    since: Release,
+    until: Release,
+}
+
+impl Releases {
+    pub const ALL: Self = Self { since: ALWAYS, until: NEVER };
+
+    pub fn with(feature: Feature) -> Self {
+        let row = TABLE.iter().find(|row| row.features.contains(&feature));
+        row.map_or(Self::ALL, |&Row { since, until, .. }| Self { since, until })
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self { since: self.since.max(other.since), until: self.until.min(other.until) }
+    }
+}
+
+impl fmt::Display for Releases {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.since, self.until) {
+            (since, until) if since >= until => f.write_str("none"),
+            (ALWAYS, NEVER) => f.write_str("any"),
+            (LATER, _) => write!(f, "after {NEWEST}"),
+            (since, NEVER) => write!(f, "from {since}"),
+            (ALWAYS, until) => write!(f, "before {until}"),
+            (since, until) => write!(f, "from {since}, before {until}"),
+        }
     }
 }
 

@@ -5,5 +5,8 @@ pub(crate) mod exposure;
 pub(crate) mod graph;
 pub(crate) mod handle_claims;
 pub(crate) mod handle_state;
+pub(crate) mod occupancy;
 pub(crate) mod pairing;
+pub(crate) mod requirements;
+pub(crate) mod selection;
 pub(crate) mod source_lines;

@@ -42,3 +42,9 @@ pub(crate) const MAX_INCLUDE_DEPTH: usize = 32;
 
 /// Response files or linker scripts read for one link.
 pub(crate) const MAX_INCLUDES: usize = 10_000;
+
+/// The bytes of a demangled name.
+pub(crate) const MAX_DEMANGLED: usize = 32 << 10;
+
+/// The names that the enqueue graph of an object repeats may have so many times its size, and 4 MiB.
+pub(crate) const MAX_GRAPH_EXPANSION: usize = 16;

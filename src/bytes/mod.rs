@@ -3,10 +3,13 @@
 pub(crate) mod budget;
 pub(crate) mod compression;
 pub(crate) mod context;
+pub(crate) mod demangle;
 pub(crate) mod fields;
 pub(crate) mod inflater;
 pub(crate) mod limits;
 pub(crate) mod list;
 pub(crate) mod name;
+pub(crate) mod pattern;
 pub(crate) mod pieces;
+pub(crate) mod stable;
 pub(crate) mod threads;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::flags::{BindingFlags, LimitFlags, RuleFlags};
+use crate::bytes::pattern::PathPattern;
+use crate::flags::{BindingFlags, LimitFlags, RuleFlags, SelectionFlags};
 
 const PATHS: &str =
     "Code objects, bundles, libraries, packages or directories; - is standard input";
@@ -44,11 +45,14 @@ pub(super) enum Command {
     )]
     Verify(Verify),
 
-    /// Show the target, the kernels, the handles, and who enqueues whom
+    /// Show the GPUs, the kernels and what they need, the handles, and who enqueues whom
     #[command(
-        after_help = "Examples:\n  kdbind inspect k.hsaco\n  kdbind inspect k.hsaco --format dot | dot -Tsvg -o k.svg"
+        after_help = "Examples:\n  kdbind inspect x.whl --summary\n  kdbind inspect libfoo.so --target gfx942 --sort spills --top 10\n  kdbind inspect k.hsaco --format dot | dot -Tsvg -o k.svg"
     )]
     Inspect(Inspect),
+    /// Compare two builds: GPUs and kernels that came or went, and what got worse
+    #[command(after_help = "Example:\n  kdbind diff x-1.0.whl x-1.1.whl --fail-on spills,targets")]
+    Diff(Diff),
 
     /// Write each code object of a container to a file of its own
     #[command(after_help = "Example:\n  kdbind extract libfoo.so -o objects/")]
@@ -66,7 +70,7 @@ pub(super) enum Command {
     )]
     Shim(Shim),
 
-    /// Say what a rule means and how to mend it, or how to find the cause of a runtime's error
+    /// Say what a rule or a runtime's error means, and what to do about it
     #[command(
         after_help = "Examples:\n  kdbind explain handle-unbound\n  kdbind explain hipErrorNoBinaryForGpu"
     )]
@@ -126,9 +130,18 @@ pub(super) struct Verify {
     #[command(flatten)]
     pub rules: RuleFlags,
 
-    /// The form of the report
-    #[arg(long, default_value = "text", ignore_case = true)]
-    pub format: VerifyFormat,
+    /// Pass over the files and members of packages that match (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = PathPattern::new)]
+    pub exclude: Vec<PathPattern>,
+    /// Fail only on findings that this report of `verify --format json` lacks
+    #[arg(long, value_name = "REPORT")]
+    pub baseline: Option<PathBuf>,
+    /// Take settings and exceptions from this file [default: kdbind.toml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The form of the report [default: text]
+    #[arg(long, ignore_case = true)]
+    pub format: Option<VerifyFormat>,
 
     /// List each file and part that has no code object, and what it is
     #[arg(short, long)]
@@ -146,11 +159,39 @@ pub(super) struct Inspect {
     /// The form of the report
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: InspectFormat,
-
-    /// List each file and part that has no code object, and what it is
+    /// Show only which files have code for which GPUs, on one screen
+    #[arg(long, conflicts_with_all = ["sort", "top"])]
+    pub summary: bool,
+    #[command(flatten)]
+    pub selection: SelectionFlags,
+    /// List the kernels of all objects in one table, from the worst
+    #[arg(long, value_name = "COLUMN", ignore_case = true)]
+    pub sort: Option<SortKey>,
+    /// Only the first N of that table; without --sort, the largest
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Show each kernel's inputs, and list each file and part that has no code object
     #[arg(short, long)]
     pub verbose: bool,
 
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Diff {
+    /// A code object, bundle, library, package or directory
+    pub old: PathBuf,
+    /// The same, of the later build
+    pub new: PathBuf,
+    /// Exit with 1 if any of these got worse: spills, scratch, occupancy, registers, lds, size, kernels, targets
+    #[arg(long, value_name = "WHAT,...")]
+    pub fail_on: Vec<String>,
+    #[command(flatten)]
+    pub selection: SelectionFlags,
+    /// The form of the report
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: DiffFormat,
     #[command(flatten)]
     pub limits: LimitFlags,
 }
@@ -214,9 +255,43 @@ pub(super) enum VerifyFormat {
     Junit,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum InspectFormat {
     Text,
     Json,
     Dot,
+    Markdown,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum DiffFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
+/// The aliases are the fields of JSON, and other words that people try.
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum SortKey {
+    #[value(aliases = ["spill", "vgpr_spill_count"])]
+    Spills,
+    #[value(aliases = ["private", "private_segment_size"])]
+    Scratch,
+    Occupancy,
+    #[value(aliases = ["vgpr", "vgpr_count", "registers"])]
+    Vgprs,
+    #[value(aliases = ["agpr", "agpr_count"])]
+    Agprs,
+    #[value(aliases = ["sgpr", "sgpr_count"])]
+    Sgprs,
+    #[value(aliases = ["group", "group_segment_size"])]
+    Lds,
+    #[value(aliases = ["code", "code-size", "code_size"])]
+    Size,
+    #[value(alias = "max_flat_workgroup_size")]
+    Workgroup,
+    #[value(alias = "kernarg_segment_size")]
+    Kernarg,
+    #[value(alias = "kernel")]
+    Name,
 }

@@ -72,7 +72,7 @@ impl Folder for Task<'_> {
 }
 
 /// Runs the job on the inputs and on the archives that they lead to, and reports its problems on
-/// standard error.
+/// standard error. The status is theirs alone.
 pub(super) fn run(
     inputs: Inputs,
     context: &Context,
@@ -90,13 +90,15 @@ pub(super) fn run(
         files.into_iter().zip(results)
     };
     let first = round(files);
-    let mut summary = Summary { skipped_files: skipped, ..Summary::default() };
+    let mut summary =
+        Summary { skipped_files: skipped, has_one_root: roots.len() == 1, ..Summary::default() };
     let mut is_bare = vec![true; roots.len()];
     for (file, result) in first.chain(round(archives.take_new(&inodes))) {
         let has_something = match result {
             Ok(report) => {
                 let is_read = !is_only_unread(&report);
-                summary.files.push(FileReport::new(file.path, report));
+                let within = file.within_root();
+                summary.files.push(FileReport { within, ..FileReport::new(file.path, report) });
                 is_read
             }
             Err(Stop::Problem(problem)) => {
@@ -125,7 +127,7 @@ pub(super) fn run(
                 .push(Skipped { path: printable_path(root), reason: BARE_FOLDER.into() });
         }
     }
-    let mut status = status_of(&summary);
+    let mut status = 0;
     for problem in problems {
         console::complain(&problem);
         status = status.max(problem.status);

@@ -1,13 +1,15 @@
 //! Standard output and standard error. Unlike `println!`, nothing here panics on a closed pipe.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
 
 use super::problem::Problem;
+use crate::render::page::Medium;
+use crate::render::summary::Summary;
 use crate::render::text;
 use crate::report::Object;
 
@@ -45,6 +47,16 @@ impl Stream {
         }
     }
 
+    /// Where text goes.
+    pub fn medium(self) -> Medium {
+        let Some(file) = self.file().ok().filter(IsTerminal::is_terminal) else {
+            return Medium::Pipe;
+        };
+        let told = || std::env::var("COLUMNS").ok()?.parse().ok();
+        let measured = terminal_size::terminal_size_of(&file).map(|(width, _)| width.0.into());
+        Medium::Terminal(measured.or_else(told).unwrap_or(80))
+    }
+
     /// As `print`, for text with colour. That goes where the stream or the user does not want it.
     pub fn print_styled(
         self,
@@ -63,11 +75,15 @@ pub(super) fn warn(problem: &Problem) {
     let _ = io::stderr().write_all(format!("kdbind: warning: {problem}\n").as_bytes());
 }
 
-/// The warnings of a patch.
+/// Beside a report for a program, the list goes to standard error.
+pub(super) fn list_skipped(summary: &Summary, is_text: bool) -> Result<(), Problem> {
+    if is_text { Stream::Output } else { Stream::Error }.print(|out| text::skipped(out, summary))
+}
+
+/// The warnings of a command whose report is about something else.
 pub(super) fn warn_of<'o>(objects: impl Iterator<Item = &'o Object>) {
     let mut warned = objects.filter(|object| !object.findings.is_empty()).peekable();
     if warned.peek().is_some() {
-        let _ = Stream::Error
-            .print_styled(|out| warned.try_for_each(|object| text::findings(out, object)));
+        let _ = Stream::Error.print_styled(|out| text::findings(out, warned));
     }
 }

@@ -39,6 +39,13 @@ pub(super) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// A file of settings, in UTF-8 or as its byte order mark says.
+pub(super) fn read_text(path: &Path) -> Result<String, Problem> {
+    let progress = Progress::new(0);
+    let contents = Contents::open(path, &progress)?;
+    contents.read_by(|| Ok(encoding_rs::UTF_8.decode(contents.bytes()).0.into_owned()))
+}
+
 /// Equal only for one version of one file.
 pub(super) fn version(metadata: &Metadata) -> (u64, u64, u64, [i64; 4]) {
     let times = [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];

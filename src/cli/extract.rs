@@ -16,6 +16,7 @@ use super::inputs::{Inputs, Sameness};
 use super::output::Draft;
 use super::problem::{Problem, Status};
 use crate::abi::Target;
+use crate::analysis::selection::Selection;
 use crate::bytes::name::printable_path;
 use crate::code_object::CodeObject;
 use crate::container::{self, Found};
@@ -28,12 +29,12 @@ const LONGEST_STEM: usize = 200;
 const LAST_NUMBER: u64 = 9;
 
 pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
-    let targets = Target::typed_list(&arguments.target).map_err(Problem::usage)?;
+    let selection = Selection::new(&arguments.target, &[])?;
     let written = Mutex::new(Vec::new());
     let inputs = Inputs::find(std::slice::from_ref(&arguments.path), Sameness::Contents);
     let (summary, status) = batch::run(inputs, &arguments.limits.context(), |task| {
         let (report, files) =
-            task.read(|contents| extract(task, contents, &targets, &arguments.output))?;
+            task.read(|contents| extract(task, contents, &selection, &arguments.output))?;
         written
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -51,7 +52,7 @@ pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
             writeln!(out, "{}{place} -> {}", printable_path(&from.path), printable_path(to))
         })
     })?;
-    if status == 0 && !targets.is_empty() && files().next().is_none() {
+    if status == 0 && !arguments.target.is_empty() && files().next().is_none() {
         let present = Target::list(summary.objects().filter_map(|object| object.target.clone()));
         let text = format!(
             "no code object runs on a GPU that --target names. There is code for: {present}."
@@ -68,14 +69,13 @@ type Written = (String, PathBuf);
 fn extract(
     task: &Task,
     contents: &Contents,
-    targets: &[Target],
+    selection: &Selection,
     directory: &Path,
 ) -> Result<(Report, Vec<Written>), Stop> {
     let (input, context) = (task.input(contents), task.context);
     let listed = container::read(input, context, |bytes, site, _| {
         let object = CodeObject::parse(bytes)?;
-        let is_wanted = targets.is_empty() || targets.iter().any(|&gpu| object.target.runs_on(gpu));
-        Ok((Object::new(&site.place, &object), is_wanted))
+        Ok((Object::new(&site.place, &object), selection.has_target(object.target)))
     });
     let (objects, remarks) =
         listed.and_then(Found::into_objects).map_err(|error| task.stop(error))?;

@@ -50,6 +50,12 @@ impl InputFile {
         }
     }
 
+    /// As `FileReport::within`.
+    pub fn within_root(&self) -> String {
+        let name = self.path.file_name().map(Path::new).filter(|_| !is_standard_stream(&self.path));
+        printable_path(self.within().or(name).unwrap_or(Path::new("")))
+    }
+
     /// The file that goes with it, given the other tree or the other file.
     pub fn twin(&self, other: &Path, is_tree: bool) -> PathBuf {
         match &self.origin {

@@ -2,13 +2,16 @@
 
 use std::io::{self, Write};
 
-use clap::CommandFactory;
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, CommandFactory};
 use clap_complete::{Generator, Shell};
 use clap_mangen::Man;
 
 use super::arguments::Cli;
 use super::console::Stream;
+use super::diff::GATES;
 use super::problem::{Problem, Status};
+use crate::abi::Gpu;
 use crate::diagnostic::{Rule, Symptom};
 
 pub(super) fn explain(topic: &str) -> Result<Status, Problem> {
@@ -32,10 +35,26 @@ fn built_command() -> clap::Command {
     command
 }
 
+/// These flags take lists in many spellings, so only the completions know their values.
+fn with_values(command: clap::Command) -> clap::Command {
+    let rules = || Rule::ALL.iter().map(|rule| rule.name());
+    let offer = |argument: Arg| {
+        let values: Vec<_> = match argument.get_id().as_str() {
+            "allow" | "deny" => rules().chain(["warnings"]).collect(),
+            "words" => rules().collect(),
+            "target" | "expect_target" => Gpu::names().collect(),
+            "fail_on" => GATES.into(),
+            _ => return argument,
+        };
+        argument.value_parser(PossibleValuesParser::new(values))
+    };
+    command.mut_subcommands(|subcommand| subcommand.mut_args(offer))
+}
+
 pub(super) fn completions(shell: Shell) -> Result<Status, Problem> {
     // The generators panic if a write fails.
     let mut script = Vec::new();
-    shell.generate(&built_command(), &mut script);
+    shell.generate(&with_values(built_command()), &mut script);
     Stream::Output.print(|out| out.write_all(&script))?;
     Ok(0)
 }

@@ -2,12 +2,17 @@
 
 mod archives;
 mod arguments;
+mod baseline;
 mod batch;
+mod configuration;
 mod console;
 mod contents;
+mod diff;
+mod exceptions;
 mod extract;
 mod heap;
 mod inputs;
+mod inspect;
 mod link;
 mod manual;
 mod mapping;
@@ -15,8 +20,8 @@ mod output;
 mod patch;
 mod problem;
 mod progress;
-mod read_only;
 mod turn;
+mod verify;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -28,6 +33,8 @@ pub(crate) use link::response_file;
 
 use arguments::{Cli, Command};
 use problem::{Problem, Status};
+
+use crate::bytes::name::printable;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
@@ -46,17 +53,22 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<Status, Problem> {
     let words = link::shim_script::expand(std::env::args_os().collect())?;
-    let cli = match Cli::try_parse_from(words) {
+    let cli = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,
         Err(error) => {
+            // The message quotes the words, which may be names of files.
+            let shown = words.iter().map(|word| printable(word.as_encoded_bytes()));
+            let error =
+                Cli::try_parse_from(shown).err().unwrap_or_else(|| clap::Error::new(error.kind()));
             let _ = error.print();
             return Ok(if error.use_stderr() { problem::CANNOT } else { 0 });
         }
     };
     match cli.command {
         Command::Patch(arguments) => patch::run(&arguments),
-        Command::Verify(arguments) => read_only::verify(arguments),
-        Command::Inspect(arguments) => read_only::inspect(&arguments),
+        Command::Verify(arguments) => verify::run(arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
         Command::Extract(arguments) => extract::run(&arguments),
         Command::Link(arguments) => link::run(&arguments),
         Command::Shim(arguments) => link::shim::make(&arguments),

@@ -33,7 +33,7 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
     let has_standard_input = arguments.paths.iter().any(|path| is_standard_stream(path));
     let bytes_go_out =
         !arguments.dry_run && out.map_or(has_standard_input, output::is_standard_output);
-    let (summary, status) = batch::run(
+    let (mut summary, status) = batch::run(
         Inputs::find(&arguments.paths, Sameness::Entry),
         &arguments.limits.context(),
         |task| match out {
@@ -46,6 +46,7 @@ pub(super) fn run(arguments: &Patch) -> Result<Status, Problem> {
             None => in_place(task, &options),
         },
     );
+    summary.give_fingerprints();
     console::warn_of(summary.objects());
     // One object may lack a handle that --bind names, but if all do, the name is likely wrong.
     for name in options.bind.iter().map(|(handle, _)| printable(handle)).filter(|_| status == 0) {

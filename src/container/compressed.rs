@@ -10,7 +10,8 @@
 use md5::{Digest, Md5};
 
 use super::entries::{self, read, read_u64};
-use super::format::{Codec, Compression, Fact, Room, Visitor};
+use super::format::{Codec, Room, Visitor};
+use super::site::Compression;
 use crate::bytes::budget::Allowance;
 use crate::bytes::compression::{Method, pad_zstd};
 use crate::bytes::fields::has_magic;
@@ -131,9 +132,9 @@ impl Codec for CompressedBundle {
             .inflate(method, &encoded[len..], plain, |plain, inner| visit(None, plain, inner))?)
     }
 
-    fn fact(&self, encoded: &[u8]) -> Option<Fact> {
+    fn compression(&self, encoded: &[u8]) -> Option<Compression> {
         let Header { version, method, .. } = Header::read(encoded).ok()?;
-        Some(Fact::Compressed(Compression { version, is_zstd: method == Method::Zstd }))
+        Some(Compression { version, is_zstd: method == Method::Zstd })
     }
 
     fn check(&self, encoded: &[u8], plain: &[u8]) -> Option<Fault> {

@@ -10,6 +10,7 @@ use super::site::Site;
 use super::walk::{Job, Walked, Walker};
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::{Context, Watcher};
+use crate::bytes::pattern::PathPattern;
 use crate::diagnostic::{Blocks, Error, Result, Rule, Subject};
 
 #[derive(Clone, Copy)]
@@ -23,6 +24,8 @@ pub(crate) struct Input<'a> {
     /// Empty where there is none.
     pub path: &'a [u8],
     pub needs: Needs,
+    /// Members of packages that are not to be read.
+    pub excluded: &'a [PathPattern],
 }
 
 impl<'a> Input<'a> {
@@ -34,6 +37,7 @@ impl<'a> Input<'a> {
             folder: None,
             path: &[],
             needs: Needs::default(),
+            excluded: &[],
         }
     }
 }
@@ -53,8 +57,13 @@ pub(crate) fn rewrite<'a, T: Send>(
     context: &Context,
     job: &Job<T>,
 ) -> Result<Walked<'a, T>> {
-    let walker =
-        Walker { job, threads: &context.threads, watcher: input.watcher, needs: input.needs };
+    let walker = Walker {
+        job,
+        threads: &context.threads,
+        watcher: input.watcher,
+        needs: input.needs,
+        excluded: input.excluded,
+    };
     let (mut found, new) = context.budget.for_file(input.bytes.len(), |allowance| {
         let (mut found, new) = walker.file(input.bytes, input.is_named, allowance);
         search::locate_archives(&mut found, input.folder, allowance);

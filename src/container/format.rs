@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::kpack::split::{Index, Split};
 use super::place::{Name, Step};
-use super::site::Registry;
+use super::site::{Compression, Registry};
 use crate::abi::Target;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Watcher;
@@ -48,13 +48,6 @@ pub(crate) struct Label {
     pub record: usize,
     pub id: Box<[u8]>,
     pub is_empty: bool,
-}
-
-/// Of a compressed bundle.
-#[derive(Clone, Copy)]
-pub(crate) struct Compression {
-    pub version: u16,
-    pub is_zstd: bool,
 }
 
 /// What a job needs besides the code objects. Each costs time, or changes what counts as code.
@@ -116,7 +109,8 @@ pub(super) trait Codec: Sync {
         visit: &mut Visitor,
     ) -> Result<(), Fault>;
 
-    fn fact(&self, _encoded: &[u8]) -> Option<Fact> {
+    /// What a runtime must know to read it.
+    fn compression(&self, _encoded: &[u8]) -> Option<Compression> {
         None
     }
 

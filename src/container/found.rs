@@ -5,6 +5,9 @@ use super::place::Place;
 use super::site::Site;
 use crate::diagnostic::{Blocks, Error, Fault, Result};
 
+/// Completes "it is ...".
+pub(crate) const EXCLUDED: &str = "excluded";
+
 pub(crate) enum Item<T> {
     Object(Site, T),
     Fact(Place, Fact),

@@ -23,10 +23,10 @@ mod splice;
 mod walk;
 
 pub(crate) use file::{Input, read, rewrite};
-pub(crate) use format::{Compression, Fact, Label, Needs};
-pub(crate) use found::{Found, Item, Remarks};
+pub(crate) use format::{Fact, Label, Needs};
+pub(crate) use found::{EXCLUDED, Found, Item, Remarks};
 pub(crate) use kpack::archive::{index as kpack_index, is_kpack};
 pub(crate) use kpack::split::{Folder, Index, Located, Pattern, Split};
 pub(crate) use place::Place;
 pub(crate) use recognition::{MAGIC_LEN, is_code_object, is_recognized, is_unloadable_object};
-pub(crate) use site::{Registered, Site};
+pub(crate) use site::{Compression, Registered, Site};

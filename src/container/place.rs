@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use crate::bytes::name::{LONGEST_SHOWN, printable};
 
 /// Names are printable text.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Name {
     /// In a package.
     File(String),
@@ -34,7 +34,7 @@ impl Name {
 }
 
 /// From a container to one of its parts.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Step {
     pub name: Name,
     /// 2 for the second part with that name, and so on.
@@ -63,7 +63,7 @@ impl Namesakes {
 }
 
 /// No two objects of a file have the same. That of the file itself is empty.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Place(Vec<Step>);
 
 impl Place {
@@ -75,6 +75,13 @@ impl Place {
     pub fn file(&self) -> Self {
         let last = self.0.iter().rposition(|step| matches!(step.name, Name::File(_)));
         Self(self.0[..last.map_or(0, |last| last + 1)].to_vec())
+    }
+
+    /// Its path in each package that it is in, from the outermost.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter_map(|step| if let Name::File(path) = &step.name { Some(&**path) } else { None })
     }
 
     /// For a member: the place of its package, and its path there.

@@ -5,13 +5,29 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::place::Place;
-use crate::abi::Target;
+use crate::abi::{Feature, Target};
 
 /// A kernel or variable that a host file asks HIP for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Registered {
     pub is_variable: bool,
     pub name: Box<[u8]>,
+}
+
+/// Of a compressed bundle.
+#[derive(Clone, Copy)]
+pub(crate) struct Compression {
+    pub version: u16,
+    pub is_zstd: bool,
+}
+
+impl Compression {
+    pub fn feature(self) -> Feature<'static> {
+        match self {
+            Self { version: 1, is_zstd: true } => Feature::ZstdInVersion1,
+            Self { version, .. } => Feature::CompressedBundle(version),
+        }
+    }
 }
 
 /// What a host file registers for each bundle, by the bundle's offset in it.
@@ -32,6 +48,8 @@ pub(crate) struct Site {
     pub registered: Option<Arc<[Registered]>>,
     /// Between a host file and its bundles: its registry, and the offset in it.
     pub(super) host: Option<(Arc<Registry>, usize)>,
+    /// Of the bundle that it is in.
+    pub compression: Option<Compression>,
     /// Nothing here can be patched.
     pub is_read_only: bool,
     pub(super) packages: usize,

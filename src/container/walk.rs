@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::format::{
     Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, Room, Storage,
 };
-use super::found::{Found, Item};
+use super::found::{EXCLUDED, Found, Item};
 use super::place::{Namesakes, Step};
 use super::recognition::{self, Kind};
 use super::site::Site;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Watcher;
 use crate::bytes::limits::{MAX_CONTAINER_DEPTH, MAX_PACKAGE_DEPTH};
+use crate::bytes::pattern::PathPattern;
 use crate::bytes::pieces::Pieces;
 use crate::bytes::threads::Threads;
 use crate::diagnostic::{Error, Fault, Result, Rule, fault};
@@ -28,6 +29,7 @@ pub(super) struct Walker<'w, T> {
     pub threads: &'w Threads,
     pub watcher: &'w dyn Watcher,
     pub needs: Needs,
+    pub excluded: &'w [PathPattern],
 }
 
 /// Some bytes, and all that the walk knows of them.
@@ -100,6 +102,7 @@ impl<T: Send> Walker<'_, T> {
             let (bytes, inner) = (&bytes[part.range.clone()], enter(&site, format, part));
             let visit = Visit { bytes, site: inner, room, allowance };
             match &part.storage {
+                _ if self.is_excluded(&visit.site) => skip(visit.site, EXCLUDED),
                 Storage::Stored => self.part(part.content, visit),
                 Storage::Encoded(codec) => {
                     self.encoded(&**codec, part, format.is_package().then_some(&site), visit)
@@ -123,13 +126,19 @@ impl<T: Send> Walker<'_, T> {
         settle(found, new, &site, room)
     }
 
+    fn is_excluded(&self, site: &Site) -> bool {
+        let matches = |pattern: &PathPattern| {
+            site.place.files().last().is_some_and(|path| pattern.matches(path))
+        };
+        self.excluded.iter().any(matches)
+    }
+
     fn part<'a>(&self, content: Content, visit: Visit<'a, '_>) -> Walked<'a, T> {
         match recognition::kind_of_part(content, visit.bytes) {
             Ok(Some(kind)) => self.visit(kind, visit),
             Ok(None) => {
                 self.watcher.passed(visit.bytes.len());
-                let skipped = vec![(visit.site.place, recognition::noun(visit.bytes))];
-                (Found { items: Vec::new(), skipped }, None)
+                skip(visit.site, recognition::noun(visit.bytes))
             }
             Err(fault) => only(Item::Fault(visit.site.place, fault)),
         }
@@ -146,10 +155,11 @@ impl<T: Send> Walker<'_, T> {
         if site.is_decoded && package.is_none() {
             return too_deep(site, "one compressed level");
         }
-        let fact = codec.fact(bytes).map(|fact| Item::Fact(site.place.clone(), fact));
+        let compression = codec.compression(bytes);
+        let fact = compression.map(|it| Item::Fact(site.place.clone(), Fact::Compressed(it)));
         let (mut found, mut new, mut namesakes) = (Found::new(fact), None, Namesakes::default());
         let mut visit_plain = |name: Option<_>, plain: &[u8], allowance: &Allowance| {
-            let mut inner = site.clone();
+            let mut inner = Site { compression, ..site.clone() };
             if let Some(mut step) = name.map(Step::new) {
                 namesakes.number(&mut step);
                 inner.place = site.place.then(Some(&step));
@@ -161,7 +171,10 @@ impl<T: Send> Walker<'_, T> {
             let flaw = codec.check(bytes, plain);
             found.items.extend(flaw.map(|fault| Item::Fault(site.place.clone(), fault)));
             let visit = Visit { bytes: plain, site: inner, room: Room::Any, allowance };
-            let (child, changed) = self.part(part.content, visit);
+            let (child, changed) = match self.is_excluded(&visit.site) {
+                true => skip(visit.site, EXCLUDED),
+                false => self.part(part.content, visit),
+            };
             found.append(child);
             new = changed.filter(|_| found.is_sound()).map(|new| codec.encode(bytes, &new, room));
         };
@@ -185,6 +198,7 @@ fn enter(site: &Site, format: &dyn Format, part: &Part) -> Site {
         choice: if is_package { &place } else { &site.choice }.clone(),
         place,
         claim: part.claim,
+        compression: site.compression,
         record: part.record,
         registered: site.registered.clone(),
         host: site.host.clone().map(|(registry, offset)| (registry, offset + part.range.start)),
@@ -193,6 +207,10 @@ fn enter(site: &Site, format: &dyn Format, part: &Part) -> Site {
         depth: site.depth + usize::from(!is_package),
         is_decoded: site.is_decoded,
     }
+}
+
+fn skip<'a, T>(site: Site, noun: &'static str) -> Walked<'a, T> {
+    (Found { items: Vec::new(), skipped: vec![(site.place, noun)] }, None)
 }
 
 fn only<'a, T>(item: Item<T>) -> Walked<'a, T> {

@@ -421,5 +421,11 @@ catalog! {
     meaning: "The runtime would find no code for a GPU given to `--expect-target`."
     cause: "The GPU was left out of the build, or the code needs the other `xnack` or `sramecc` setting."
     cure: "Add the GPU to `--offload-arch` or `-mcpu`."
-}
+    }
+    "Configuration" {
+        ExceptionUnused "exception-unused" WARNING
+            meaning: "An exception in `kdbind.toml` matches no finding."
+            cause: "The finding was mended, its file or kernel was renamed, or the pattern is wrong."
+            cure: "Remove the exception, or correct its `path` or `kernel`."
+    }
 }

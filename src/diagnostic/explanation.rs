@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::catalog::Rule;
 use super::error::{Error, ErrorKind};
 use super::rule::Severity;
-use crate::bytes::name::Quoted;
+use crate::bytes::name::{Quoted, nearest};
 
 impl Rule {
     pub fn name(self) -> &'static str {
@@ -17,12 +17,10 @@ impl Rule {
         let rules = || Self::ALL.iter().copied();
         let plain = name.trim().to_ascii_lowercase().replace('_', "-");
         rules().find(|rule| rule.name() == plain).ok_or_else(|| {
-            let likeness = |rule: &Self| strsim::sorensen_dice(rule.name(), &plain);
-            let nearest = rules().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             let text = format!(
                 "there is no rule {}. Did you mean '{}'? `kdbind explain` lists them all.",
                 Quoted(name.as_bytes()),
-                nearest.map_or("", Self::name),
+                nearest(&plain, rules().map(Self::name)),
             );
             Error::new(ErrorKind::InvalidOption, text)
         })

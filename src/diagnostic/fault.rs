@@ -17,8 +17,18 @@ pub(crate) enum Subject {
     Bundle,
     /// A GPU that has no code.
     Target(String),
-    /// What a release cannot run.
+    /// Anything else that has a name, such as what a release cannot run.
     Feature(String),
+}
+
+impl Subject {
+    /// Of a kernel, handle or symbol.
+    pub fn name(&self) -> Option<&[u8]> {
+        match self {
+            Self::Kernel(name) | Self::Handle(name, _) | Self::Symbol(name) => Some(name),
+            Self::Whole | Self::Bundle | Self::Target(_) | Self::Feature(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -2,100 +2,124 @@
 
 use hashbrown::HashSet;
 
-use crate::abi::Descriptor;
-use crate::analysis::graph::{Graph, Reach};
+use crate::abi::Releases;
+use crate::analysis::graph::Graph;
 use crate::analysis::handle_state::State;
+use crate::analysis::requirements;
+use crate::analysis::selection::Selection;
 use crate::analysis::source_lines::SourceLines;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Context;
-use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+use crate::bytes::limits::{DEFAULT_MAX_INFLATED, MAX_GRAPH_EXPANSION};
 use crate::bytes::name::printable;
-use crate::code_object::metadata::{Entry, Key};
-use crate::code_object::symbols::SymbolId;
-use crate::container::{self, Input, Place};
+use crate::container::{self, Compression, Input, Site};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader::{self, Loaded};
-use crate::report::{self, Object, Report};
+use crate::report::{self, Extent, Object, Report};
 
 /// The options of [`inspect`](crate::inspect).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct InspectOptions {
+    /// If there are any: only the code that runs on one of these GPUs.
+    pub targets: Vec<String>,
+    /// If there are any: only the kernels whose mangled or demangled name matches one of these globs.
+    pub kernels: Vec<String>,
     /// The most inflated bytes that may be held at once, such as a library and a bundle in it.
     pub max_inflated: u64,
 }
 
 impl Default for InspectOptions {
     fn default() -> Self {
-        Self { max_inflated: DEFAULT_MAX_INFLATED }
+        Self { targets: Vec::new(), kernels: Vec::new(), max_inflated: DEFAULT_MAX_INFLATED }
     }
 }
 
-pub(crate) fn file(input: Input, context: &Context) -> Result<Report> {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    /// Kernels are only counted.
+    Extent,
+    Everything,
+}
+
+pub(crate) fn file(
+    input: Input,
+    selection: &Selection,
+    depth: Depth,
+    context: &Context,
+) -> Result<Report> {
     let found = container::read(input, context, |bytes, site, allowance| {
-        object(bytes, &site.place, allowance)
+        object(bytes, site, selection, depth, allowance)
     });
     let (objects, remarks) = found?.into_objects()?;
-    Ok(Report::new(objects, remarks))
+    Ok(Report::new(objects.into_iter().flatten().collect(), remarks))
 }
 
-fn object(bytes: &[u8], place: &Place, allowance: &Allowance) -> Result<Object> {
+/// `None` if nothing in it is selected.
+fn object(
+    bytes: &[u8],
+    site: &Site,
+    selection: &Selection,
+    depth: Depth,
+    allowance: &Allowance,
+) -> Result<Option<Object>> {
     let loaded = loader::load(bytes)?;
     loaded.allows(Blocks::Listing)?;
-    let lines = SourceLines::find(&loaded, allowance);
+    if !selection.has_target(loaded.object.target) {
+        return Ok(None);
+    }
+    let mut object = Object::new(&site.place, &loaded.object);
+    let count = match depth {
+        Depth::Extent if selection.has_all_kernels() => loaded.object.kernels.len(),
+        Depth::Extent => report::kernels(&loaded, selection).len(),
+        Depth::Everything => {
+            (object.kernels, object.handles) =
+                (kernels(&loaded, selection)?, handles(&loaded, selection, allowance));
+            object.kernels.len()
+        }
+    };
+    let features =
+        requirements::features(&loaded).chain(site.compression.map(Compression::feature));
+    object.extent = Some(Box::new(Extent {
+        bytes: bytes.len() as u64,
+        kernels: count as u64,
+        choice: site.choice.clone(),
+        releases: features.map(Releases::with).fold(Releases::ALL, Releases::and),
+    }));
+    Ok((count != 0 || selection.has_all_kernels()).then_some(object))
+}
+
+fn handles(loaded: &Loaded, selection: &Selection, allowance: &Allowance) -> Vec<report::Handle> {
+    let lines = SourceLines::find(loaded, allowance);
     let describe = |handle| {
-        let described = report::Handle::new(&loaded, handle, State::of(&loaded, handle));
+        let described = report::Handle::new(loaded, handle, State::of(loaded, handle));
         report::Handle { source: lines.of(&handle.into()), ..described }
     };
-    let handles = loaded.handles.iter().map(describe).collect();
-    Ok(Object { kernels: kernels(&loaded)?, handles, ..Object::new(place, &loaded.object) })
+    let is_selected = |handle: &report::Handle| {
+        selection.has_kernel(handle.kernel.as_ref().unwrap_or(&handle.symbol))
+    };
+    loaded.handles.iter().map(describe).filter(is_selected).collect()
 }
 
-/// The kernels of the metadata, and then those that only a handle leads to.
-fn kernels(loaded: &Loaded) -> Result<Vec<report::Kernel>> {
-    let listed =
-        loaded.object.kernels.iter().map(|kernel| (Some(&kernel.entry), kernel.descriptor));
-    let mut seen: HashSet<_> = listed.clone().filter_map(|(_, descriptor)| descriptor).collect();
-    let hidden =
-        loaded.handles.iter().filter_map(|handle| handle.target).filter(|&id| seen.insert(id));
-    let mut graph = Graph::new(loaded)?;
-    Ok(listed
-        .chain(hidden.map(|id| (None, Some(id))))
-        .map(|(entry, descriptor)| kernel(loaded, entry, descriptor, graph.reach(descriptor)))
-        .collect())
-}
-
-fn kernel(
-    loaded: &Loaded,
-    entry: Option<&Entry>,
-    id: Option<SymbolId>,
-    reach: Reach,
-) -> report::Kernel {
-    let object = &loaded.object;
-    let descriptor = id.and_then(|id| object.descriptor(&object.symbols[id]));
-    let number = |key: Key| entry.and_then(|entry| entry.number(key));
-    let sizes = descriptor.map(Descriptor::sizes).or(entry.and_then(Entry::sizes));
-    let mut seen = HashSet::new();
-    let children = reach.handles.iter().filter_map(|&id| loaded.handle(id).kernel(object));
-    report::Kernel {
-        name: printable(
-            id.map(|id| object.kernel_name(id))
-                .or(entry.map(|entry| &*entry.name))
-                .unwrap_or_default(),
-        ),
-        hidden: entry.is_none(),
-        private_segment_size: sizes.map(|sizes| sizes.private),
-        group_segment_size: sizes.map(|sizes| sizes.group),
-        kernarg_segment_size: number(Key::KernargSize).or(descriptor.map(Descriptor::kernarg_size)),
-        wavefront_size: descriptor.map(Descriptor::wave_size).or(number(Key::WaveSize)),
-        sgpr_count: number(Key::Sgprs),
-        vgpr_count: number(Key::Vgprs),
-        dynamic_stack: descriptor.is_some_and(Descriptor::has_dynamic_stack),
-        inputs: descriptor.map(Descriptor::inputs).unwrap_or_default(),
-        enqueues: children
-            .filter(|&id| seen.insert(id))
-            .map(|id| printable(object.kernel_name(id)))
-            .collect(),
-        enqueues_unknown: reach.unknown.map(|why| why.to_string()),
+fn kernels(loaded: &Loaded, selection: &Selection) -> Result<Vec<report::Kernel>> {
+    let (object, mut graph) = (&loaded.object, Graph::new(loaded)?);
+    // Every kernel may reach every handle, which would make the report the square of the object.
+    let mut room = Some((4 << 20) + object.elf.bytes.len() * MAX_GRAPH_EXPANSION);
+    let mut kernels = Vec::new();
+    for (mut kernel, descriptor) in report::kernels(loaded, selection) {
+        let (reach, mut seen) = (graph.reach(descriptor), HashSet::new());
+        let children = reach.handles.iter().filter_map(|&id| loaded.handle(id).kernel(object));
+        for name in children.filter(|&id| seen.insert(id)).map(|id| object.kernel_name(id)) {
+            room = room.and_then(|room| room.checked_sub(name.len() + 2 * size_of::<String>()));
+            kernel.enqueues.extend(room.map(|_| printable(name)));
+        }
+        kernel.enqueues_unknown = match reach.unknown {
+            None if kernel.enqueues.len() < seen.len() => {
+                Some("the graph is past the limit for the object's size".into())
+            }
+            unknown => unknown.map(|why| why.to_string()),
+        };
+        kernels.push(kernel);
     }
+    Ok(kernels)
 }

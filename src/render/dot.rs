@@ -3,21 +3,24 @@
 use std::io::{self, Write};
 
 use hashbrown::HashSet;
+use md5::{Digest, Md5};
 
+use super::page::shortened;
 use super::summary::Summary;
+use crate::bytes::demangle::readable;
 
 pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     writeln!(out, "digraph enqueues {{\n  rankdir=LR;\n  node [shape=box];")?;
     for (number, object) in summary.code_objects().enumerate() {
         // Nodes are global, and the objects of a bundle have the same kernels.
         let prefix = if number == 0 { String::new() } else { format!("{}:", number + 1) };
-        let node = |name: &str| quoted(&format!("{prefix}{name}"));
-        writeln!(out, "  subgraph cluster_{number} {{\n    label={};", quoted(&object.path))?;
+        let node = |name: &str| identifier(&format!("{prefix}{name}"));
+        writeln!(out, "  subgraph cluster_{number} {{\n    label={};", label(&object.path))?;
         let mut seen = HashSet::new();
         for kernel in object.kernels.iter().filter(|kernel| seen.insert(&kernel.name)) {
             let (from, style) =
                 (node(&kernel.name), if kernel.hidden { ", style=rounded" } else { "" });
-            writeln!(out, "    {from} [label={}{style}];", quoted(&kernel.name))?;
+            writeln!(out, "    {from} [label={}{style}];", label(&readable(&kernel.name)))?;
             for child in &kernel.enqueues {
                 writeln!(out, "    {from} -> {};", node(child))?;
             }
@@ -26,7 +29,7 @@ pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
                 writeln!(
                     out,
                     "    {unknown} [label={}, shape=plaintext];",
-                    quoted(&format!("unknown: {why}"))
+                    label(&format!("unknown: {why}"))
                 )?;
                 writeln!(out, "    {from} -> {unknown} [style=dashed];")?;
             }
@@ -34,6 +37,20 @@ pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
         writeln!(out, "  }}")?;
     }
     writeln!(out, "}}")
+}
+
+/// Graphviz takes no string of over 16 KiB, and no node that is very wide.
+const LONGEST: usize = 200;
+
+fn identifier(name: &str) -> String {
+    match name.len() > LONGEST {
+        true => format!("\"{:x}\"", u128::from_be_bytes(Md5::digest(name).into())),
+        false => quoted(name),
+    }
+}
+
+fn label(text: &str) -> String {
+    quoted(&shortened(text, LONGEST).replace('&', "&amp;"))
 }
 
 fn quoted(text: &str) -> String {

@@ -13,14 +13,20 @@ pub(crate) enum Command {
     Patch,
     Verify,
     Inspect,
+    /// `inspect --summary`.
+    Summary,
 }
 
 #[derive(Serialize)]
-struct Root<'r> {
+struct Root<'r, S> {
     schema: u32,
     objects: Vec<JsonObject<'r>>,
     failures: &'r [Failure],
     skipped: AllSkipped<'r>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excepted: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<S>,
 }
 
 #[derive(Serialize)]
@@ -46,7 +52,18 @@ struct JsonObject<'r> {
 }
 
 pub(crate) fn write(out: &mut dyn Write, summary: &Summary, command: Command) -> io::Result<()> {
+    write_with(out, summary, command, None::<()>)
+}
+
+pub(super) fn write_with(
+    out: &mut dyn Write,
+    summary: &Summary,
+    command: Command,
+    overview: Option<impl Serialize>,
+) -> io::Result<()> {
     let root = Root {
+        excepted: Some(summary.excepted).filter(|&count| count != 0),
+        summary: overview,
         schema: 1,
         objects: summary.objects().map(|one| object(one, command)).collect(),
         failures: &summary.failures,
@@ -67,8 +84,9 @@ fn object(object: &Object, command: Command) -> JsonObject<'_> {
         code_object_version: object.code_object_version,
         changed: (command == Command::Patch).then_some(object.changed),
         kernels: (command == Command::Inspect).then_some(&object.kernels),
-        handles: (command != Command::Verify).then_some(&object.handles),
-        findings: (command != Command::Inspect || !object.findings.is_empty())
-            .then_some(&object.findings),
+        handles: matches!(command, Command::Patch | Command::Inspect).then_some(&object.handles),
+        findings: (matches!(command, Command::Patch | Command::Verify)
+            || !object.findings.is_empty())
+        .then_some(&object.findings),
     }
 }

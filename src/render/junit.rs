@@ -7,7 +7,6 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::summary::Summary;
 use super::text;
-use crate::diagnostic::Severity;
 use crate::report::{Finding, Object};
 
 type Xml<'w> = Writer<&'w mut dyn Write>;
@@ -45,7 +44,7 @@ pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
 }
 
 fn first_error(object: &Object) -> Option<&Finding> {
-    object.findings.iter().find(|finding| finding.severity == Severity::Error)
+    object.findings.iter().find(|finding| finding.fails())
 }
 
 fn test_case(
@@ -60,7 +59,7 @@ fn test_case(
 
 fn findings(xml: &mut Xml, object: &Object) -> io::Result<()> {
     let mut lines = Vec::new();
-    text::findings(&mut anstream::StripStream::new(&mut lines), object)?;
+    text::findings(&mut anstream::StripStream::new(&mut lines), [object])?;
     let element = match first_error(object) {
         Some(error) => xml
             .create_element("failure")

@@ -3,40 +3,57 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::summary::{FileReport, Summary};
+use super::text;
 use crate::diagnostic::{Rule, RuleText};
 use crate::report::{Finding, Object};
 
+#[derive(Serialize)]
+struct Log<'s> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<'s>; 1],
+}
+
+#[derive(Serialize)]
+struct Run<'s> {
+    tool: Value,
+    invocations: Value,
+    #[serde(serialize_with = "results")]
+    results: &'s Summary,
+}
+
 pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    let mut results = Vec::new();
-    for file in &summary.files {
-        for object in &file.report.objects {
-            results.extend(object.findings.iter().map(|finding| result(file, object, finding)));
-        }
-    }
     let notifications: Vec<_> = (summary.failures.iter())
         .map(|failure| json!({"level": "error", "message": message(&failure.to_string())}))
         .collect();
-    let log = json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {
-                "name": "kdbind",
-                "version": env!("CARGO_PKG_VERSION"),
-                "rules": Rule::ALL.iter().map(|rule| describe(rule.text())).collect::<Vec<Value>>(),
-            }},
-            "invocations": [{
-                "executionSuccessful": notifications.is_empty(),
-                "toolExecutionNotifications": notifications,
-            }],
-            "results": results,
-        }],
-    });
+    let rules: Vec<_> = Rule::ALL.iter().map(|rule| describe(rule.text())).collect();
+    let run = Run {
+        tool: json!({"driver": {"name": "kdbind", "version": env!("CARGO_PKG_VERSION"), "rules": rules}}),
+        invocations: json!([{"executionSuccessful": notifications.is_empty(), "toolExecutionNotifications": notifications}]),
+        results: summary,
+    };
+    let log = Log {
+        schema: "https://json.schemastore.org/sarif-2.1.0.json",
+        version: "2.1.0",
+        runs: [run],
+    };
     serde_json::to_writer_pretty(&mut *out, &log)?;
     writeln!(out)
+}
+
+/// One at a time, since each takes far more memory than its finding.
+fn results<S: Serializer>(summary: &&Summary, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(summary.files.iter().flat_map(|file| {
+        file.report
+            .objects
+            .iter()
+            .flat_map(move |object| object.findings.iter().map(move |it| result(file, object, it)))
+    }))
 }
 
 fn describe(rule: &RuleText) -> Value {
@@ -53,20 +70,30 @@ fn describe(rule: &RuleText) -> Value {
 }
 
 fn result(file: &FileReport, object: &Object, finding: &Finding) -> Value {
-    let binary =
-        json!({"artifactLocation": {"uri": uri(file.path.as_os_str().as_encoded_bytes())}});
+    // GitHub shows no result without a line.
+    let binary = location(file.path.as_os_str().as_encoded_bytes(), 1);
     let mut result = json!({
         "ruleId": finding.rule,
         "level": finding.severity.name(),
-        "message": message(&format!("{}: {}", object.path, finding.message)),
+        "message": message(&format!("{}: {}", object.path, text::message(finding))),
+        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
         "locations": [{"physicalLocation": binary, "logicalLocations": [{"name": object.path, "kind": "module"}]}],
     });
     // A viewer shows a result at its first location, and only source code has a line to show.
     if let Some(source) = &finding.source {
         result["relatedLocations"] = json!([{"physicalLocation": binary}]);
-        result["locations"][0]["physicalLocation"] = json!({"artifactLocation": {"uri": uri(source.file.as_bytes())}, "region": {"startLine": source.line}});
+        result["locations"][0]["physicalLocation"] = location(source.file.as_bytes(), source.line);
+    }
+    if finding.is_in_baseline {
+        result["baselineState"] = json!("unchanged");
+        result["suppressions"] = json!([{"kind": "external"}]);
     }
     result
+}
+
+fn location(path: &[u8], line: u64) -> Value {
+    let region = json!({"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1});
+    json!({"artifactLocation": {"uri": uri(path.strip_prefix(b"./").unwrap_or(path))}, "region": region})
 }
 
 /// In a SARIF message, brackets make links and braces make placeholders.

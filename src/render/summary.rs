@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use crate::bytes::name::printable_path;
-use crate::diagnostic::Severity;
-use crate::report::{Object, Report, Skipped};
+use crate::report::{Finding, Fingerprints, Object, Report, Skipped};
 
 /// A file that could not be handled at all, and why.
 #[derive(Serialize)]
@@ -22,10 +21,18 @@ pub(crate) struct Summary {
     pub skipped_files: Vec<Skipped>,
     /// Directories that were named, and have no code.
     pub bare_folders: Vec<Skipped>,
+    /// The findings that an exception has taken away.
+    pub excepted: usize,
+    /// Only one PATH was named.
+    pub has_one_root: bool,
 }
 
 pub(crate) struct FileReport {
     pub path: std::path::PathBuf,
+    /// The path as text.
+    pub name: String,
+    /// Its path in the folder that was named, or else its own name. Empty for standard input.
+    pub within: String,
     /// Its objects' paths start with the file's.
     pub report: Report,
     /// False for what is wrong with all the files of a PATH together.
@@ -37,7 +44,7 @@ impl FileReport {
         let name = printable_path(&path);
         report.objects.iter_mut().for_each(|object| object.path.insert_str(0, &name));
         report.skipped_parts.iter_mut().for_each(|part| part.path.insert_str(0, &name));
-        Self { path, report, is_file: true }
+        Self { path, name, within: String::new(), report, is_file: true }
     }
 }
 
@@ -51,11 +58,13 @@ impl Summary {
         self.objects().filter(|object| object.target.is_some())
     }
 
-    pub fn count(&self, severity: Severity) -> usize {
-        self.objects()
-            .flat_map(|object| &object.findings)
-            .filter(|finding| finding.severity == severity)
-            .count()
+    pub fn give_fingerprints(&mut self) {
+        let mut fingerprints = Fingerprints::default();
+        self.files.iter_mut().for_each(|file| fingerprints.give(&mut file.report, &file.within));
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.objects().flat_map(|object| &object.findings)
     }
 
     pub fn skipped(&self) -> impl Iterator<Item = &Skipped> {

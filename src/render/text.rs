@@ -1,29 +1,51 @@
 //! The text of `verify` and `patch`. Findings have colour, which the stream may strip.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
+use hashbrown::HashSet;
 
 use super::summary::{FileReport, Summary};
-use crate::bytes::name::{counted, printable_path};
+use crate::bytes::demangle::readable;
+use crate::bytes::name::{Quoted, counted, printable};
 use crate::diagnostic::{Rule, Severity};
 use crate::report::{Finding, HandleState, Object};
 
-/// `PATH: error[RULE]: MESSAGE`, and the cure on a line of its own.
-pub(crate) fn findings(out: &mut dyn Write, object: &Object) -> io::Result<()> {
-    for finding in &object.findings {
-        let style = match finding.severity {
-            Severity::Error => AnsiColor::Red.on_default().bold(),
-            Severity::Warning => AnsiColor::Yellow.on_default().bold(),
-        };
-        let (path, severity, rule) = (&object.path, finding.severity.name(), finding.rule);
-        write!(out, "{path}: {style}{severity}[{rule}]{style:#}: {}", finding.message)?;
-        if let Some(source) = &finding.source {
-            write!(out, " ({source})")?;
+/// `PATH: error[RULE]: MESSAGE` for each that no baseline has, and each cure once, on a line of its own.
+pub(crate) fn findings<'o>(
+    out: &mut dyn Write,
+    objects: impl IntoIterator<Item = &'o Object>,
+) -> io::Result<()> {
+    let mut cures = HashSet::new();
+    for object in objects {
+        for finding in object.findings.iter().filter(|finding| !finding.is_in_baseline) {
+            let style = match finding.severity {
+                Severity::Error => AnsiColor::Red.on_default().bold(),
+                Severity::Warning => AnsiColor::Yellow.on_default().bold(),
+            };
+            let (path, severity, rule) = (&object.path, finding.severity.name(), finding.rule);
+            write!(out, "{path}: {style}{severity}[{rule}]{style:#}: {}", message(finding))?;
+            finding.source.iter().try_for_each(|source| write!(out, " ({source})"))?;
+            writeln!(out)?;
+            if cures.insert((rule, finding.cure)) {
+                writeln!(out, "  cure: {}", finding.cure)?;
+            }
         }
-        writeln!(out, "\n  cure: {}", finding.cure)?;
     }
     Ok(())
+}
+
+/// With its subject demangled.
+pub(super) fn message(finding: &Finding) -> Cow<'_, str> {
+    match finding.subject.name().filter(|name| name.starts_with(b"_Z")) {
+        Some(name) => {
+            let plain = Quoted(readable(&printable(name)).as_bytes()).to_string();
+            finding.message.replace(&Quoted(name).to_string(), &plain).into()
+        }
+        None => (&finding.message).into(),
+    }
 }
 
 pub(crate) fn skipped(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
@@ -33,8 +55,26 @@ pub(crate) fn skipped(out: &mut dyn Write, summary: &Summary) -> io::Result<()> 
 }
 
 pub(crate) fn verify(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    summary.objects().try_for_each(|object| findings(out, object))?;
-    let (errors, warnings) = (summary.count(Severity::Error), summary.count(Severity::Warning));
+    findings(out, summary.objects())?;
+    let mut counts = BTreeMap::<_, usize>::new();
+    for finding in summary.findings().filter(|finding| !finding.is_in_baseline) {
+        *counts.entry((finding.severity.name(), finding.rule)).or_default() += 1;
+    }
+    for (index, (&(severity, rule), &count)) in counts.iter().enumerate() {
+        writeln!(
+            out,
+            "{}{rule}: {}",
+            if index == 0 { "\n" } else { "" },
+            counted(count, severity)
+        )?;
+    }
+    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
+        counts
+            .iter()
+            .filter(|((name, _), _)| *name == severity.name())
+            .map(|(_, count)| count)
+            .sum()
+    });
     write!(
         out,
         "{}: {}, {}",
@@ -70,7 +110,7 @@ fn patched_file(out: &mut dyn Write, file: &FileReport, is_dry_run: bool) -> io:
         };
         let is_done = !objects.iter().flat_map(|object| &object.findings).any(is_left);
         let outcome = if is_done { "nothing to bind" } else { "not patched" };
-        return writeln!(out, "{}: {outcome}", printable_path(&file.path));
+        return writeln!(out, "{}: {outcome}", file.name);
     }
     for object in objects.iter().filter(|object| object.changed) {
         let bound = || object.handles.iter().filter(|handle| handle.state == HandleState::Bound);
@@ -97,6 +137,12 @@ fn checked(summary: &Summary) -> String {
 /// Ends the line of totals.
 fn leftovers(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     for (count, noun, verb) in [
+        (
+            summary.findings().filter(|finding| finding.is_in_baseline).count(),
+            "finding",
+            "in the baseline",
+        ),
+        (summary.excepted, "finding", "excepted"),
         (summary.failures.len(), "file", "failed"),
         (summary.skipped_files.len(), "file", "skipped"),
         (summary.skipped_entries(), "container part", "skipped"),

@@ -34,7 +34,7 @@ impl Object {
     }
 
     pub(crate) fn at(place: &Place) -> Self {
-        Self { path: place.to_string(), ..Self::default() }
+        Self { path: place.to_string(), place: place.clone(), ..Self::default() }
     }
 }
 
@@ -74,6 +74,16 @@ impl Handle {
 impl Finding {
     pub(crate) fn new(fault: Fault, severity: Severity) -> Self {
         let (rule, cure) = (fault.rule.name(), fault.rule.text().cure);
-        Self { rule, severity, message: fault.message, cure, source: None }
+        let Fault { message, subject, .. } = fault;
+        Self {
+            rule,
+            severity,
+            message,
+            cure,
+            source: None,
+            fingerprint: String::new(),
+            subject,
+            is_in_baseline: false,
+        }
     }
 }

@@ -1,7 +1,15 @@
-//! What `patch`, `verify` and `inspect` find, as plain data.
+//! What `patch`, `verify`, `inspect` and `diff` find, as plain data.
 
 mod describe;
+mod difference;
+mod fingerprint;
+mod kernels;
+mod measure;
 mod model;
 
-pub(crate) use model::Skipped;
+pub use difference::{Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange};
+pub(crate) use fingerprint::Fingerprints;
+pub(crate) use kernels::kernels;
+pub(crate) use measure::{MEASURES, Measure};
+pub(crate) use model::{Extent, Skipped};
 pub use model::{Finding, Handle, HandleState, Kernel, Object, Report};

@@ -7,8 +7,11 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde::ser::{SerializeStruct, Serializer};
 
+use crate::abi::Releases;
 use crate::analysis::source_lines::Source;
-use crate::diagnostic::Severity;
+use crate::bytes::demangle::demangled;
+use crate::container::Place;
+use crate::diagnostic::{Severity, Subject};
 
 /// What one call found in one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -33,10 +36,7 @@ pub(crate) struct Skipped {
 impl Report {
     /// Whether any finding is an error.
     pub fn has_errors(&self) -> bool {
-        self.objects
-            .iter()
-            .flat_map(|object| &object.findings)
-            .any(|finding| finding.severity == Severity::Error)
+        self.objects.iter().flat_map(|object| &object.findings).any(Finding::fails)
     }
 }
 
@@ -59,6 +59,21 @@ pub struct Object {
     pub handles: Vec<Handle>,
     /// Given by `verify`. `patch` and `inspect` give their warnings here.
     pub findings: Vec<Finding>,
+    #[serde(skip)]
+    pub(crate) place: Place,
+    /// Given by `inspect`.
+    #[serde(skip)]
+    pub(crate) extent: Option<Box<Extent>>,
+}
+
+/// What the summary needs of a code object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Extent {
+    pub bytes: u64,
+    pub kernels: u64,
+    /// The bundle that it is in, or else its file.
+    pub choice: Place,
+    pub releases: Releases,
 }
 
 /// A kernel. Sizes are in bytes; a number is `None` where the file does not give it.
@@ -79,8 +94,24 @@ pub struct Kernel {
     pub wavefront_size: Option<u32>,
     /// Scalar registers.
     pub sgpr_count: Option<u32>,
-    /// Vector registers.
+    /// Vector registers. From gfx90a on, the accumulator registers are among them.
     pub vgpr_count: Option<u32>,
+    /// Accumulator registers.
+    pub agpr_count: Option<u32>,
+    /// Scalar registers that the compiler had to spill.
+    pub sgpr_spill_count: Option<u32>,
+    /// Vector registers that the compiler had to spill.
+    pub vgpr_spill_count: Option<u32>,
+    /// The most work-items in a work-group.
+    pub max_flat_workgroup_size: Option<u32>,
+    /// Its own instructions, without the functions that it calls.
+    pub code_size: Option<u32>,
+    /// The most waves that a SIMD holds at once.
+    pub occupancy: Option<u32>,
+    /// What keeps that below the GPU's most: `vgprs`, `sgprs`, `lds` or `workgroup`.
+    pub occupancy_limit: Option<&'static str>,
+    /// Whether it needs hostcall, and so PCIe atomics.
+    pub hostcall: Option<bool>,
     /// Its stack can outgrow `private_segment_size`.
     pub dynamic_stack: bool,
     /// What its descriptor enables, such as `dispatch_ptr`, `queue_ptr` and `workgroup_id_y`.
@@ -91,6 +122,13 @@ pub struct Kernel {
     pub enqueues_unknown: Option<String>,
 }
 
+impl Kernel {
+    /// Its name as C++ source has it, or as it is if it is not mangled. `None` if it cannot be read.
+    pub fn demangled_name(&self) -> Option<Cow<'_, str>> {
+        demangled(&self.name)
+    }
+}
+
 impl Serialize for Kernel {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
@@ -99,12 +137,16 @@ impl Serialize for Kernel {
             at_least: &'k [String],
         }
         let unknown = self.enqueues_unknown.as_deref();
-        let mut fields = serializer.serialize_struct("Kernel", 11 + unknown.iter().len())?;
+        let mut fields = serializer.serialize_struct("Kernel", 20 + unknown.iter().len())?;
         macro_rules! plain {
             ($($field:ident)*) => { $(fields.serialize_field(stringify!($field), &self.$field)?;)* };
         }
-        plain!(name hidden private_segment_size group_segment_size kernarg_segment_size);
-        plain!(wavefront_size sgpr_count vgpr_count dynamic_stack inputs);
+        plain!(name);
+        fields.serialize_field("demangled_name", &self.demangled_name())?;
+        plain!(hidden private_segment_size group_segment_size kernarg_segment_size);
+        plain!(wavefront_size sgpr_count vgpr_count agpr_count sgpr_spill_count vgpr_spill_count);
+        plain!(max_flat_workgroup_size code_size occupancy occupancy_limit hostcall);
+        plain!(dynamic_stack inputs);
         // Null rather than a list that may be short, so that no script takes it for complete.
         fields.serialize_field("enqueues", &unknown.is_none().then_some(&self.enqueues))?;
         if let Some(reason) = unknown {
@@ -168,6 +210,18 @@ pub struct Finding {
     pub message: String,
     /// What to do about it.
     pub cure: &'static str,
-    /// The block of the handle that it is about, if the object has debug information.
+    /// The line that it is about, such as a handle's block, if the object has debug information.
     pub source: Option<Source>,
+    /// Tells it from the others of its report, and stays the same from one build to the next.
+    pub fingerprint: String,
+    #[serde(skip)]
+    pub(crate) subject: Subject,
+    #[serde(rename = "baseline", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_in_baseline: bool,
+}
+
+impl Finding {
+    pub(crate) fn fails(&self) -> bool {
+        self.severity == Severity::Error && !self.is_in_baseline
+    }
 }

@@ -7,10 +7,6 @@ use crate::code_object::Kernel;
 use crate::code_object::metadata::Key;
 use crate::diagnostic::{Fault, Rule, fault};
 
-pub(super) fn wave_scratch(descriptor: Descriptor) -> u64 {
-    u64::from(descriptor.sizes().private) * u64::from(descriptor.wave_size())
-}
-
 /// What the descriptor alone shows.
 pub(super) fn of_descriptor(
     name: Quoted,
@@ -20,7 +16,7 @@ pub(super) fn of_descriptor(
     let (lds, most_lds, lanes) =
         (descriptor.sizes().group, gpu.lds_kib * 1024, descriptor.wave_size());
     let (scratch, most_scratch, gpu_name) =
-        (wave_scratch(descriptor), gpu.most_wave_scratch(), gpu.name);
+        (descriptor.wave_scratch(), gpu.most_wave_scratch(), gpu.name);
     let faults = [
         (lds > most_lds).then(|| fault!(LdsTooLarge, "kernel {name} needs {lds} bytes of LDS, and {gpu_name} has {most_lds}")),
         (scratch > most_scratch).then(|| {

@@ -75,6 +75,7 @@ fn is_needed(object: &CodeObject, kernel: &Kernel, key: Key) -> bool {
         Key::GroupSize => descriptor().is_none_or(|it| it.sizes().group != 0),
         Key::PrivateSize => descriptor().is_none_or(|it| it.sizes().private != 0),
         Key::KernargAlign
+        | Key::RequiredSize
         | Key::WaveSize
         | Key::Sgprs
         | Key::Vgprs

@@ -20,6 +20,7 @@ mod spread;
 mod targets;
 
 pub use options::VerifyOptions;
+pub(crate) use options::rule_or_warnings;
 pub(crate) use spread::Spread;
 
 use hashbrown::HashSet;
@@ -187,7 +188,7 @@ impl Verifier {
         is_unread && self.policy.severity(fault) != Some(Severity::Error)
     }
 
-    fn of_whole_file(&self, faults: impl IntoIterator<Item = Fault>) -> Report {
+    pub fn of_whole_file(&self, faults: impl IntoIterator<Item = Fault>) -> Report {
         let mut report = Report::default();
         self.add_containers(
             &mut report.objects,

@@ -38,6 +38,13 @@ impl Default for VerifyOptions<'_> {
     }
 }
 
+const WARNINGS: &str = "warnings";
+
+/// `None` stands for all warnings.
+pub(crate) fn rule_or_warnings(name: &str) -> Result<Option<Rule>> {
+    (!name.eq_ignore_ascii_case(WARNINGS)).then(|| Rule::by_name(name)).transpose()
+}
+
 pub(super) struct Policy {
     /// By rule. `None` is off.
     severities: Vec<Option<Severity>>,
@@ -49,15 +56,8 @@ pub(super) struct Policy {
 
 impl Policy {
     pub fn new(options: &VerifyOptions) -> Result<Self> {
-        const WARNINGS: &str = "warnings";
         let invalid = |text: String| Error::new(ErrorKind::InvalidOption, text);
-        // `None` stands for all warnings.
-        let rules = |names: &[String]| -> Result<Vec<_>> {
-            let is_rule = |name: &&str| !name.eq_ignore_ascii_case(WARNINGS);
-            list::items(names)
-                .map(|name| Some(name).filter(is_rule).map(Rule::by_name).transpose())
-                .collect()
-        };
+        let rules = |names| list::items(names).map(rule_or_warnings).collect::<Result<Vec<_>>>();
         let (allowed, denied) = (rules(&options.allow)?, rules(&options.deny)?);
         if let Some(both) = allowed.iter().find(|rule| denied.contains(rule)) {
             return Err(invalid(format!(

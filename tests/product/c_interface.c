@@ -116,7 +116,11 @@ static void nulls(void) {
 
 static void reports(void) {
   kdbind_result *patched = patch("enqueue.hsaco", NULL), *verified = verify("enqueue.hsaco", NULL);
-  printf("[%s, %s]", kdbind_result_report(patched), kdbind_result_report(verified));
+  file in = load("version3.ccob");
+  kdbind_result *inspected = kdbind_inspect(in.data, in.size, OPTIONS("--target", "gfx1030"));
+  printf("[%s, %s, %s]", kdbind_result_report(patched), kdbind_result_report(verified),
+         kdbind_result_report(inspected));
+  passes(inspected);
   kdbind_result_free(patched);
   kdbind_result_free(verified);
 }

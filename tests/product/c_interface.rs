@@ -117,7 +117,10 @@ fn reports_are_the_json_of_the_command_line() {
     let scratch = samples();
     let patch = scratch.shell("kdbind patch - --format json < enqueue.hsaco 2>&1 >/dev/null");
     let verify = scratch.shell("kdbind verify - --format json < enqueue.hsaco");
+    let inspect = scratch.shell("kdbind inspect - --format json --target gfx1030 < version3.ccob");
     for ran in passes("reports") {
+        assert_eq!(ran.json()[2]["objects"], inspect.json()["objects"]);
+        assert_eq!(ran.json()[2]["objects"][0]["target"], "gfx1030");
         assert_eq!(ran.json()[0]["objects"], patch.json()["objects"]);
         assert_eq!(ran.json()[1]["objects"], verify.json()["objects"]);
         assert_eq!(ran.json()[0]["objects"][0]["handles"][2]["state"], "bound");

@@ -1,5 +1,7 @@
 //! Makes code objects with any layout and any number of handles.
 
+use std::cell::RefCell;
+
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug)]
@@ -33,6 +35,19 @@ impl Recipe {
             order: (0..7).collect(),
             edit: |_, _| {},
         }
+    }
+
+    /// One kernel for each map, whose keys replace or add to the usual ones.
+    pub fn with_kernels(mach: u8, kernels: &[Value]) -> Vec<u8> {
+        thread_local!(static KERNELS: RefCell<Vec<Value>> = const { RefCell::new(Vec::new()) });
+        KERNELS.set(kernels.to_vec());
+        let edit = |index: usize, note: &mut Value| {
+            let keys = KERNELS.with_borrow(|kernels| kernels[index].as_object().unwrap().clone());
+            note["amdhsa.kernels"][0].as_object_mut().unwrap().extend(keys);
+        };
+        let mut bytes = Self { edit, ..Self::plain(kernels.len()) }.build();
+        bytes[48] = mach;
+        bytes
     }
 
     pub fn build(&self) -> Vec<u8> {

@@ -15,7 +15,7 @@ const ROWS: [&[&str]; 13] = [
     &["loader"],
     &["analysis"],
     &["report"],
-    &["patch", "verify", "inspect"],
+    &["patch", "verify", "inspect", "diff"],
     &["render", "flags"],
     &["ffi", "cli"],
     &["fuzzing"],

@@ -9,8 +9,18 @@ use std::os::unix::process::ExitStatusExt;
 
 use crate::support::{KDBIND, Ran, Scratch, sample};
 
-const COMMANDS: [&str; 9] =
-    ["patch", "verify", "inspect", "extract", "link", "shim", "explain", "completions", "man"];
+const COMMANDS: [&str; 10] = [
+    "patch",
+    "verify",
+    "inspect",
+    "diff",
+    "extract",
+    "link",
+    "shim",
+    "explain",
+    "completions",
+    "man",
+];
 
 /// Stands in for `ld.lld INPUT -o OUTPUT`.
 const COPY: &str = r#"rm -f "$3"; cat "$1" > "$3""#;

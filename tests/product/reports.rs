@@ -15,16 +15,55 @@ fn hostile() -> Scratch {
 }
 
 #[test]
-fn a_finding_is_one_line_and_then_the_cure() {
-    let ran =
-        Scratch::with(&["query.hsaco"]).kdbind("verify query.hsaco --allow handle-unused").exits(1);
+fn a_finding_is_one_line_with_each_cure_once_and_a_count_for_each_rule() {
+    let ran = Scratch::with(&["query.hsaco", "enqueue.hsaco"])
+        .kdbind("verify query.hsaco enqueue.hsaco")
+        .exits(1);
     let lines: Vec<&str> = ran.stdout.lines().collect();
-    assert_eq!(lines.len(), 3);
     assert!(lines[0].starts_with(
         "query.hsaco: error[handle-unbound]: handle '__k_block_invoke_kernel.runtime.handle'"
     ));
-    assert!(lines[1].starts_with("  cure: Run `kdbind patch`"));
-    assert_eq!(lines[2], "1 code object in 1 file: 1 error, 0 warnings");
+    assert!(
+        lines[1].starts_with("  cure: Run `kdbind patch`")
+            && lines[3].starts_with("  cure: Remove")
+    );
+    assert!(
+        lines[4..7].iter().all(|line| line.starts_with("enqueue.hsaco: error[handle-unbound]"))
+    );
+    assert_eq!(
+        lines[7..],
+        [
+            "",
+            "handle-unbound: 4 errors",
+            "handle-unused: 1 warning",
+            "2 code objects in 2 files: 4 errors, 1 warning"
+        ]
+    );
+}
+
+#[test]
+fn text_has_names_demangled_and_json_as_they_are() {
+    let verify = |format| {
+        Scratch::with(&["demo-1.1.hipfb"])
+            .kdbind(&format!("verify . --deny register-spills --format {format}"))
+    };
+    verify("text").prints("kernel 'demo::reverse(float volatile*)' spills 38 VGPRs");
+    verify("json").prints("kernel '_ZN4demo7reverseEPVf' spills");
+}
+
+#[test]
+fn a_usage_error_passes_on_no_control_character() {
+    let shown = Scratch::new().on_terminal(80, "verify --\x1b]0;title\x07");
+    assert!(shown.contains("--\\x1b]0;title\\x07") && !shown.contains("\x1b]"), "{shown}");
+}
+
+#[test]
+fn completions_offer_the_rules() {
+    Scratch::new()
+        .kdbind("completions bash")
+        .exits(0)
+        .prints("handle-unbound handle-orphan")
+        .prints("gfx942");
 }
 
 #[test]
@@ -32,7 +71,9 @@ fn no_format_passes_on_a_control_character() {
     let scratch = hostile();
     for (command, formats) in [
         ("verify", "text json sarif junit"),
-        ("inspect", "text json dot"),
+        ("inspect", "text json dot markdown"),
+        ("inspect --summary", "text json markdown"),
+        ("inspect --top 9", "text markdown"),
         ("patch --dry-run", "text json"),
     ] {
         for format in formats.split(' ') {
@@ -62,7 +103,7 @@ fn json_follows_the_schema() {
             project("testdata").display()
         ))
         .exits(0);
-    for command in ["verify", "inspect", "patch"] {
+    for command in ["verify", "inspect", "inspect --summary", "patch"] {
         let mut json =
             scratch.kdbind(&format!("{command} tree missing --format json")).exits(2).json();
         validator.validate(&json).unwrap_or_else(|error| panic!("{command}: {error}"));
@@ -91,6 +132,17 @@ fn sarif_has_the_rule_the_line_and_the_file() {
     assert_eq!(
         result["relatedLocations"][0]["physicalLocation"]["artifactLocation"]["uri"],
         "tree/a%20%1B%3C%26%22.hsaco"
+    );
+    let log = Scratch::with(&["query.hsaco"]).kdbind("verify . --format sarif").json();
+    let result = &log["runs"][0]["results"][0];
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(
+        (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
+        (&"query.hsaco".into(), &1.into())
+    );
+    assert_eq!(
+        result["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap().len(),
+        32
     );
 }
 

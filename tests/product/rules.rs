@@ -103,10 +103,22 @@ fn allow_and_deny_decide_the_exit_code() {
 }
 
 #[test]
+fn an_exception_that_matches_nothing() {
+    let [unused, used] = ["handle-orphan", "handle-unbound"].map(|rule| {
+        let scratch = Scratch::with(&["query.hsaco"]);
+        scratch.write("kdbind.toml", format!("[[exception]]\nrule = '{rule}'"));
+        scratch.kdbind("verify query.hsaco").stdout
+    });
+    let words = |text| Vec::from_iter(str::split(text, ['[', ']']));
+    assert_found("exception-unused", &words(&unused), &words(&used));
+}
+
+#[test]
 fn every_rule_is_explained_and_is_tripped_by_a_case() {
     let families =
         [handles::CASES, loading::CASES, metadata::CASES, launches::CASES, containers::CASES];
     families.concat().iter().for_each(|case| case());
+    an_exception_that_matches_nothing();
     let scratch = Scratch::new();
     let listed = scratch.kdbind("explain").exits(0).stdout;
     let rules =

@@ -111,6 +111,33 @@ impl Scratch {
         self.run(KDBIND, arguments)
     }
 
+    /// What a terminal of that width gets, without its carriage returns.
+    pub fn on_terminal(&self, width: u16, arguments: &str) -> String {
+        use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
+        let screen =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        unlockpt(&screen).unwrap();
+        let size =
+            rustix::termios::Winsize { ws_row: 24, ws_col: width, ws_xpixel: 0, ws_ypixel: 0 };
+        rustix::termios::tcsetwinsize(&screen, size).unwrap();
+        let name = ptsname(&screen, []).unwrap().into_string().unwrap();
+        let terminal = || fs::File::options().write(true).open(&name).unwrap();
+        let mut command = self.command(KDBIND);
+        command
+            .args(arguments.split(' '))
+            .env("TERM", "xterm")
+            .env_remove("NO_COLOR")
+            .stdout(terminal())
+            .stderr(terminal());
+        let mut child = command.spawn().unwrap();
+        drop(command);
+        let mut shown = Vec::new();
+        // It ends with an error when the program has closed the terminal.
+        let _ = std::io::Read::read_to_end(&mut fs::File::from(screen), &mut shown);
+        child.wait().unwrap();
+        String::from_utf8(shown).unwrap().replace('\r', "")
+    }
+
     /// Runs a script in which `kdbind` is the program under test.
     pub fn shell(&self, script: &str) -> Ran {
         let bin = Path::new(KDBIND).parent().unwrap().display();

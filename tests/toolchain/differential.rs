@@ -95,7 +95,9 @@ impl Subject {
         scratch.write("original", sample(self.name));
         // A flip can make a sound object for another GPU or a later ROCm, so name the ones in use.
         let machine = format!("--rocm {} --expect-target {}", RELEASE.version, self.gpu);
-        let ran = scratch.kdbind(&format!("verify k --format json {machine} {options}"));
+        // OpenCL loses a kernel that the metadata does not list, although plain HSA would not.
+        let ran = scratch
+            .kdbind(&format!("verify k --format json --deny kernel-unlisted {machine} {options}"));
         match ran.status.code() {
             Some(0) => None,
             Some(1 | 2) => {

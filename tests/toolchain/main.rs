@@ -18,6 +18,7 @@ mod hosts;
 mod linker_scripts;
 mod lld;
 mod loader;
+mod occupancy;
 mod oracle;
 mod program_binary;
 mod recipes;

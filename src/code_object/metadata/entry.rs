@@ -32,12 +32,14 @@ pub(crate) enum Key {
     Symbol,
     Handle,
     Arguments,
+    /// Only its presence is kept.
+    RequiredSize,
 }
 
 pub(super) const NUMBERS: usize = Key::Name as usize;
 
 impl Key {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::KernargSize,
         Self::KernargAlign,
         Self::GroupSize,
@@ -53,6 +55,7 @@ impl Key {
         Self::Symbol,
         Self::Handle,
         Self::Arguments,
+        Self::RequiredSize,
     ];
 
     pub const fn spelling(self, format: Format) -> &'static str {
@@ -73,6 +76,7 @@ impl Key {
             Self::Symbol => (".symbol", "Name"),
             Self::Handle => (".device_enqueue_symbol", "RuntimeHandle"),
             Self::Arguments => (".args", "Args"),
+            Self::RequiredSize => (".reqd_workgroup_size", "ReqdWorkGroupSize"),
         };
         match format {
             Format::MessagePack => message_pack,
@@ -83,9 +87,12 @@ impl Key {
     /// By LLVM. A runtime needs fewer.
     pub fn is_required(self, format: Format) -> bool {
         match self {
-            Self::Handle | Self::Arguments | Self::Agprs | Self::SgprSpills | Self::VgprSpills => {
-                false
-            }
+            Self::Handle
+            | Self::Arguments
+            | Self::RequiredSize
+            | Self::Agprs
+            | Self::SgprSpills
+            | Self::VgprSpills => false,
             Self::Sgprs | Self::Vgprs => format == Format::MessagePack,
             _ => true,
         }

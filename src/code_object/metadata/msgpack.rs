@@ -200,6 +200,7 @@ impl<'a> Walk<'a> {
             Key::Name => &mut entry.name,
             Key::Symbol => &mut entry.symbol,
             Key::Handle => &mut entry.handle,
+            Key::RequiredSize => return self.value(3).and_then(|_| entry.meet(key, true)),
             Key::Arguments => {
                 let arguments = self.arguments()?;
                 entry.meet(key, arguments.is_some())?;

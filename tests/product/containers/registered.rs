@@ -25,12 +25,10 @@ fn each_bundle_is_held_to_what_its_own_constructor_registers() {
 
 /// With one kernel for each name, whose symbol does not matter here.
 fn with_kernels(mach: u8, names: &[String]) -> Vec<u8> {
-    thread_local!(static NAMES: std::cell::RefCell<Vec<String>> = const { std::cell::RefCell::new(Vec::new()) });
-    NAMES.set(names.to_vec());
-    let edit = |note: usize, value: &mut serde_json::Value| {
-        value["amdhsa.kernels"][0][".name"] = NAMES.with_borrow(|names| names[note].clone()).into();
-    };
-    with(&Recipe { edit, ..Recipe::plain(names.len()) }.build(), 48, 1, mach.into())
+    Recipe::with_kernels(
+        mach,
+        &Vec::from_iter(names.iter().map(|name| serde_json::json!({".name": name}))),
+    )
 }
 
 fn compared(first: &[String], second: &[String]) -> Vec<String> {

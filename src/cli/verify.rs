@@ -1,27 +1,60 @@
-//! `kdbind verify` and `kdbind inspect`.
+//! `kdbind verify`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::arguments::{Inspect, InspectFormat, Verify, VerifyFormat};
+use super::arguments::{Verify, VerifyFormat};
 use super::batch::{self, Stop, Task};
 use super::console::{self, Stream};
 use super::contents::Contents;
+use super::exceptions::is_match;
 use super::inputs::{Inputs, Origin, Sameness};
 use super::problem::{Problem, Status};
 use super::progress::Progress;
-use crate::container::Input;
+use super::{baseline, configuration};
+use crate::bytes::context::Context;
+use crate::bytes::pattern::PathPattern;
+use crate::container::{EXCLUDED, Input};
 use crate::render::summary::{FileReport, Summary};
-use crate::render::{dot, json, junit, sarif, table, text};
+use crate::render::{json, junit, sarif, text};
 use crate::report::Report;
 use crate::verify::{Spread, Verifier};
 
-pub(super) fn verify(arguments: Verify) -> Result<Status, Problem> {
-    let Verify { paths, against, rules, format, verbose, limits } = arguments;
+pub(super) fn run(flags: Verify) -> Result<Status, Problem> {
+    let (settings, exceptions) = configuration::apply(flags)?;
+    let Verify { paths, against, rules, exclude, baseline, format, verbose, limits, .. } = settings;
     let verifier = Verifier::new(&rules.options(&limits))?;
+    let baseline = baseline.as_deref().map(baseline::Baseline::read).transpose()?;
+
+    let (mut summary, status) =
+        check(paths, against.as_deref(), &exclude, &verifier, &limits.context())?;
+    exceptions.apply(&mut summary, &verifier);
+    summary.give_fingerprints();
+    baseline.iter().for_each(|baseline| baseline.mark(&mut summary));
+
+    let (output, format) = (Stream::Output, format.unwrap_or(VerifyFormat::Text));
+    if verbose {
+        console::list_skipped(&summary, matches!(format, VerifyFormat::Text))?;
+    }
+    match format {
+        VerifyFormat::Text => output.print_styled(|out| text::verify(out, &summary)),
+        VerifyFormat::Json => output.print(|out| json::write(out, &summary, json::Command::Verify)),
+        VerifyFormat::Sarif => output.print(|out| sarif::write(out, &summary)),
+        VerifyFormat::Junit => output.print(|out| junit::write(out, &summary)),
+    }?;
+    Ok(status.max(batch::status_of(&summary)))
+}
+
+fn check(
+    paths: Vec<PathBuf>,
+    against: Option<&Path>,
+    excluded: &[PathPattern],
+    verifier: &Verifier,
+    context: &Context,
+) -> Result<(Summary, Status), Problem> {
     let unshown = Progress::new(0);
     let mut inputs = Inputs::find(&paths, Sameness::Contents);
-    let original = match against.as_deref() {
+    let original = match against {
         None => Original::None,
         Some(tree) if tree.is_dir() => {
             inputs.expect_twins(tree);
@@ -30,8 +63,11 @@ pub(super) fn verify(arguments: Verify) -> Result<Status, Problem> {
         Some(file) => Original::File(file, Box::new(Contents::open(file, &unshown)?)),
     };
     let spreads = Mutex::new(vec![Spread::default(); paths.len()]);
-    let (mut summary, status) = batch::run(inputs, &limits.context(), |task| {
-        let (report, spread) = original.verify(&verifier, task)?;
+    let (mut summary, status) = batch::run(inputs, context, |task| {
+        if excluded.iter().any(|pattern| is_match(pattern, task.path(), &task.file.within_root())) {
+            return Err(Stop::Skipped(EXCLUDED.into()));
+        }
+        let (report, spread) = original.verify(verifier, task, excluded)?;
         if !matches!(task.file.origin, Origin::Led(..)) {
             let mut spreads = spreads.lock().unwrap_or_else(PoisonError::into_inner);
             task.file.roots.iter().for_each(|&root| spreads[root].merge(spread.clone()));
@@ -42,19 +78,10 @@ pub(super) fn verify(arguments: Verify) -> Result<Status, Problem> {
         paths.into_iter().zip(spreads.into_inner().unwrap_or_else(PoisonError::into_inner))
     {
         let report = Some(verifier.spread(&spread)).filter(|report| !report.objects.is_empty());
-        summary.files.extend(
-            report.map(|report| FileReport { is_file: false, ..FileReport::new(path, report) }),
-        );
+        let of_all = |report| FileReport { is_file: false, ..FileReport::new(path, report) };
+        summary.files.extend(report.map(of_all));
     }
-    let output = Stream::Output;
-    list_skipped(&summary, verbose, matches!(format, VerifyFormat::Text))?;
-    match format {
-        VerifyFormat::Text => output.print_styled(|out| text::verify(out, &summary)),
-        VerifyFormat::Json => output.print(|out| json::write(out, &summary, json::Command::Verify)),
-        VerifyFormat::Sarif => output.print(|out| sarif::write(out, &summary)),
-        VerifyFormat::Junit => output.print(|out| junit::write(out, &summary)),
-    }?;
-    Ok(status.max(batch::status_of(&summary)))
+    Ok((summary, status))
 }
 
 /// What `--against` names.
@@ -66,10 +93,20 @@ enum Original<'a> {
 }
 
 impl Original<'_> {
-    fn verify(&self, verifier: &Verifier, task: &Task) -> Result<(Report, Spread), Stop> {
+    fn verify(
+        &self,
+        verifier: &Verifier,
+        task: &Task,
+        excluded: &[PathPattern],
+    ) -> Result<(Report, Spread), Stop> {
         let check = |original: Option<Input>| {
             task.read(|contents| {
-                let verified = verifier.file(task.input(contents), original, task.context);
+                let original = original.map(|original| Input { excluded, ..original });
+                let verified = verifier.file(
+                    Input { excluded, ..task.input(contents) },
+                    original,
+                    task.context,
+                );
                 verified.map_err(|error| task.stop(error))
             })
         };
@@ -93,28 +130,4 @@ impl Original<'_> {
             _ => check(Some(original)),
         })
     }
-}
-
-pub(super) fn inspect(arguments: &Inspect) -> Result<Status, Problem> {
-    let inputs = Inputs::find(&arguments.paths, Sameness::Contents);
-    let (summary, status) = batch::run(inputs, &arguments.limits.context(), |task| {
-        task.read(|contents| {
-            crate::inspect::file(task.input(contents), task.context)
-                .map_err(|error| task.stop(error))
-        })
-    });
-    console::warn_of(summary.objects());
-    list_skipped(&summary, arguments.verbose, matches!(arguments.format, InspectFormat::Text))?;
-    Stream::Output.print(|out| match arguments.format {
-        InspectFormat::Text => table::write(out, &summary),
-        InspectFormat::Json => json::write(out, &summary, json::Command::Inspect),
-        InspectFormat::Dot => dot::write(out, &summary),
-    })?;
-    Ok(status)
-}
-
-/// Beside a report for a program, the list goes to standard error.
-fn list_skipped(summary: &Summary, is_verbose: bool, is_text: bool) -> Result<(), Problem> {
-    let stream = if is_text { Stream::Output } else { Stream::Error };
-    if is_verbose { stream.print(|out| text::skipped(out, summary)) } else { Ok(()) }
 }

@@ -1,0 +1,49 @@
+//! C++ names as their source has them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+use super::limits::MAX_DEMANGLED;
+
+/// rocPRIM's names pass the default.
+const DEPTH: u32 = 192;
+
+/// A name that is not mangled stays as it is. `None` for one that cannot be read.
+pub(crate) fn demangled(name: &str) -> Option<Cow<'_, str>> {
+    with_options(name, DemangleOptions::new())
+}
+
+/// Demangled, or else as it is.
+pub(crate) fn readable(name: &str) -> Cow<'_, str> {
+    demangled(name).unwrap_or(name.into())
+}
+
+/// Without the types of its result and parameters.
+pub(crate) fn short(name: &str) -> Option<Cow<'_, str>> {
+    with_options(name, DemangleOptions::new().no_params().no_return_type())
+}
+
+fn with_options(name: &str, options: DemangleOptions) -> Option<Cow<'_, str>> {
+    if !name.starts_with("_Z") {
+        return Some(name.into());
+    }
+    // The compiler may have added a suffix such as `.intern.5c3e`.
+    let (mangled, suffix) = name.split_at(name.find('.').unwrap_or(name.len()));
+    let symbol =
+        Symbol::new_with_options(mangled, &ParseOptions::default().recursion_limit(DEPTH)).ok()?;
+    let mut text = Bounded(String::new());
+    symbol.structured_demangle(&mut text, &options.recursion_limit(DEPTH)).ok()?;
+    Some((text.0 + suffix).into())
+}
+
+/// A name can refer to its own parts, and so double with every few bytes.
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MAX_DEMANGLED { Err(fmt::Error) } else { Ok(()) }
+    }
+}

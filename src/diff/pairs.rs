@@ -1,0 +1,51 @@
+//! Which file and which kernel of the old build goes with which of the new.
+
+use std::collections::BTreeMap;
+
+use super::build::{Build, File, Instances, Kernels};
+use crate::bytes::stable;
+
+/// A name, from the new side if that has it, and what each side has under it.
+type Pair<'b, T> = (&'b str, Option<&'b T>, Option<&'b T>);
+
+pub(super) fn files<'b>(old: &'b Build, new: &'b Build) -> Vec<Pair<'b, File>> {
+    match (old.files.first_key_value(), new.files.first_key_value()) {
+        (Some((_, before)), Some((path, after)))
+            if old.is_one_file && new.is_one_file && old.files.len() + new.files.len() == 2 =>
+        {
+            vec![(path, Some(before), Some(after))]
+        }
+        _ => by_name(Some(&old.files), Some(&new.files), stable::path),
+    }
+}
+
+pub(super) fn kernels<'b>(
+    old: Option<&'b Kernels>,
+    new: Option<&'b Kernels>,
+) -> Vec<Pair<'b, Instances>> {
+    by_name(old, new, |name| stable::symbol(name).to_owned())
+}
+
+/// Equal names are paired first. The rest are paired in order where only a version or a hash differs.
+fn by_name<'b, T>(
+    old: Option<&'b BTreeMap<String, T>>,
+    new: Option<&'b BTreeMap<String, T>>,
+    stable: fn(&str) -> String,
+) -> Vec<Pair<'b, T>> {
+    let mut left = BTreeMap::<_, Vec<_>>::new();
+    for (name, before) in old.into_iter().flatten().rev() {
+        if new.is_none_or(|new| !new.contains_key(name)) {
+            left.entry(stable(name)).or_default().push((name, before));
+        }
+    }
+    let mut pairs = Vec::new();
+    for (name, after) in new.into_iter().flatten() {
+        let before = old
+            .and_then(|old| old.get(name))
+            .or_else(|| Some(left.get_mut(&stable(name))?.pop()?.1));
+        pairs.push((&**name, before, Some(after)));
+    }
+    pairs.extend(left.into_values().flatten().map(|(name, before)| (&**name, Some(before), None)));
+    pairs.sort_by_key(|&(name, ..)| name);
+    pairs
+}

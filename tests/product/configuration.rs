@@ -1,0 +1,177 @@
+//! `kdbind.toml`, exceptions, `--exclude`, fingerprints and `--baseline`.
+
+use std::collections::BTreeSet;
+
+use crate::container_builder::{bundle, fat_binary};
+use crate::package_builder::{DEFLATED, gzip, tar, zip};
+use crate::support::{Scratch, sample};
+
+/// `build/lib/demo` has one kernel that spills, and `build/third_party/q` an error and a warning.
+fn project(configuration: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("build/lib/demo", sample("demo-1.1.hipfb"));
+    scratch.write("build/third_party/q", sample("query.hsaco"));
+    scratch.write("kdbind.toml", configuration);
+    scratch
+}
+
+const SETTINGS: &str = r#"# Größe
+expect-target = ["gfx906", "gfx942"]
+deny = "register-spills"
+exclude = ["third_party/**"]
+rocm = 6.4
+"#;
+
+#[test]
+fn the_file_works_as_people_save_it() {
+    let windows = format!("\u{feff}{}", SETTINGS.replace('\n', "\r\n"));
+    let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
+    for bytes in [SETTINGS.into(), windows.into_bytes(), utf16] {
+        let scratch = project("");
+        scratch.write("kdbind.toml", bytes);
+        scratch
+            .kdbind("verify build")
+            .exits(1)
+            .prints("register-spills: 1 error\n")
+            .prints("1 error, 0 warnings; 1 file skipped");
+    }
+}
+
+#[test]
+fn flags_win() {
+    let scratch = project(SETTINGS);
+    scratch.kdbind("verify build --allow register-spills").exits(0);
+    scratch
+        .kdbind("verify build --allow register-spills --expect-target gfx908")
+        .exits(1)
+        .prints("1 error");
+    scratch.kdbind("verify build --allow register-spills --rocm 6.3").exits(1).prints("ROCm 6.3");
+    scratch.write("other.toml", "allow = ['handle-unbound']\nformat = 'json'");
+    assert_eq!(scratch.kdbind("verify build --config other.toml").exits(0).json()["schema"], 1);
+    scratch.kdbind("verify build --config missing.toml").exits(2).complains("missing.toml");
+}
+
+#[test]
+fn a_mistake_has_its_line_and_the_nearest_name() {
+    for (text, message) in [
+        (
+            "\nexpect_target = []",
+            "kdbind.toml:2: there is no key 'expect_target' here. Did you mean 'expect-target'?",
+        ),
+        (
+            "deny = [\n'warnings',\n'register-spill']",
+            "kdbind.toml:3: there is no rule 'register-spill'. Did you mean 'register-spills'?",
+        ),
+        (
+            "[[exception]]\nrule = 'wave-size'\nkernal = 'k'",
+            "kdbind.toml:3: there is no key 'kernal' here. Did you mean 'kernel'?",
+        ),
+        ("[[exception]]\nrule = 'wave-size'\ndeny = 'k'", "Put it before the first [[exception]]."),
+        ("\n[[exception]]\npath = 'k'", "kdbind.toml:2: an [[exception]] needs a rule"),
+        ("\n\nexpect-target = 'gfx9'", "kdbind.toml:3: 'gfx9' is no target"),
+        ("\nrocm = [6]", "kdbind.toml:2: write one value"),
+        ("\nrocm = 'x", "kdbind.toml:2: "),
+        ("'\\\u{202e}' = 1", "\\xe2\\x80\\xae"),
+    ] {
+        project(text).kdbind("verify build").exits(2).complains(message);
+    }
+}
+
+#[test]
+fn an_exception_goes_by_rule_path_and_kernel() {
+    for (keys, is_match) in [
+        ("", true),
+        ("kernel = 'demo::rev*'", true),
+        ("kernel = '_ZN4demo7reverseEPVf'\npath = 'build/lib/*'", true),
+        ("path = 'lib'\nreason = 'Runs once.'", true),
+        ("path = 'lib\\demo'", true),
+        ("kernel = '*rotate*'", false),
+        ("kernel = 'demo::rev*'\npath = 'other/*'", false),
+    ] {
+        let scratch =
+            project(&format!("{SETTINGS}[[exception]]\nrule = 'register-spills'\n{keys}"));
+        for root in ["build".into(), scratch.path("build").display().to_string()] {
+            let ran = scratch.kdbind(&format!("verify {root}")).exits(i32::from(!is_match));
+            ran.prints(if is_match {
+                "0 warnings; 1 finding excepted"
+            } else {
+                "matches no finding (kdbind.toml:6)"
+            });
+        }
+    }
+}
+
+#[test]
+fn excluded_members_of_a_package_are_not_read() {
+    let members = [
+        ("pkg/a.co", &sample("none.hsaco")[..]),
+        ("pkg/tests/bad.co", &sample("none.hsaco")[..500]),
+    ];
+    for package in [zip(DEFLATED, &members), gzip(&tar(&members))] {
+        let scratch = Scratch::new();
+        scratch.write("x", package);
+        scratch.kdbind("verify x --exclude other").exits(1);
+        for pattern in ["tests", "pkg/tests/", "*/bad.*"] {
+            scratch
+                .kdbind(&format!("verify x -v --exclude {pattern}"))
+                .exits(0)
+                .prints("bad.co): skipped: it is excluded");
+        }
+    }
+}
+
+fn fingerprints(scratch: &Scratch, path: &str) -> Vec<String> {
+    let report = scratch.kdbind(&format!("verify {path} --format json")).json();
+    let findings = report["objects"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|it| it["findings"].as_array().unwrap());
+    findings.map(|finding| finding["fingerprint"].as_str().unwrap().into()).collect()
+}
+
+fn wheel(objects: &[&[u8]]) -> Vec<u8> {
+    let row = Vec::from_iter(objects.iter().flat_map(|object| bundle(1, &[("gfx900", object)])));
+    zip(DEFLATED, &[("pkg/lib.so", &fat_binary(&row))])
+}
+
+#[test]
+fn a_baseline_holds_after_a_rebuild_elsewhere_and_a_new_fault_fails() {
+    // Two builds of one source, with other addresses.
+    let (old, rebuilt) = (sample("rodata.hsaco"), sample("lines-only.hsaco"));
+    let scratch = Scratch::new();
+    scratch.write("first/dist/x-1.0-py3-none-any.whl", wheel(&[&old]));
+    scratch.write("second/x-1.1rc1-py3-none-any.whl", wheel(&[&sample("none.hsaco"), &rebuilt]));
+    scratch.write("third/x-1.2-py3-none-any.whl", wheel(&[&rebuilt, &sample("query.hsaco")]));
+    scratch.write("twice/x-1.2-py3-none-any.whl", wheel(&[&rebuilt, &rebuilt]));
+    scratch.shell("cd first; kdbind verify dist --format json > ../known.json").exits(1);
+
+    let verify = |path: &str| scratch.kdbind(&format!("verify {path} --baseline known.json"));
+    let ran = verify("second").exits(0).prints("0 errors, 0 warnings; 3 findings in the baseline");
+    assert_eq!(ran.stdout.lines().count(), 1);
+    verify("third").exits(1).prints("1 error, 1 warning; 3 findings in the baseline");
+    verify("twice").exits(1).prints("3 errors");
+    assert_eq!(BTreeSet::from_iter(fingerprints(&scratch, "twice")).len(), 6);
+    verify("second --format junit").exits(0).prints("failures=\"0\"");
+    assert_eq!(
+        verify("second --format sarif").exits(0).json()["runs"][0]["results"][0]["baselineState"],
+        "unchanged"
+    );
+
+    // A report that was made with a baseline is one too.
+    scratch.write("known.json", verify("third --format json").exits(1).stdout);
+    verify("third").exits(0);
+    scratch.write("known.json", "{}");
+    verify("third").exits(2).complains("no report of `kdbind verify --format json`");
+}
+
+#[test]
+fn a_report_without_fingerprints_is_a_baseline_for_the_same_paths() {
+    let scratch = Scratch::with(&["query.hsaco"]);
+    let report = scratch.kdbind("verify query.hsaco --format json").stdout;
+    scratch.write("known.json", report.replace("\"fingerprint\"", "\"other\""));
+    scratch
+        .kdbind("verify query.hsaco --baseline known.json")
+        .exits(0)
+        .prints("2 findings in the baseline");
+}
