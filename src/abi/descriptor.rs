@@ -144,6 +144,21 @@ impl<'a> Descriptor<'a> {
             .sum()
     }
 
+    /// The first of the two SGPRs with the kernarg pointer.
+    pub fn kernarg_pointer(self) -> Option<u32> {
+        self.has_property(3).then(|| self.sgprs_before(3))
+    }
+
+    /// Whether it gets registers beyond `vgprs`: shared ones in wave64, or more as it asks for them.
+    pub fn has_further_vgprs(self, gpu: &Gpu) -> bool {
+        match gpu.isa {
+            Isa::Gfx6 | Isa::Gfx8 => false,
+            Isa::Gfx10 | Isa::Gfx11 => self.word(RSRC3) & 0xf != 0,
+            Isa::Gfx12 => self.word(RSRC2) >> 6 & 1 != 0,
+            Isa::Gfx12_5 | Isa::Gfx13 => self.word(RSRC3) >> 17 & 1 != 0,
+        }
+    }
+
     pub fn needed_user_sgprs(self) -> u32 {
         self.sgprs_before(7) + self.preload().len() as u32
     }

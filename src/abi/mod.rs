@@ -12,4 +12,5 @@ pub(crate) use constants::*;
 pub(crate) use descriptor::{Descriptor, DescriptorFormat, Sizes};
 pub(crate) use gpu::{Gpu, Isa};
 pub(crate) use release::{Feature, Release, Releases};
+pub(crate) use simd::Agprs;
 pub(crate) use target::{Setting, Target};

@@ -10,3 +10,4 @@ pub(crate) mod pairing;
 pub(crate) mod requirements;
 pub(crate) mod selection;
 pub(crate) mod source_lines;
+pub(crate) mod usage;

@@ -1,8 +1,10 @@
-//! The source line of each handle's block.
+//! The source line of each handle's block, and of an instruction.
 //!
 //! The kernel that wraps a block has no line rows, but the block's function does, and it has the
 //! kernel's name without `_kernel`. Only the line tables are read, so they are enough. Whatever is
 //! wrong with them costs the line and nothing else.
+
+use std::collections::BTreeSet;
 
 use gimli::{
     AttributeValue, DebugLine, DebugLineOffset, Dwarf, EndianSlice, LineProgramHeader, LineRow,
@@ -48,46 +50,26 @@ pub(crate) struct SourceLines(HashMap<Subject, Source>);
 
 impl SourceLines {
     pub fn find(loaded: &Loaded, allowance: &Allowance) -> Self {
-        let elf = &loaded.object.elf;
-        if loaded.handles.is_empty() {
-            return Self::default();
-        }
-        with_contents(elf, b".debug_line", allowance, &|table, allowance| {
-            with_contents(elf, b".debug_str", allowance, &|strings, allowance| {
-                with_contents(elf, b".debug_line_str", allowance, &|line_strings, _| {
-                    Self::read(loaded, table, strings, line_strings)
-                })
-            })
-        })
-    }
-
-    fn read(loaded: &Loaded, table: &[u8], strings: &[u8], line_strings: &[u8]) -> Self {
-        if table.is_empty() {
-            return Self::default();
-        }
         let object = &loaded.object;
-        let dwarf = Dwarf {
-            debug_line: DebugLine::new(table, LittleEndian),
-            debug_str: gimli::DebugStr::new(strings, LittleEndian),
-            debug_line_str: gimli::DebugLineStr::new(line_strings, LittleEndian),
-            ..Dwarf::default()
-        };
+        if loaded.handles.is_empty() || object.elf.section_named(b".debug_line").is_none() {
+            return Self::default();
+        }
         let functions = Functions::new(object);
         let blocks: Vec<_> = loaded
             .handles
             .iter()
             .filter_map(|handle| Some((handle, functions.block_of(object, handle)?)))
             .collect();
-        let mut lines: HashMap<Address, Option<Source>> =
-            blocks.iter().map(|&(_, address)| (address, None)).collect();
-        let mut offset = 0;
-        while let Some(next) = read_program(&dwarf, offset, &mut lines) {
-            offset = next;
-        }
+        let lines = lines(
+            &object.elf,
+            blocks.iter().map(|&(_, start)| start).collect(),
+            Reach::OwnAddress,
+            allowance,
+        );
         Self(
             blocks
                 .into_iter()
-                .filter_map(|(handle, address)| Some((handle.into(), lines[&address].clone()?)))
+                .filter_map(|(handle, start)| Some((handle.into(), lines.get(&start)?.clone())))
                 .collect(),
         )
     }
@@ -95,6 +77,49 @@ impl SourceLines {
     pub fn of(&self, subject: &Subject) -> Option<Source> {
         self.0.get(subject).cloned()
     }
+}
+
+pub(crate) fn of_instructions(
+    elf: &Elf,
+    addresses: BTreeSet<Address>,
+    allowance: &Allowance,
+) -> Lines {
+    if addresses.is_empty() {
+        Lines::new()
+    } else {
+        lines(elf, addresses, Reach::UpToNextRow, allowance)
+    }
+}
+
+type Lines = HashMap<Address, Source>;
+
+/// Which addresses a row of the table speaks for.
+#[derive(Clone, Copy)]
+enum Reach {
+    /// A function without a row of its own must not get the line of the one before it.
+    OwnAddress,
+    UpToNextRow,
+}
+
+fn lines(elf: &Elf, wanted: BTreeSet<Address>, reach: Reach, allowance: &Allowance) -> Lines {
+    with_contents(elf, b".debug_line", allowance, &|table, allowance| {
+        with_contents(elf, b".debug_str", allowance, &|strings, allowance| {
+            with_contents(elf, b".debug_line_str", allowance, &|line_strings, _| {
+                let dwarf = Dwarf {
+                    debug_line: DebugLine::new(table, LittleEndian),
+                    debug_str: gimli::DebugStr::new(strings, LittleEndian),
+                    debug_line_str: gimli::DebugLineStr::new(line_strings, LittleEndian),
+                    ..Dwarf::default()
+                };
+                let (mut wanted, mut lines, mut offset) = (wanted.clone(), Lines::new(), 0);
+                while let Some(next) = read_program(&dwarf, offset, reach, &mut wanted, &mut lines)
+                {
+                    offset = next;
+                }
+                lines
+            })
+        })
+    })
 }
 
 /// A section that is absent or cannot be inflated counts as empty.
@@ -183,11 +208,13 @@ impl<'a> Functions<'a> {
     }
 }
 
-/// Fills in the wanted addresses from one line program, and returns the offset of the next.
+/// Moves the wanted addresses that one line program has to `lines`, and gives the offset of the next.
 fn read_program(
     dwarf: &Dwarf<Reader>,
     offset: usize,
-    lines: &mut HashMap<Address, Option<Source>>,
+    reach: Reach,
+    wanted: &mut BTreeSet<Address>,
+    lines: &mut Lines,
 ) -> Option<usize> {
     let program = dwarf.debug_line.program(DebugLineOffset(offset), 8, None, None).ok()?;
     let header = program.header();
@@ -195,11 +222,21 @@ fn read_program(
         .checked_add(header.unit_length())?
         .checked_add(header.format().initial_length_size().into())?;
     let mut rows = program.rows();
-    while let Ok(Some((header, row))) = rows.next_row() {
-        if !row.end_sequence()
-            && let Some(line @ None) = lines.get_mut(&Address(row.address()))
+    let mut previous: Option<LineRow> = None;
+    while let Ok(Some((header, &row))) = rows.next_row() {
+        let (speaker, end) = match reach {
+            Reach::OwnAddress => (Some(row), Address(row.address()).plus(1)),
+            Reach::UpToNextRow => (previous.replace(row), Address(row.address())),
+        };
+        let Some(speaker) = speaker.filter(|row| !row.end_sequence() && row.line().is_some())
+        else {
+            continue;
+        };
+        while let Some(&at) =
+            wanted.range(Address(speaker.address())..).next().filter(|&&at| at < end)
         {
-            *line = source(dwarf, header, row);
+            wanted.remove(&at);
+            lines.extend(source(dwarf, header, &speaker).map(|source| (at, source)));
         }
     }
     Some(next)

@@ -363,6 +363,16 @@ catalog! {
             cause: "It uses `printf`, `assert` or `malloc`, calls through a pointer, or was compiled at `-O0`."
             cure: "Compile with optimisation and `-DNDEBUG`, and with `-mprintf-kind=buffered` if it prints."
     }
+    "Instructions" {
+        RegisterOverrun "register-overrun" OFF
+            meaning: "An instruction names a VGPR or AGPR that the kernel's descriptor does not allocate. The GPU then computes wrong results, without a fault."
+            cause: "An assembly generator or a compiler counted too few registers, or set `accum_offset` too low."
+            cure: "Raise `.amdhsa_next_free_vgpr` or `.amdhsa_accum_offset`."
+        KernargOverrun "kernarg-overrun" OFF
+            meaning: "A scalar load ends past the kernarg segment, so the kernel reads what nobody has written."
+            cause: "An argument is missing from the metadata, or the device library was built for another code object version."
+            cure: "List every argument and raise `.kernarg_segment_size`, or build everything for one code object version."
+    }
     "Containers" {
     CodeUnread "code-unread" WARNING blocks Listing
     meaning: "A package or container cannot be read, so any device code in it goes unchecked. In a file that is named on the command line this is an error, unless it is about a package inside a package."

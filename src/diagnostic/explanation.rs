@@ -54,8 +54,9 @@ mod tests {
     const INTRODUCTION: &str = "# Rules
 
 An **error** means that the runtime will fail or misbehave, or that a handle is not bound. A
-**warning** means that it may. A rule that is **off** is about code that works, but that a team may
-forbid. `--allow RULE` turns a rule off, and `--deny RULE` makes it an error. `kdbind explain RULE`
+**warning** means that it may. A rule that is **off** is about code that works but that a team may
+forbid, or has to read the instructions.
+`--allow RULE` turns a rule off, and `--deny RULE` makes it an error. `kdbind explain RULE`
 prints the same text as this page, which is made from `src/diagnostic/catalog.rs`.
 ";
 

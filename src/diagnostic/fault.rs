@@ -38,6 +38,8 @@ pub(crate) struct Fault {
     pub message: String,
     /// What its rule blocks, unless this case is a milder one.
     pub blocks: Blocks,
+    /// The address of the instruction that it is about.
+    pub instruction: Option<u64>,
 }
 
 /// `fault!(Rule, "format", ...)`.
@@ -50,7 +52,13 @@ pub(crate) use fault;
 
 impl Fault {
     pub fn new(rule: Rule, message: String) -> Self {
-        Self { rule, subject: Subject::Whole, message, blocks: rule.text().blocks }
+        Self {
+            rule,
+            subject: Subject::Whole,
+            message,
+            blocks: rule.text().blocks,
+            instruction: None,
+        }
     }
 
     pub fn about(self, subject: impl Into<Subject>) -> Self {

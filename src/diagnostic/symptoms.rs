@@ -144,7 +144,7 @@ static SYMPTOMS: &[Symptom] = &[
             "illegal memory access",
         ],
         meaning: "A kernel used a bad address. Mostly that is a bug in its source, but a file can cause it too.",
-        flags: "--deny warnings,unbounded-stack",
+        flags: "--deny warnings,unbounded-stack,register-overrun,kernarg-overrun",
         rules: &[
             HandleUnbound,
             HandleOrphan,
@@ -155,6 +155,8 @@ static SYMPTOMS: &[Symptom] = &[
             ArgumentOverrun,
             RelocationTable,
             RegisterCount,
+            RegisterOverrun,
+            KernargOverrun,
         ],
     },
 ];

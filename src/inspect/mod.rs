@@ -74,7 +74,7 @@ fn object(
         Depth::Extent => report::kernels(&loaded, selection).len(),
         Depth::Everything => {
             (object.kernels, object.handles) =
-                (kernels(&loaded, selection)?, handles(&loaded, selection, allowance));
+                (kernels(&loaded, selection), handles(&loaded, selection, allowance));
             object.kernels.len()
         }
     };
@@ -101,8 +101,8 @@ fn handles(loaded: &Loaded, selection: &Selection, allowance: &Allowance) -> Vec
     loaded.handles.iter().map(describe).filter(is_selected).collect()
 }
 
-fn kernels(loaded: &Loaded, selection: &Selection) -> Result<Vec<report::Kernel>> {
-    let (object, mut graph) = (&loaded.object, Graph::new(loaded)?);
+fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<report::Kernel> {
+    let (object, mut graph) = (&loaded.object, Graph::new(loaded));
     // Every kernel may reach every handle, which would make the report the square of the object.
     let mut room = Some((4 << 20) + object.elf.bytes.len() * MAX_GRAPH_EXPANSION);
     let mut kernels = Vec::new();
@@ -121,5 +121,5 @@ fn kernels(loaded: &Loaded, selection: &Selection) -> Result<Vec<report::Kernel>
         };
         kernels.push(kernel);
     }
-    Ok(kernels)
+    kernels
 }

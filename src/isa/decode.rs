@@ -81,27 +81,55 @@ pub(crate) enum Operation {
     },
 }
 
-/// The instruction that `code` starts with, and its size in bytes.
-pub(crate) fn decode(isa: Isa, code: &[u8]) -> Option<(Operation, usize)> {
-    let word = |index: usize| {
-        code.get(index * 4..)
-            .and_then(<[u8]>::first_chunk)
-            .map_or(0, |&word| u32::from_le_bytes(word))
-    };
-    let words = [word(0), word(1), word(2)];
-    let size = length::words(isa, words[0], words[1])
-        .map(|count| count * 4)
-        .filter(|&size| size <= code.len())?;
-    let operation = match (words[0] >> 26, isa) {
-        (0x00..=0x1f, _) => vector_short(words[0]),
-        (0x20..=0x2f, _) => scalar(isa, words),
-        (0x30, Isa::Gfx8) | (0x3d, _) => scalar_memory(isa, words),
-        (0x34, Isa::Gfx8) | (0x35, Isa::Gfx10 | Isa::Gfx11 | Isa::Gfx12 | Isa::Gfx12_5) => {
-            vector_long(isa, words)
+/// An instruction's first words, and its size in bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Instruction {
+    pub(super) words: [u32; 3],
+    pub size: usize,
+}
+
+impl Instruction {
+    /// The one that `code` starts with.
+    pub fn read(isa: Isa, code: &[u8]) -> Option<Self> {
+        let (all, _) = code.as_chunks();
+        let words =
+            [0, 1, 2].map(|index| all.get(index).map_or(0, |&word| u32::from_le_bytes(word)));
+        let size = length::words(isa, words[0], words[1])? * 4;
+        (size <= code.len()).then_some(Self { words, size })
+    }
+
+    pub fn operation(self, isa: Isa) -> Operation {
+        let words = self.words;
+        match (words[0] >> 26, isa) {
+            (0x00..=0x1f, _) => vector_short(words[0]),
+            (0x20..=0x2f, _) => scalar(isa, words),
+            (0x30, Isa::Gfx8) | (0x3d, _) => scalar_memory(isa, words),
+            (0x34, Isa::Gfx8) | (0x35, Isa::Gfx10 | Isa::Gfx11 | Isa::Gfx12 | Isa::Gfx12_5) => {
+                vector_long(isa, words)
+            }
+            _ => stack_access(isa, words).unwrap_or(Operation::Other),
         }
-        _ => stack_access(isa, words).unwrap_or(Operation::Other),
-    };
-    Some((operation, size))
+    }
+
+    /// Whether it is `s_trap`, after which a compiler may put anything.
+    pub fn is_trap(self, isa: Isa) -> bool {
+        self.words[0] >> 16 == if isa >= Isa::Gfx11 { 0xbf90 } else { 0xbf92 }
+    }
+
+    pub fn scalar_load(self, isa: Isa) -> Option<ScalarLoad> {
+        matches!((self.words[0] >> 26, isa), (0x30, Isa::Gfx8) | (0x3d, _))
+            .then(|| scalar_load(isa, self.words))?
+    }
+}
+
+/// `s_load_dword` and its wider kin.
+#[derive(Clone, Copy)]
+pub(crate) struct ScalarLoad {
+    pub to: u32,
+    pub count: u32,
+    pub base: u32,
+    /// `None` if a register is added too.
+    pub distance: Option<u64>,
 }
 
 fn overwrite(register: u32) -> Operation {
@@ -186,8 +214,17 @@ fn scalar(isa: Isa, words: [u32; 3]) -> Operation {
     }
 }
 
-fn scalar_memory(isa: Isa, [first, second, _]: [u32; 3]) -> Operation {
-    let (to, from) = (bits(first, 12, 6), bits(first, 5, 0) * 2);
+fn scalar_memory(isa: Isa, words: [u32; 3]) -> Operation {
+    match scalar_load(isa, words) {
+        Some(ScalarLoad { to, count: 2, base, distance: Some(distance) }) => {
+            Operation::LoadPointer { to, from: base, distance }
+        }
+        Some(ScalarLoad { to, count, .. }) => Operation::Overwrite { first: to, count },
+        None => Operation::Other,
+    }
+}
+
+fn scalar_load(isa: Isa, [first, second, _]: [u32; 3]) -> Option<ScalarLoad> {
     let (opcode, distance) = match isa {
         Isa::Gfx8 => (
             bits(first, 25, 18),
@@ -206,12 +243,12 @@ fn scalar_memory(isa: Isa, [first, second, _]: [u32; 3]) -> Operation {
             (second >> 25 == 124).then(|| sign_extend(bits(second, 23, 0), 24)),
         ),
     };
-    match (opcode, distance) {
-        (1, Some(distance)) => Operation::LoadPointer { to, from, distance },
-        (0..=4, _) => Operation::Overwrite { first: to, count: 1 << opcode },
-        (5, _) => Operation::Overwrite { first: to, count: 3 },
-        _ => Operation::Other,
-    }
+    let count = match opcode {
+        0..=4 => 1 << opcode,
+        5 if isa >= Isa::Gfx12 => 3,
+        _ => return None,
+    };
+    Some(ScalarLoad { to: bits(first, 12, 6), count, base: bits(first, 5, 0) * 2, distance })
 }
 
 /// A source operand that is a vector register.

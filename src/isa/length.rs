@@ -45,6 +45,14 @@ pub(super) fn words(isa: Isa, first: u32, second: u32) -> Option<usize> {
             (0x7d, _) => 1 + literal(bits(first, 7, 0)),
             _ => 1 + scalar_sources,
         },
+        // A literal where none may be: in VOP3 before gfx10, as a buffer's offset, and of 64 bits in VOPD.
+        (0x34, Gfx8) if [0, 9, 18].iter().any(|shift| second >> shift & 0x1ff == LITERAL_32) => {
+            return None;
+        }
+        (0x38 | 0x3a, Gfx8 | Gfx10 | Gfx11) if second >> 24 == LITERAL_32 => return None,
+        (0x32, Gfx12_5) if [first, second].iter().any(|word| word & 0x1ff == LITERAL_64) => {
+            return None;
+        }
         // SMEM, EXP, VOP3, DS, FLAT, MUBUF, MTBUF and MIMG; then VINTRP.
         (0x30 | 0x31 | 0x34 | 0x36 | 0x37 | 0x38 | 0x3a | 0x3c, Gfx8) => 2,
         (0x35, Gfx8) | (0x32, Gfx10) => 1,

@@ -1,5 +1,7 @@
-//! Reads as much of the instructions as it takes to follow addresses.
+//! Reads as much of the instructions as it takes to follow addresses and to count registers.
 
 pub(crate) mod decode;
 mod length;
 pub(crate) mod pc_relative;
+pub(crate) mod scalar_writes;
+pub(crate) mod vector_registers;

@@ -1,17 +1,15 @@
 //! Describes the kernels of a code object, all but whom they enqueue.
 
-use hashbrown::{HashMap, HashSet};
-use object::elf;
+use hashbrown::HashSet;
 
 use super::model::Kernel;
-use crate::abi::{Descriptor, STT_AMDGPU_HSA_KERNEL};
+use crate::abi::Descriptor;
 use crate::analysis::occupancy;
 use crate::analysis::selection::Selection;
-use crate::bytes::fields::LE;
 use crate::bytes::name::printable;
+use crate::code_object::CodeObject;
 use crate::code_object::metadata::{Entry, Key};
 use crate::code_object::symbols::SymbolId;
-use crate::code_object::{Address, CodeObject};
 use crate::loader::Loaded;
 
 /// Those of the metadata, and then those that only a handle leads to. Each with its descriptor.
@@ -21,33 +19,15 @@ pub(crate) fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<(Kernel, Op
     let mut seen: HashSet<_> = listed.clone().filter_map(|(_, descriptor)| descriptor).collect();
     let hidden =
         loaded.handles.iter().filter_map(|handle| handle.target).filter(|&id| seen.insert(id));
-    let sizes = code_sizes(object);
+    let sizes = object.code_sizes();
     let describe = |(entry, id): (Option<&Entry>, Option<SymbolId>)| {
         let name = id.map(|id| object.kernel_name(id)).or(entry.map(|entry| &*entry.name));
         let name =
             Some(printable(name.unwrap_or_default())).filter(|name| selection.has_kernel(name))?;
-        let start = id.and_then(|id| object.entry_point(&object.symbols[id]));
-        let code_size = start.and_then(|start| {
-            sizes.get(&start).copied().or(object.has_empty_function(start).then_some(0))
-        });
+        let code_size = id.and_then(|id| sizes.get(&id).copied());
         Some((Kernel { name, code_size, ..resources(object, entry, id) }, id))
     };
     listed.chain(hidden.map(|id| (None, Some(id)))).filter_map(describe).collect()
-}
-
-/// By where the code starts. Assembly need not give a size.
-fn code_sizes(object: &CodeObject) -> HashMap<Address, u32> {
-    let header = object.descriptor_format().size();
-    let sizes = object.symbols.table.entries.iter().filter_map(|raw| {
-        let (start, size) = (Address(raw.st_value.get(LE)), raw.st_size.get(LE));
-        let (start, size) = match raw.st_type() {
-            elf::STT_FUNC => (start, size),
-            STT_AMDGPU_HSA_KERNEL => (start.plus(header), size.checked_sub(header)?),
-            _ => return None,
-        };
-        Some((start, u32::try_from(size).ok().filter(|&size| size != 0)?))
-    });
-    sizes.collect()
 }
 
 fn resources(object: &CodeObject, entry: Option<&Entry>, id: Option<SymbolId>) -> Kernel {

@@ -10,10 +10,7 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
     if loaded.handles.is_empty() || !is_wanted {
         return;
     }
-    let mut graph = match Graph::new(loaded) {
-        Ok(graph) => graph,
-        Err(fault) => return findings.add(fault),
-    };
+    let mut graph = Graph::new(loaded);
     for handle in graph.unused().into_iter().map(|id| loaded.handle(id)) {
         let name = handle.symbol.quoted();
         findings.add(fault!(HandleUnused, "no code uses handle {name}").about(handle));

@@ -3,8 +3,11 @@
 use std::cell::LazyCell;
 
 use super::options::Policy;
-use crate::analysis::source_lines::SourceLines;
+use crate::analysis::source_lines::{self, SourceLines};
+use crate::bytes::budget::Allowance;
+use crate::code_object::Address;
 use crate::diagnostic::{Fault, Rule, Subject};
+use crate::loader::Loaded;
 use crate::report::Finding;
 
 pub(super) struct Findings<'p> {
@@ -32,12 +35,19 @@ impl<'p> Findings<'p> {
         faults.into_iter().for_each(|fault| self.add(fault));
     }
 
-    /// Reads the debug information only if a finding is about a handle.
-    pub fn finish(self, lines: impl FnOnce() -> SourceLines) -> Vec<Finding> {
-        let lines = LazyCell::new(lines);
+    /// Reads the debug information only if a finding is about a handle or an instruction.
+    pub fn finish(self, loaded: &Loaded, allowance: &Allowance) -> Vec<Finding> {
+        let of_handles = LazyCell::new(|| SourceLines::find(loaded, allowance));
+        let instructions =
+            self.faults.iter().filter_map(|fault| fault.instruction.map(Address)).collect();
+        let of_instructions =
+            source_lines::of_instructions(&loaded.object.elf, instructions, allowance);
         let located = |fault: Fault| {
-            let is_about_handle = matches!(fault.subject, Subject::Handle(..));
-            let source = is_about_handle.then(|| lines.of(&fault.subject)).flatten();
+            let source = match (&fault.subject, fault.instruction) {
+                (_, Some(at)) => of_instructions.get(&Address(at)).cloned(),
+                (Subject::Handle(..), None) => of_handles.of(&fault.subject),
+                _ => None,
+            };
             Some(Finding { source, ..self.policy.finding(fault)? })
         };
         self.faults.into_iter().filter_map(located).collect()

@@ -11,6 +11,7 @@ mod enqueues;
 mod findings;
 mod handles;
 mod host;
+mod instructions;
 mod kernels;
 mod launches;
 mod metadata;
@@ -32,7 +33,6 @@ use options::Policy;
 
 use crate::abi::Target;
 use crate::analysis::pairing::Twins;
-use crate::analysis::source_lines::SourceLines;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Context;
 use crate::container::{self, Found, Input, Item, Needs, Place, Remarks, Site};
@@ -242,6 +242,7 @@ impl Verifier {
                 handles::check_names(&loaded, &mut findings);
             }
             enqueues::check(&loaded, &mut findings);
+            instructions::check(object, &mut findings);
         }
         let is_launched_by_name = site.claim.is_some() && loaded.lists_its_kernels();
         let names = (is_launched_by_name && findings.wants(Rule::HostSymbolMissing))
@@ -249,7 +250,7 @@ impl Verifier {
         if let Some(originals) = originals {
             findings.extend(against::check(originals, &loaded, &site.place, allowance));
         }
-        let findings = findings.finish(|| SourceLines::find(&loaded, allowance));
+        let findings = findings.finish(&loaded, allowance);
         Checked {
             object: Object { findings, ..Object::new(&site.place, object) },
             target: Some(object.target),

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Fuzzes one target, starting from testdata: run.sh TARGET [SECONDS [LIBFUZZER OPTION...]]
-# The targets are metadata, elf, containers and response_files. Needs a C++ compiler, for libFuzzer.
+# The targets are metadata, elf, instructions, containers and response_files. Needs a C++ compiler, for libFuzzer.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 target=$1

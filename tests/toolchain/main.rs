@@ -15,6 +15,7 @@ mod differential;
 mod graph;
 mod hip;
 mod hosts;
+mod instructions;
 mod linker_scripts;
 mod lld;
 mod loader;

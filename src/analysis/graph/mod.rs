@@ -14,7 +14,7 @@ use unknown::Unknown;
 
 use crate::code_object::Address;
 use crate::code_object::symbols::SymbolId;
-use crate::diagnostic::{Fault, Rule};
+use crate::diagnostic::Rule;
 use crate::loader::{HandleId, Loaded};
 
 pub(crate) struct Reach {
@@ -52,31 +52,20 @@ pub(crate) struct Graph<'g, 'a> {
 }
 
 impl<'g, 'a> Graph<'g, 'a> {
-    pub fn new(loaded: &'g Loaded<'a>) -> Result<Self, Fault> {
+    pub fn new(loaded: &'g Loaded<'a>) -> Self {
         let object = &loaded.object;
         let fuel = (1 << 20) + object.elf.bytes.len() * 4;
         let (starts, variables, edges) = Default::default();
         let mut graph =
             Self { loaded, starts, variables, edges, blind_spot: blind_spot(loaded), fuel };
         if loaded.handles.is_empty() {
-            return Ok(graph);
+            return graph;
         }
-        // In version 2, a kernel's symbols are at its descriptor, and not at its code.
-        let functions = object.functions()?.into_iter().map(|function| function.address());
-        let kernels = object
-            .descriptors
-            .iter()
-            .filter_map(|&(_, id)| object.entry_point(&object.symbols[id]));
-        graph.starts = functions
-            .filter(|&start| object.descriptor_at(start).is_none())
-            .chain(kernels)
-            .collect();
-        graph.starts.sort_unstable();
-        graph.starts.dedup();
+        graph.starts = object.code_starts();
         let variables = object.symbols.all.iter().filter(|symbol| symbol.kind() == elf::STT_OBJECT);
         graph.variables = variables.map(|symbol| (symbol.address(), symbol.size())).collect();
         graph.variables.sort_unstable();
-        Ok(graph)
+        graph
     }
 
     pub fn reach(&mut self, descriptor: Option<SymbolId>) -> Reach {

@@ -12,7 +12,7 @@ use object::elf;
 use super::unknown::Unknown;
 use crate::abi::Isa;
 use crate::code_object::Address;
-use crate::isa::decode::{Operation, Slot, StackAccess, Vector, decode};
+use crate::isa::decode::{Instruction, Operation, Slot, StackAccess, Vector};
 use crate::loader::Loaded;
 
 /// By the calling convention, `s[30:31]` has the return address.
@@ -162,9 +162,10 @@ impl Tracer<'_, '_> {
         while let Some(offset) = self.offset_of(at) {
             *self.fuel =
                 self.fuel.checked_sub(1 + state.0.len() / 16).ok_or(Unknown::TooMuchWork)?;
-            let (operation, size) =
-                decode(self.isa, &self.code[offset..]).ok_or(Unknown::Undecodable(at))?;
-            let next = at.plus(size as u64);
+            let instruction = Instruction::read(self.isa, &self.code[offset..])
+                .ok_or(Unknown::Undecodable(at))?;
+            let (operation, next) =
+                (instruction.operation(self.isa), at.plus(instruction.size as u64));
             match operation {
                 Operation::End => break,
                 Operation::Branch { distance, is_conditional } => {

@@ -1,8 +1,8 @@
-//! Rules about launches.
+//! Rules about launches and instructions.
 
 use super::*;
 
-pub const CASES: &[fn()] = &[registers, work_groups, scratch, what_a_team_may_forbid];
+pub const CASES: &[fn()] = &[registers, work_groups, scratch, what_a_team_may_forbid, instructions];
 
 const RSRC3: Field = (44, 4);
 const RSRC1: Field = (48, 4);
@@ -138,4 +138,31 @@ fn what_a_team_may_forbid() {
             rules_with(&with_notes(|_, _| {}), &Default::default())
         );
     }
+}
+
+#[test]
+fn instructions() {
+    const END: u32 = 0xbf81_0000;
+    let running = |words: &[u32], segment: u8| {
+        edited(kernel_for(GFX900, &[]), |e| {
+            let code =
+                Vec::from_iter(words.iter().chain([&END]).flat_map(|word| word.to_le_bytes()));
+            let start = e.place("k");
+            e.0[start..][..code.len()].copy_from_slice(&code);
+            let key = b".kernarg_segment_size";
+            let value = e.find(key).unwrap() + key.len();
+            assert!(e.0[value] < 0x80, "it has one byte");
+            e.0[value] = segment;
+        })
+    };
+    let move_to = |register: u32| running(&[0x7e00_0280 | register << 17], 8);
+    assert_rule("register-overrun", &move_to(4), &move_to(3));
+    // s_load_dword and its wider kin, from the first two SGPRs. The last two are as a compiler widens them.
+    for (log_dwords, offset, too_small, enough) in
+        [(0, 8, 8, 9), (1, 8, 12, 16), (2, 0, 8, 12), (3, 16, 32, 36)]
+    {
+        let load = |segment| running(&[0xc002_0200 | log_dwords << 18, offset], segment);
+        assert_rule("kernarg-overrun", &load(too_small), &load(enough));
+    }
+    assert_eq!(rules_with(&move_to(4), &Default::default()), [""; 0]);
 }

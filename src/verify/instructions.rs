@@ -1,0 +1,111 @@
+//! Whether a kernel's instructions use more than it declares.
+
+use hashbrown::HashMap;
+
+use super::findings::Findings;
+use crate::abi::{Agprs, Descriptor, Gpu, Isa};
+use crate::analysis::usage::{Code, Load};
+use crate::bytes::name::Quoted;
+use crate::code_object::metadata::Key;
+use crate::code_object::{Address, CodeObject};
+use crate::diagnostic::{Fault, Rule};
+
+pub(super) fn check(object: &CodeObject, findings: &mut Findings) {
+    let wants_loads = findings.wants(Rule::KernargOverrun);
+    let is_known = |gpu: &&Gpu| (Isa::Gfx8..=Isa::Gfx12_5).contains(&gpu.isa);
+    let Some(gpu) = object
+        .target
+        .gpu()
+        .filter(is_known)
+        .filter(|_| wants_loads || findings.wants(Rule::RegisterOverrun))
+    else {
+        return;
+    };
+    let (starts, sizes) = (object.code_starts(), object.code_sizes());
+    let listed: HashMap<_, _> = object
+        .kernels
+        .iter()
+        .filter_map(|it| Some((it.descriptor?, it.entry.number(Key::KernargSize)?)))
+        .collect();
+    let mut kernels = Vec::from_iter(object.descriptors.iter().filter_map(|&(_, id)| {
+        let (symbol, descriptor) = (&object.symbols[id], object.descriptor(&object.symbols[id])?);
+        Some((
+            (object.entry_point(symbol)?, descriptor.wave_size(), descriptor.kernarg_pointer()),
+            id,
+            descriptor,
+        ))
+    }));
+    kernels.retain(|(_, id, _)| sizes.get(id) != Some(&0));
+    kernels.sort_by_key(|&(key, ..)| key);
+
+    // Many descriptors may have the same code, which is then read once.
+    for alike in kernels.chunk_by(|a, b| a.0 == b.0) {
+        let (entry, lanes, pointer) = alike[0].0;
+        let section = object.elf.section_at(entry, 4).filter(|section| section.is_code());
+        let Some(rest) = section.and_then(|section| section.bytes_from(entry)) else { continue };
+        let next = starts
+            .get(starts.partition_point(|&start| start <= entry))
+            .map(|next| next.0 - entry.0);
+        let len = next
+            .into_iter()
+            .chain(sizes.get(&alike[0].1).map(|&size| size.into()))
+            .fold(rest.len() as u64, u64::min);
+        let code = Code::read(gpu, lanes, &rest[..len as usize]);
+        let load =
+            pointer.filter(|_| wants_loads).and_then(|register| code.furthest_load(register));
+        for &(_, id, descriptor) in alike {
+            // Assembly often leaves the descriptor's size 0.
+            let segment = listed
+                .get(&id)
+                .copied()
+                .or(Some(descriptor.kernarg_size()).filter(|&size| size != 0));
+            let overruns = registers(&code, descriptor, gpu)
+                .into_iter()
+                .chain([load.zip(segment).and_then(arguments)]);
+            for (rule, offset, what) in overruns.flatten() {
+                let (name, Address(at)) =
+                    (Quoted(object.kernel_name(id)), entry.plus(offset as u64));
+                let fault = Fault::new(rule, format!("kernel {name}, at {at:#x}, {what}"));
+                findings.add(Fault { instruction: Some(at), ..fault.about(object.subject_of(id)) });
+            }
+        }
+    }
+}
+
+/// With the offset of the instruction, and what it does.
+type Overrun = (Rule, usize, String);
+
+fn registers(code: &Code, descriptor: Descriptor, gpu: &Gpu) -> [Option<Overrun>; 2] {
+    let (all, accum_offset) = (descriptor.vgprs(gpu), descriptor.accum_offset(gpu));
+    let agprs = if gpu.simd.agprs == Agprs::None {
+        0
+    } else {
+        all.saturating_sub(accum_offset.unwrap_or(0))
+    };
+    let vgprs = accum_offset.map_or(all, |offset| offset.min(all));
+    [(code.vgprs, 'v', vgprs, "VGPRs"), (code.agprs, 'a', agprs, "AGPRs")].map(
+        |(peak, letter, allowed, kind)| {
+            (peak.count > allowed && !descriptor.has_further_vgprs(gpu)).then(|| {
+                let split = accum_offset.map_or_else(String::new, |offset| {
+                    format!(" ({all} in all, accum_offset {offset})")
+                });
+                let what = format!(
+                    "uses {letter}{}, but its descriptor allocates {allowed} {kind}{split}",
+                    peak.count - 1
+                );
+                (Rule::RegisterOverrun, peak.at, what)
+            })
+        },
+    )
+}
+
+fn arguments((load, segment): (Load, u32)) -> Option<Overrun> {
+    let Load { at, start, size } = load;
+    (load.needs() > u64::from(segment)).then(|| {
+        (
+            Rule::KernargOverrun,
+            at,
+            format!("loads {size} bytes at offset {start} of a kernarg segment of {segment}"),
+        )
+    })
+}
