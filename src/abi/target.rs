@@ -76,8 +76,7 @@ impl Target {
 
     /// For a message.
     pub fn list(ids: impl IntoIterator<Item = String>) -> String {
-        let ids = Self::sorted(ids);
-        if ids.is_empty() { "nothing".to_owned() } else { ids.join(", ") }
+        Self::sorted(ids).join(", ")
     }
 
     pub fn gpu(self) -> Option<&'static Gpu> {

@@ -273,7 +273,7 @@ pub(super) enum DiffFormat {
 /// The aliases are the fields of JSON, and other words that people try.
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum SortKey {
-    #[value(aliases = ["spill", "vgpr_spill_count"])]
+    #[value(aliases = ["spill", "v-spills", "s-spills", "vgpr_spill_count"])]
     Spills,
     #[value(aliases = ["private", "private_segment_size"])]
     Scratch,

@@ -39,7 +39,12 @@ fn words(path: &str, rule: &str, message: &str) -> String {
 
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let report: Report = serde_json::from_str(&read_text(path)?).map_err(|error| {
+        let text = read_text(path)?;
+        // The shell has emptied it, if this run's report is to take its place.
+        if text.is_empty() {
+            return Ok(Self(HashSet::new()));
+        }
+        let report: Report = serde_json::from_str(&text).map_err(|error| {
             let error = printable(error.to_string().as_bytes());
             Problem::about(
                 path,

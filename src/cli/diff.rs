@@ -37,6 +37,7 @@ pub(super) fn run(arguments: &Diff) -> Result<Status, Problem> {
         return Ok(old_status.max(new_status));
     }
     warn_of_an_empty_selection(&arguments.selection, [&old, &new]);
+    let unread = [&old, &new].map(|side| side.objects().flat_map(|it| &it.findings).count());
     let difference = diff::compare(&build(old, &arguments.old), &build(new, &arguments.new));
     Stream::Output.print(|out| match arguments.format {
         DiffFormat::Text => {
@@ -45,14 +46,16 @@ pub(super) fn run(arguments: &Diff) -> Result<Status, Problem> {
         DiffFormat::Markdown => changes::write(&mut Page::new(out, Medium::Markdown), &difference),
         DiffFormat::Json => changes::write_json(out, &difference),
     })?;
-    let failed: Vec<_> = gates.into_iter().filter(|gate| is_worse(&difference, gate)).collect();
-    match failed.is_empty() {
-        true => Ok(0),
-        false => Err(Problem {
-            status: FAULT,
-            ..Problem::usage(format!("worse than before: {}", failed.join(", ")))
-        }),
-    }
+    let failed: Vec<_> = gates.iter().copied().filter(|gate| is_worse(&difference, gate)).collect();
+    let failure = if !failed.is_empty() {
+        format!("worse than before: {}", failed.join(", "))
+    } else if !gates.is_empty() && unread[0] != unread[1] {
+        "--fail-on cannot pass, since one build has more that could not be read than the other"
+            .into()
+    } else {
+        return Ok(0);
+    };
+    Err(Problem { status: FAULT, ..Problem::usage(failure) })
 }
 
 fn gate(name: &str) -> Result<&'static str, Problem> {

@@ -55,7 +55,8 @@ pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
     if status == 0 && !arguments.target.is_empty() && files().next().is_none() {
         let present = Target::list(summary.objects().filter_map(|object| object.target.clone()));
         let text = format!(
-            "no code object runs on a GPU that --target names. There is code for: {present}."
+            "no code object runs on a GPU that --target names. There is code for: {}.",
+            if present.is_empty() { "none" } else { &present }
         );
         return Err(Problem::about(&arguments.path, text));
     }

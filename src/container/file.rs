@@ -1,7 +1,7 @@
 //! The walk through one file, and what can be said only at its end.
 
 use super::format::{Fact, Needs};
-use super::found::{Found, Item};
+use super::found::{EXCLUDED, Found, Item};
 use super::kpack::search;
 use super::kpack::split::Folder;
 use super::place::Place;
@@ -98,6 +98,7 @@ fn description<T>(bytes: &[u8], found: &Found<T>) -> String {
     let noun = recognition::noun(bytes);
     let mut held = Vec::new();
     for &(_, part) in &found.skipped {
+        let part = if part == EXCLUDED { "excluded files" } else { part };
         if part != noun && !held.contains(&part) {
             held.push(part);
         }

@@ -21,8 +21,6 @@ pub(super) type File = BTreeMap<String, Kernels>;
 pub(crate) struct Build {
     /// By the path in the folder or package that was named.
     pub(super) files: BTreeMap<String, File>,
-    /// It is one file that was named, and no package.
-    pub(super) is_one_file: bool,
 }
 
 /// The selected objects, with their kernels.
@@ -48,7 +46,6 @@ impl Build {
         for Object { place, target, kernels, .. } in report.objects {
             let Some(target) = target else { continue };
             let mut path = Vec::from_iter(place.files());
-            self.is_one_file |= is_named && path.is_empty();
             if !is_named || path.is_empty() {
                 path.insert(0, file);
             }

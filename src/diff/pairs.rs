@@ -9,13 +9,15 @@ use crate::bytes::stable;
 type Pair<'b, T> = (&'b str, Option<&'b T>, Option<&'b T>);
 
 pub(super) fn files<'b>(old: &'b Build, new: &'b Build) -> Vec<Pair<'b, File>> {
-    match (old.files.first_key_value(), new.files.first_key_value()) {
-        (Some((_, before)), Some((path, after)))
-            if old.is_one_file && new.is_one_file && old.files.len() + new.files.len() == 2 =>
-        {
-            vec![(path, Some(before), Some(after))]
-        }
-        _ => by_name(Some(&old.files), Some(&new.files), stable::path),
+    let by = |key| by_name(Some(&old.files), Some(&new.files), key);
+    let by_path = by(stable::path);
+    if by_path.iter().any(|(_, before, after)| before.is_some() && after.is_some()) {
+        return by_path;
+    }
+    // The whole build has moved, as into a top folder with another name.
+    match (old.files.len(), new.files.len()) {
+        (1, 1) => by(|_| String::new()),
+        _ => by(|path| stable::path(path.rsplit('/').next().unwrap_or(path))),
     }
 }
 

@@ -67,7 +67,10 @@ impl Coverage {
                 all => format!(" in {} of {all} {noun}", lacking.len()),
             };
             let offered = lacking.iter().flat_map(|verdict| &verdict.offered);
-            self.gaps.push((place.clone(), missing(device, &share, offered)));
+            self.gaps.push((
+                place.clone(),
+                missing(device, (&share, lacking.len() == verdicts.len()), offered),
+            ));
         }
     }
 
@@ -123,14 +126,17 @@ impl Coverage {
 
     fn splits(&mut self, choices: &Choices, expected: &[Target]) {
         for (place, split) in &choices.splits {
+            if split.archives.is_empty() && !place.is_whole_file() {
+                self.spread.require(&split.units);
+                continue;
+            }
             self.spread.claim(&split.units);
             for &device in expected {
                 let (lacking, all) = (split.lacking(device), split.units.len());
                 let share = format!(" for {lacking} of its {all} bundles in kpack archives");
-                self.gaps.extend(
-                    (lacking != 0)
-                        .then(|| (place.clone(), missing(device, &share, split.targets()))),
-                );
+                self.gaps.extend((lacking != 0).then(|| {
+                    (place.clone(), missing(device, (&share, lacking == all), split.targets()))
+                }));
             }
         }
     }

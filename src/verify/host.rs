@@ -41,12 +41,27 @@ fn missing<'r>(
 ) -> Vec<Registered> {
     let has = |Registered { is_variable, name }: &Registered| match is_variable {
         true => has_variable(name),
+        // A table of names does not tell a kernel from a variable of no size.
         false => {
             kernels.contains(&**name)
+                || has_variable(name)
                 || other_wave_size(name).is_some_and(|twin| kernels.contains(&*twin))
         }
     };
     wanted.filter(|one| !has(one)).take(MOST_NAMED + 1).cloned().collect()
+}
+
+/// Whether a mangled name has an `L` after its namespaces.
+fn is_internal(name: &[u8]) -> bool {
+    let mut rest = name.strip_prefix(b"_ZN").or(name.strip_prefix(b"_Z")).unwrap_or_default();
+    loop {
+        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let len = str::from_utf8(&rest[..digits]).ok().and_then(|len| len.parse::<usize>().ok());
+        match len.and_then(|len| rest[digits..].get(len..)) {
+            Some(after) => rest = after,
+            None => return rest.starts_with(b"L"),
+        }
+    }
 }
 
 /// rocPRIM's host code has each kernel for both wave sizes, and launches only the GPU's own.
@@ -83,6 +98,13 @@ pub(super) fn check(bundle: &Choice) -> Vec<(Option<usize>, Fault)> {
             let subject = if is_variable { Subject::Symbol(name) } else { Subject::Kernel(name) };
             ((members.len() == 1).then(|| members[0].position), fault.about(subject))
         };
+    // Compilers drop a constant of a header that no device code uses, and the host registers it.
+    lacking.retain(|(is_many, one), members| {
+        *is_many
+            || !one.is_variable
+            || !is_internal(&one.name)
+            || members.len() < bundle.members.len()
+    });
     lacking.into_iter().map(fault).collect()
 }
 
@@ -106,6 +128,16 @@ fn by_comparison(bundle: &Choice) -> Vec<(&Member, Vec<Registered>)> {
     }
     by_target
         .into_values()
-        .map(|(member, own)| (member, missing(all.iter().copied(), &own, |_| true)))
+        .map(|(member, own)| (member, missing(all.iter().copied(), &own, |_| false)))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_mark_after_the_namespaces_makes_a_name_internal() {
+        let names = ["_ZL1k", "_ZN2ns3gpuL1kIfEE", "_ZN2ns2LkE", "_Z2Lk", "Lk", "_ZN99L"];
+        let internal = names.map(|name| super::is_internal(name.as_bytes()));
+        assert_eq!(internal, [true, true, false, false, false, false]);
+    }
 }

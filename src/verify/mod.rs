@@ -133,7 +133,7 @@ impl Verifier {
                 }
                 Item::Fact(place, fact) => choices.note(place, fact),
                 Item::Fault(place, fault) => {
-                    if self.would_hide_a_gap(&fault) {
+                    if self.would_hide_a_gap(&place, &fault) {
                         choices.at(place.clone()).has_unread = true;
                     }
                     of_containers.push((place, fault));
@@ -179,9 +179,15 @@ impl Verifier {
     }
 
     /// Whether the fault has kept device code from being read, and yet does not fail the file.
-    fn would_hide_a_gap(&self, fault: &Fault) -> bool {
+    fn would_hide_a_gap(&self, place: &Place, fault: &Fault) -> bool {
         let is_unread = match fault.rule {
-            Rule::CodeUnread => fault.subject == Subject::Bundle || fault.blocks != Blocks::Nothing,
+            Rule::CodeUnread => match fault.subject {
+                Subject::Bundle => true,
+                _ if fault.blocks != Blocks::Nothing => true,
+                // A format that kdbind does not read.
+                Subject::Feature(_) => false,
+                _ => place.is_whole_file(),
+            },
             Rule::BundleHash => false,
             _ => fault.blocks != Blocks::Nothing,
         };

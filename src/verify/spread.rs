@@ -23,6 +23,11 @@ impl Spread {
         self.merge(Self { archived: index.units.clone(), ..Self::default() });
     }
 
+    /// The archives of these units may be in another package.
+    pub(super) fn require(&mut self, units: &BTreeSet<String>) {
+        units.iter().for_each(|unit| _ = self.archived.entry(unit.clone()).or_default());
+    }
+
     pub(super) fn claim(&mut self, units: &BTreeSet<String>) {
         self.claimed.extend(units.iter().cloned());
     }
@@ -51,23 +56,29 @@ impl Spread {
             if !lacking.is_empty() {
                 let share =
                     format!(" for {} of {} bundles in kpack archives", lacking.len(), units.len());
-                gaps.push(missing(device, &share, lacking.into_iter().copied().flatten()));
+                gaps.push(missing(
+                    device,
+                    (&share, lacking.len() == units.len()),
+                    lacking.into_iter().copied().flatten(),
+                ));
             }
             if self.files != 0 && !self.loose.iter().any(runs) {
                 let share = format!(" in {} named for a GPU", counted(self.files, "file"));
-                gaps.push(missing(device, &share, &self.loose));
+                gaps.push(missing(device, (&share, true), &self.loose));
             }
         }
         gaps
     }
 }
 
+/// `is_whole` if there is none at all. A baseline with a lesser gap must not hide that.
 pub(super) fn missing<'p>(
     device: Target,
-    share: &str,
+    (share, is_whole): (&str, bool),
     present: impl IntoIterator<Item = &'p String>,
 ) -> Fault {
     let present = Target::list(present.into_iter().map(|id| printable(id.as_bytes())));
-    fault!(TargetMissing, "there is no code that runs on {device}{share}, only for {present}")
-        .about(Subject::Target(device.to_string()))
+    let others = if present.is_empty() { "nor on any other GPU" } else { "only for " };
+    fault!(TargetMissing, "there is no code that runs on {device}{share}, {others}{present}")
+        .about(Subject::Target(format!("{device}{}", if is_whole { "" } else { " in part" })))
 }

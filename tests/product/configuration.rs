@@ -175,3 +175,27 @@ fn a_report_without_fingerprints_is_a_baseline_for_the_same_paths() {
         .exits(0)
         .prints("2 findings in the baseline");
 }
+
+#[test]
+fn a_baseline_can_be_renewed_in_place_and_a_gap_in_it_hides_no_whole_loss() {
+    let scratch = Scratch::new();
+    let (own, other) = (sample("none.hsaco"), sample("generic.hsaco"));
+    let other = kdbind::patch(&other, &Default::default()).unwrap().bytes.unwrap();
+    let bundles = |first: &[u8]| {
+        let id = if first == own { "gfx900" } else { "gfx11-generic" };
+        fat_binary(
+            &[
+                bundle(1, &[(id, first)]),
+                bundle(1, &[("gfx11-generic", &other)]),
+                bundle(1, &[("gfx11-generic", &other)]),
+            ]
+            .concat(),
+        )
+    };
+    let verify = "kdbind verify a.so --expect-target gfx900 --baseline known.json";
+    scratch.write("a.so", bundles(&own));
+    scratch.shell(&format!("{verify} --format json > known.json")).exits(1);
+    scratch.shell(verify).exits(0);
+    scratch.write("a.so", bundles(&other));
+    scratch.shell(verify).exits(1).prints("3 of 3");
+}

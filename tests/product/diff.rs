@@ -146,3 +146,35 @@ fn markdown_keeps_names_as_text_and_fits_a_comment() {
         .prints("152 not shown");
     assert!(ran.stdout.len() < 65_536);
 }
+
+#[test]
+fn a_build_that_has_moved_is_still_compared() {
+    let scratch = Scratch::new();
+    for (path, count) in [
+        ("old/stable/a.so", 0),
+        ("old/stable/b.so", 0),
+        ("new/a.so", 1),
+        ("new/b.so", 0),
+        ("one/x", 0),
+        ("other/y", 1),
+    ] {
+        scratch.write(path, spilling(&[count]));
+    }
+    for sides in ["old new", "one other"] {
+        scratch
+            .kdbind(&format!("diff {sides} --fail-on spills"))
+            .exits(1)
+            .prints("0 added, 1 changed");
+    }
+}
+
+#[test]
+fn a_gate_does_not_pass_what_it_could_not_read() {
+    let scratch = Scratch::new();
+    let wheel = |count| zip(DEFLATED, &[("b.so", &spilling(&[count]))]);
+    ["old/a.so", "new/a.so"].iter().for_each(|path| scratch.write(path, spilling(&[0])));
+    scratch.write("old/b.whl", wheel(0));
+    scratch.write("new/b.whl", &wheel(9)[..200]);
+    scratch.kdbind("diff old new").exits(0);
+    scratch.kdbind("diff old new --fail-on spills").exits(1).complains("could not be read");
+}

@@ -1,7 +1,7 @@
 //! Packages that kdbind knows but does not read. A search would miss what they have compressed.
 
 use crate::container::format::{Format, Listing, Reading};
-use crate::diagnostic::{Fault, fault};
+use crate::diagnostic::{Fault, Subject, fault};
 
 const MAGICS: [(&[u8], &str); 9] = [
     (b"\xed\xab\xee\xdb", "an RPM package"),
@@ -33,7 +33,9 @@ impl Format for Foreign {
     }
 
     fn list(&self, from: Reading, _: &mut Listing) -> Result<(), Fault> {
-        Err(fault!(CodeUnread, "it is {}, which kdbind does not read", self.noun(from.bytes)))
+        let noun = self.noun(from.bytes);
+        Err(fault!(CodeUnread, "it is {noun}, which kdbind does not read")
+            .about(Subject::Feature(noun.into())))
     }
 
     fn is_package(&self) -> bool {

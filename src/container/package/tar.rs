@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, Cursor, Read};
 
-use tar::{Archive, Entry};
+use tar::{Archive, Entry, Header};
 
 use crate::bytes::budget::Allowance;
 use crate::bytes::compression::buffer;
@@ -18,7 +18,15 @@ use crate::diagnostic::{Fault, Rule, fault};
 pub(super) const BLOCK: usize = 512;
 
 pub(in crate::container) fn is_tar(start: &[u8]) -> bool {
-    matches!(start.get(257..263), Some(b"ustar\0" | b"ustar ")) && start[..257].contains(&0)
+    let has_magic = matches!(start.get(257..263), Some(b"ustar\0" | b"ustar "));
+    // The oldest form, which automake still writes, has no magic number.
+    let has_checksum = |block: &[u8]| {
+        let mut header = Header::from_byte_slice(block).clone();
+        let given = header.cksum().ok();
+        header.set_cksum();
+        given == header.cksum().ok()
+    };
+    (has_magic || start.get(..BLOCK).is_some_and(has_checksum)) && start[..257].contains(&0)
 }
 
 pub(in crate::container) struct Tar;

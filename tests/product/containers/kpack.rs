@@ -116,3 +116,13 @@ fn a_path_leads_only_to_an_archive_in_a_regular_file_and_never_out_of_a_package(
     scratch.write("a.whl", zip(STORED, &[("a.so", &library)]));
     scratch.kdbind("verify a.whl").exits(0).prints("kpack-missing").prints("0 code objects");
 }
+
+#[test]
+fn a_library_and_its_archives_may_be_in_two_packages() {
+    let (scratch, files) = (Scratch::new(), tree());
+    for (wheel, (name, bytes)) in ["dist/host.whl", "dist/device.whl"].iter().zip(&files) {
+        scratch.write(wheel, zip(DEFLATED, &[(name, bytes)]));
+    }
+    scratch.kdbind("verify dist --expect-target gfx900").exits(0);
+    scratch.kdbind("verify dist --expect-target gfx906").exits(1).prints("2 of 2");
+}

@@ -127,3 +127,11 @@ fn a_package_comes_through_a_pipe() {
         scratch.shell("cat file | kdbind verify -").exits(0).prints("1 code object");
     }
 }
+
+#[test]
+fn a_tar_archive_needs_no_magic_number() {
+    let scratch = Scratch::new();
+    scratch.write("k.gz", gzip(&none()));
+    let script = "tar --format=v7 -cf a k.gz; gzip -k a; kdbind verify a a.gz";
+    scratch.shell(script).exits(0).prints("2 code objects");
+}

@@ -93,3 +93,10 @@ fn allowing_damage_or_a_limit_leaves_expect_target_on() {
     scratch.write("file", with(&packed, 24, 8, 0));
     scratch.kdbind("verify file --allow bundle-hash --expect-target gfx900").exits(0);
 }
+
+#[test]
+fn a_truncated_package_in_a_walk_covers_no_target() {
+    let wheel = zip(DEFLATED, &[("k", &none())]);
+    walked(&wheel[..200], "--expect-target gfx900").exits(1).prints("target-missing");
+    walked(b"BZh91AY&SY", "--expect-target gfx900").exits(0);
+}
