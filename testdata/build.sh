@@ -1,7 +1,7 @@
 #!/bin/bash
 # Rebuilds the objects in this directory from src/.
 # Needs Debian's clang-N and lld-N (15, 16, 19 and 22), llvm-22 and clang-tools-19 and -22.
-# released/ has objects as each release patched them. They are never rebuilt.
+# released/ has objects as each release patched them, and its baseline. They are never rebuilt.
 # Everything is built with -nogpulib and src/stubs.h, so it is for loading and not for running.
 set -euo pipefail
 cd "$(dirname "$0")"

@@ -2,11 +2,34 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use crate::measure::{command, run};
 
 pub fn make() {
+    program();
+    compiled();
+    downloaded();
+    run(&mut command("sync"));
+}
+
+/// The static program of the release files, or the one that `KDBIND` names.
+fn program() {
+    let program = std::env::var_os("KDBIND").map_or_else(
+        || {
+            let target =
+                Path::new(env!("CARGO_TARGET_TMPDIR")).parent().expect("cargo's directory");
+            let mut release = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/release"));
+            run(release.arg("program").env("CARGO_TARGET_DIR", target).stdout(Stdio::null()));
+            target.join("dist/kdbind")
+        },
+        PathBuf::from,
+    );
+    fs::copy(program, "kdbind").expect("a program to time");
+}
+
+fn compiled() {
     let compile = "clang-22 -c -w -cl-std=CL2.0 -target amdgcn-amd-amdhsa -mcpu=gfx900 -O2 -mcode-object-version=5 \
          --rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode -o five.o";
     run(command(compile).arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/ratios/five.cl")));
@@ -30,12 +53,28 @@ pub fn make() {
                 .expect("room for the tree");
         }
     }
+}
+
+fn downloaded() {
+    if !Path::new("jax.whl").exists() {
+        let download = "python3 -m venv venv && venv/bin/pip -q download jax-rocm7-pjrt==0.12.0 --no-deps \
+             --only-binary :all: --platform manylinux_2_27_x86_64 && mv jax_*.whl jax.whl";
+        run(command("sh -c").arg(download));
+    }
     if !Path::new("librocsparse.so").exists() {
         let unpack = "apt-get -qq download librocsparse0 && dpkg -x librocsparse0_*.deb package && \
              find package -type f -name 'librocsparse.so*' -exec mv {} librocsparse.so ';'";
         run(command("sh -c").arg(unpack));
     }
-    run(&mut command("sync"));
+}
+
+/// The paths of each eighth code object that `librocsparse0` has for gfx90a.
+pub fn some_objects() -> String {
+    run(&mut command("kdbind extract librocsparse.so --target gfx90a -o gfx90a"));
+    let files = fs::read_dir("gfx90a").expect("the objects").flatten();
+    let mut paths = Vec::from_iter(files.map(|file| file.path().display().to_string()));
+    paths.sort();
+    Vec::from_iter(paths.into_iter().step_by(8)).join(" ")
 }
 
 /// Kernels with one handle each, to which they refer through the GOT as clang's do.

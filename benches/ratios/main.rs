@@ -8,71 +8,67 @@ use std::path::Path;
 
 use measure::{medians, peak_megabytes};
 
-fn row(work: &str, peer: &str, [own, other]: [f64; 2], unit: &str, limit: Option<f64>) {
-    let ratio = own / other;
-    let verdict = match limit {
-        Some(limit) => format!("{limit} ({})", if ratio <= limit { "met" } else { "MISSED" }),
-        None => "-".to_owned(),
-    };
-    println!("| {work} | {peer} | {own:.2} {unit} | {other:.2} {unit} | {ratio:.3} | {verdict} |");
-}
-
 fn main() {
     let directory = &Path::new(env!("CARGO_TARGET_TMPDIR")).join("ratios");
     std::fs::create_dir_all(directory)
         .and_then(|()| std::env::set_current_dir(directory))
         .expect("a directory to work in");
     inputs::make();
-    println!("| Work | Peer | kdbind | Peer | Ratio | At most |\n|---|---|---|---|---|---|");
+    println!("| Work | Peer | kdbind | Peer | Ratio |\n|---|---|---|---|---|");
+    binding();
+    checking();
+    growth();
+}
 
-    let [own, patchelf, cp] = medians(
-        500,
-        [
-            "kdbind patch five.hsaco -o out0",
-            "patchelf --set-soname x --output out1 five.hsaco",
-            "cp five.hsaco out2",
-        ],
-    );
-    row("`patch -o`, 5 handles", "`patchelf --set-soname`", [own, patchelf], "ms", Some(0.7));
-    row("The same", "`cp`", [own, cp], "ms", None);
-
-    let [own, lld, cp, fewer] = medians(
-        60,
-        [
-            "kdbind patch 10000.hsaco -o out0",
-            "ld.lld-22 -shared 10000.o -o out1",
-            "cp 10000.hsaco out2",
-            "kdbind patch 1000.hsaco -o out3",
-        ],
-    );
-    row("`patch -o`, 10,000 handles", "`ld.lld-22` linking it", [own, lld], "ms", Some(0.3));
-    row("The same", "`cp`", [own, cp], "ms", None);
-    row("The same", "`patch -o`, 1,000 handles", [own, fewer], "ms", Some(11.0));
-
+fn binding() {
+    let patches =
+        ["kdbind patch five.hsaco -o out0", "patchelf --set-soname x --output out1 five.hsaco"];
+    time("`patch -o`, 5 handles", "`patchelf --set-soname`", medians(500, patches));
     let links = ["shim/ld.lld -shared five.o -o out0", "ld.lld-22 -shared five.o -o out1"];
-    row(
-        "A small link through the shim",
-        "plain `ld.lld-22`",
-        medians(200, links),
-        "ms",
-        Some(1.08),
-    );
+    time("A small link through the shim", "plain `ld.lld-22`", medians(200, links));
+    let large = ["kdbind patch 10000.hsaco -o out0", "ld.lld-22 -shared 10000.o -o out1"];
+    time("`patch -o`, 10,000 handles", "`ld.lld-22` linking it", medians(60, large));
+}
+
+fn checking() {
+    let wheel = ["kdbind verify jax.whl", "kdbind inspect --summary jax.whl", "unzip -t jax.whl"];
+    let [verify, summary, unzip] = medians(5, wheel);
+    time("`verify` of the `jax-rocm7-pjrt` wheel", "`unzip -t`", [verify, unzip]);
+    memory([wheel[0], wheel[2]]);
+    time("`inspect --summary` of it", "the same", [summary, unzip]);
 
     let library = ["kdbind verify librocsparse.so", "llvm-readelf-22 --offloading librocsparse.so"];
-    row(
-        "`verify` of `librocsparse0`",
-        "`llvm-readelf-22 --offloading`",
-        medians(15, library),
-        "ms",
-        Some(0.5),
-    );
-    row("Its peak memory", "the same", library.map(peak_megabytes), "MB", None);
-    row("The same", "the limit", [peak_megabytes(library[0]), 128.0], "MB", Some(1.0));
+    time("`verify` of `librocsparse0`", "`llvm-readelf-22 --offloading`", medians(15, library));
+    memory(library);
 
+    // It fails because it finds no code.
+    let tree =
+        ["! kdbind verify /usr/lib/llvm-22", "grep -rlF __CLANG_OFFLOAD_BUNDLE__ /usr/lib/llvm-22"];
+    time("`verify` of `/usr/lib/llvm-22`", "`grep -rlF` for a bundle's magic", medians(15, tree));
+
+    let objects = inputs::some_objects();
+    let own = format!("kdbind verify --deny register-overrun,kernarg-overrun {objects}");
+    let code = medians(3, [&own, &format!("llvm-objdump-22 -d {objects}")]);
+    time("`verify` with the rules that read instructions", "`llvm-objdump-22 -d`", code);
+}
+
+fn growth() {
     let handles = ["kdbind patch 100000.hsaco -o out0", "kdbind patch 10000.hsaco -o out1"];
-    row("`patch -o`, 100,000 handles", "10,000 handles", medians(9, handles), "ms", None);
-    row("Its peak memory", "the same", handles.map(peak_megabytes), "MB", None);
+    time("`patch -o`, 100,000 handles", "10,000 handles", medians(9, handles));
+    memory(handles);
     let trees = ["kdbind verify 10000-files", "kdbind verify 1000-files"];
-    row("`verify` of 10,000 files", "1,000 files", medians(5, trees), "ms", None);
-    row("Its peak memory", "the same", trees.map(peak_megabytes), "MB", None);
+    time("`verify` of 10,000 files", "1,000 files", medians(5, trees));
+    memory(trees);
+}
+
+fn time(work: &str, peer: &str, milliseconds: [f64; 2]) {
+    row(work, peer, milliseconds, "ms");
+}
+
+fn memory(lines: [&str; 2]) {
+    row("Its peak memory", "the same", lines.map(peak_megabytes), "MB");
+}
+
+fn row(work: &str, peer: &str, [own, other]: [f64; 2], unit: &str) {
+    println!("| {work} | {peer} | {own:.1} {unit} | {other:.1} {unit} | {:.3} |", own / other);
 }

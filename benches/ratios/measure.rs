@@ -1,4 +1,5 @@
-//! Runs commands, and takes their time and memory. A command that fails ends the benchmark.
+//! Runs commands, and takes their time and memory. A command that fails ends the benchmark, unless
+//! its line starts with `!`: then it must fail.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -6,8 +7,8 @@ use std::time::Instant;
 const WARM_UP: usize = 2;
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split_whitespace()
-        .map(|word| if word == "kdbind" { env!("CARGO_BIN_EXE_kdbind") } else { word })
+    let words = line.trim_start_matches('!').split_whitespace();
+    words.map(|word| if word == "kdbind" { "./kdbind" } else { word })
 }
 
 pub fn command(line: &str) -> Command {
@@ -29,9 +30,14 @@ pub fn medians<const N: usize>(rounds: usize, lines: [&str; N]) -> [f64; N] {
     for _ in 0..WARM_UP + rounds {
         for (line, times) in lines.iter().zip(&mut times) {
             let mut command = command(line);
+            command.stderr(Stdio::null());
             let start = Instant::now();
-            run(&mut command);
+            let status = command.status().unwrap_or_else(|error| panic!("{line}: {error}"));
             times.push(start.elapsed().as_secs_f64() * 1e3);
+            assert!(
+                status.code().is_some_and(|code| (code != 0) == line.starts_with('!')),
+                "{line}: {status}"
+            );
         }
     }
     times.map(|mut times| {

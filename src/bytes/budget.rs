@@ -61,10 +61,14 @@ impl<'a> Allowance<'a> {
         self.budget.limit
     }
 
+    pub fn left(&self) -> u64 {
+        self.limit() - self.held
+    }
+
     /// Refuses a size from a file before anything is allocated for it.
     pub fn check(&self, size: u64) -> Result<usize, InflateError> {
         let (held, limit) = (self.held, self.limit());
-        let fitting = usize::try_from(size).ok().filter(|_| size <= limit - held);
+        let fitting = usize::try_from(size).ok().filter(|_| size <= self.left());
         fitting.ok_or(InflateError::PastLimit { size: Some(size), held, limit })
     }
 
@@ -107,7 +111,7 @@ impl<'a> Allowance<'a> {
         work: &mut dyn FnMut(&[u8], &Allowance),
     ) -> Result<io::Result<()>, InflateError> {
         let (before, limit) = (start.len(), self.limit());
-        let step = (before.max(1 << 16) as u64).min(limit - self.held);
+        let step = (before.max(1 << 16) as u64).min(self.left());
         self.hold(step, |len, inner| {
             let no_memory = InflateError::NoMemory { size: before + len };
             start.try_reserve_exact(len + 1).map_err(|_| no_memory)?;

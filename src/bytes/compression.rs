@@ -16,6 +16,7 @@ pub(crate) enum Method {
     Zstd,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum InflateError {
     /// `held` is what the parts around it have inflated to.
     PastLimit {
@@ -68,8 +69,14 @@ impl fmt::Display for InflateError {
 
 /// With room for `size` bytes, and one more that shows whether the data goes on.
 pub(crate) fn buffer(size: usize) -> Result<Vec<u8>, InflateError> {
-    let mut plain = Vec::new();
+    reused(Vec::new(), size)
+}
+
+fn reused(mut plain: Vec<u8>, size: usize) -> Result<Vec<u8>, InflateError> {
+    plain.clear();
+    plain.shrink_to(size.saturating_add(1));
     plain.try_reserve_exact(size.saturating_add(1)).map_err(|_| InflateError::NoMemory { size })?;
+    super::pages::prefer_huge(plain.spare_capacity_mut());
     Ok(plain)
 }
 
@@ -77,6 +84,17 @@ impl Method {
     /// Inflates all of `data`, which must give exactly `size` bytes.
     pub fn inflate(
         self,
+        data: &[u8],
+        size: usize,
+        inflaters: &Inflaters,
+    ) -> Result<Vec<u8>, InflateError> {
+        self.inflate_over(Vec::new(), data, size, inflaters)
+    }
+
+    /// The same, in the memory of `old`, whose pages need not be cleared again.
+    pub fn inflate_over(
+        self,
+        old: Vec<u8>,
         data: &[u8],
         size: usize,
         inflaters: &Inflaters,
@@ -95,7 +113,7 @@ impl Method {
         if !is_possible {
             return Err(InflateError::WrongSize { size });
         }
-        let mut plain = buffer(size)?;
+        let mut plain = reused(old, size)?;
         let is_whole = match self {
             Self::Zlib | Self::Deflate => {
                 let mut inflater = inflaters.start(data, self == Self::Zlib);

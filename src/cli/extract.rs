@@ -102,7 +102,7 @@ fn extract(
 
     fs::create_dir_all(directory)
         .map_err(|error| Problem::io(directory, "make the directory", &error))?;
-    let stored = container::read(input, context, |bytes, site, _| {
+    let stored = container::read(input.without_hashes(), context, |bytes, site, _| {
         let wanted = stems.get_key_value(&site.place.to_string());
         Ok(wanted
             .map(|(place, stem)| Ok((place.clone(), store(directory, stem, bytes, contents)?))))

@@ -20,22 +20,12 @@ pub(super) fn prepare_for_patch(file: &[u8]) {
 #[cfg(target_env = "gnu")]
 #[allow(unsafe_code)]
 fn reserve(size: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    // SAFETY: the block is allocated and freed here, and nothing reads or writes it. The advice is
-    // for a part of it, and changes no contents.
+    // SAFETY: these only tune the allocator.
     unsafe {
         libc::mallopt(libc::M_MMAP_MAX, 0);
         libc::mallopt(libc::M_TRIM_THRESHOLD, libc::c_int::MAX);
-        let block: *mut u8 = libc::malloc(size + HUGE_PAGE).cast();
-        if !block.is_null() {
-            libc::madvise(
-                block.add(block.align_offset(HUGE_PAGE)).cast(),
-                size,
-                libc::MADV_HUGEPAGE,
-            );
-            libc::free(block.cast());
-        }
     }
+    drop(crate::bytes::compression::buffer(size + crate::bytes::pages::HUGE_PAGE));
 }
 
 #[cfg(not(target_env = "gnu"))]

@@ -1,7 +1,6 @@
 //! `kdbind patch`.
 
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::arguments::{Patch, PatchFormat};
@@ -91,15 +90,13 @@ fn to_file(task: &Task, out: &Path, options: &PatchOptions) -> Result<Report, St
     })
 }
 
-/// Whether `-o` names the input itself, and not another hard link to it.
+/// Whether `-o` names the input itself, and not another hard link to it. Inodes cannot tell, since
+/// another run may replace the file between two looks.
 fn is_same_entry(out: &Path, input: &Path) -> bool {
-    let inode = |path: &Path| {
-        fs::metadata(path).ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
-    };
     !is_standard_stream(input)
         && !output::is_standard_output(out)
-        && inode(out).is_some_and(|out| Some(out) == inode(input))
-        && fs::canonicalize(out).ok() == fs::canonicalize(input).ok()
+        && out.is_file()
+        && fs::canonicalize(out).is_ok_and(|out| fs::canonicalize(input).is_ok_and(|it| it == out))
 }
 
 /// Whether `path` still leads to the file as it was read.

@@ -10,13 +10,13 @@
 use md5::{Digest, Md5};
 
 use super::entries::{self, read, read_u64};
-use super::format::{Codec, Room, Visitor};
+use super::format::{Codec, Hashed, Room, Visitor};
 use super::site::Compression;
 use crate::bytes::budget::Allowance;
 use crate::bytes::compression::{Method, pad_zstd};
 use crate::bytes::fields::has_magic;
 use crate::bytes::pieces::Pieces;
-use crate::diagnostic::{Error, ErrorKind, Fault, Result, Subject, fault};
+use crate::diagnostic::{Error, ErrorKind, Fault, Result, fault};
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
 
@@ -137,11 +137,9 @@ impl Codec for CompressedBundle {
         Some(Compression { version, is_zstd: method == Method::Zstd })
     }
 
-    fn check(&self, encoded: &[u8], plain: &[u8]) -> Option<Fault> {
-        (hash(&plain.into()) != Header::read(encoded).ok()?.hash).then(|| {
-            fault!(BundleHash, "the header's hash is not that of the inflated bundle")
-                .about(Subject::Bundle)
-        })
+    fn hashed<'e>(&self, encoded: &'e [u8]) -> Option<Hashed<'e>> {
+        let Header { method, len, plain, hash, .. } = Header::read(encoded).ok()?;
+        Some(Hashed { method, data: &encoded[len..], size: plain, hash })
     }
 
     /// Keeps the version and the method, and compresses as hard as it takes to fit.

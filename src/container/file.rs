@@ -40,6 +40,10 @@ impl<'a> Input<'a> {
             excluded: &[],
         }
     }
+
+    pub fn without_hashes(self) -> Self {
+        Self { needs: Needs { no_hashes: true, ..self.needs }, ..self }
+    }
 }
 
 pub(crate) fn read<T: Send>(

@@ -8,6 +8,7 @@ use super::place::{Name, Step};
 use super::site::{Compression, Registry};
 use crate::abi::Target;
 use crate::bytes::budget::Allowance;
+use crate::bytes::compression::Method;
 use crate::bytes::context::Watcher;
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Error, Fault, Result};
@@ -50,13 +51,15 @@ pub(crate) struct Label {
     pub is_empty: bool,
 }
 
-/// What a job needs besides the code objects. Each costs time, or changes what counts as code.
+/// What a job needs besides the code objects. Each changes the time, or what counts as code.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Needs {
     /// The names that a host file registers.
     pub registrations: bool,
     /// Also bundles that have no code object.
     pub all_bundles: bool,
+    /// The hashes of compressed bundles do not matter.
+    pub no_hashes: bool,
 }
 
 /// A container, and what has changed in it.
@@ -114,14 +117,23 @@ pub(super) trait Codec: Sync {
         None
     }
 
-    /// A fault that leaves the plain bytes readable, such as a wrong checksum.
-    fn check(&self, _encoded: &[u8], _plain: &[u8]) -> Option<Fault> {
+    /// With this the walk can inflate the part itself, and check its hash beside those of others.
+    fn hashed<'e>(&self, _encoded: &'e [u8]) -> Option<Hashed<'e>> {
         None
     }
 
     fn encode(&self, _encoded: &[u8], _plain: &Pieces, _room: Room) -> Result<Pieces<'static>> {
         Err(read_only())
     }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Hashed<'e> {
+    pub method: Method,
+    pub data: &'e [u8],
+    pub size: u64,
+    /// The start of the MD5 of the plain bytes.
+    pub hash: [u8; 8],
 }
 
 fn read_only() -> Error {

@@ -11,6 +11,7 @@ mod entries;
 mod file;
 mod format;
 mod found;
+mod hashes;
 mod host;
 mod kpack;
 mod offload_binary;

@@ -6,6 +6,7 @@ use super::format::{
     Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, Room, Storage,
 };
 use super::found::{EXCLUDED, Found, Item};
+use super::hashes;
 use super::place::{Namesakes, Step};
 use super::recognition::{self, Kind};
 use super::site::Site;
@@ -15,7 +16,7 @@ use crate::bytes::limits::{MAX_CONTAINER_DEPTH, MAX_PACKAGE_DEPTH};
 use crate::bytes::pattern::PathPattern;
 use crate::bytes::pieces::Pieces;
 use crate::bytes::threads::Threads;
-use crate::diagnostic::{Error, Fault, Result, Rule, fault};
+use crate::diagnostic::{Error, Fault, Result, Rule, Subject, fault};
 
 /// What was found in some bytes, and their replacement if any object in them has changed.
 pub(super) type Walked<'a, T> = (Found<T>, Option<Pieces<'a>>);
@@ -97,18 +98,8 @@ impl<T: Send> Walker<'_, T> {
             let host = std::mem::replace(&mut site.host, registry.map(|all| (Arc::new(all), 0)));
             site.registered = host.and_then(|(registry, offset)| registry.get(&offset).cloned());
         }
-        let rooms = rooms(format, &parts, room);
-        let children = self.threads.map(&rooms, bytes.len() as u64, |&(part, room)| {
-            let (bytes, inner) = (&bytes[part.range.clone()], enter(&site, format, part));
-            let visit = Visit { bytes, site: inner, room, allowance };
-            match &part.storage {
-                _ if self.is_excluded(&visit.site) => skip(visit.site, EXCLUDED),
-                Storage::Stored => self.part(part.content, visit),
-                Storage::Encoded(codec) => {
-                    self.encoded(&**codec, part, format.is_package().then_some(&site), visit)
-                }
-            }
-        });
+        let children =
+            self.children(format, &parts, Visit { bytes, site: site.clone(), room, allowance });
 
         let mut found = Found::new(facts.into_iter().map(|it| Item::Fact(site.place.clone(), it)));
         if parts.is_empty() && listed.is_ok() && !found.has_code() {
@@ -124,6 +115,55 @@ impl<T: Send> Walker<'_, T> {
         let new =
             is_changed.then(|| format.rebuild(Rebuild { bytes, parts: &parts, changes, room }));
         settle(found, new, &site, room)
+    }
+
+    fn children<'a>(
+        &self,
+        format: &dyn Format,
+        parts: &[Part],
+        Visit { bytes, site, room, allowance }: Visit<'a, '_>,
+    ) -> Vec<Walked<'a, T>> {
+        let rooms = rooms(format, parts, room);
+        let hashed = Vec::from_iter(parts.iter().map(|part| match &part.storage {
+            Storage::Encoded(codec) if !self.needs.no_hashes && !site.is_decoded => {
+                codec.hashed(&bytes[part.range.clone()])
+            }
+            Storage::Encoded(_) | Storage::Stored => None,
+        }));
+        let children = hashes::map(
+            &hashed,
+            bytes.len() as u64,
+            self.threads,
+            allowance,
+            &|at, plain, allowance| {
+                let (part, room) = (&parts[at], rooms[at]);
+                let (bytes, inner) = (&bytes[part.range.clone()], enter(&site, format, part));
+                let visit = Visit { bytes, site: inner, room, allowance };
+                match &part.storage {
+                    _ if self.is_excluded(&visit.site) => skip(visit.site, EXCLUDED),
+                    Storage::Stored => self.part(part.content, visit),
+                    Storage::Encoded(codec) => self.encoded(
+                        &**codec,
+                        part,
+                        plain,
+                        format.is_package().then_some(&site),
+                        visit,
+                    ),
+                }
+            },
+        );
+        let judged = |(((mut found, new), is_wrong), part): ((Walked<'a, T>, bool), &Part)| {
+            if is_wrong {
+                let fault =
+                    fault!(BundleHash, "the header's hash is not that of the inflated bundle");
+                found.items.insert(
+                    0,
+                    Item::Fault(site.place.then(part.step.as_ref()), fault.about(Subject::Bundle)),
+                );
+            }
+            (found, new)
+        };
+        children.into_iter().zip(parts).map(judged).collect()
     }
 
     fn is_excluded(&self, site: &Site) -> bool {
@@ -149,6 +189,7 @@ impl<T: Send> Walker<'_, T> {
         &self,
         codec: &dyn Codec,
         part: &Part,
+        inflated: Option<Result<&[u8], Fault>>,
         package: Option<&Site>,
         Visit { bytes, site, room, allowance }: Visit,
     ) -> Walked<'a, T> {
@@ -168,8 +209,6 @@ impl<T: Send> Walker<'_, T> {
             if package.is_none() {
                 (inner.depth, inner.is_decoded) = (site.depth + 1, true);
             }
-            let flaw = codec.check(bytes, plain);
-            found.items.extend(flaw.map(|fault| Item::Fault(site.place.clone(), fault)));
             let visit = Visit { bytes: plain, site: inner, room: Room::Any, allowance };
             let (child, changed) = match self.is_excluded(&visit.site) {
                 true => skip(visit.site, EXCLUDED),
@@ -178,8 +217,10 @@ impl<T: Send> Walker<'_, T> {
             found.append(child);
             new = changed.filter(|_| found.is_sound()).map(|new| codec.encode(bytes, &new, room));
         };
-        let decoded = (allowance.spend(0).map_err(Fault::from))
-            .and_then(|()| codec.decode(bytes, allowance, &mut visit_plain));
+        let decoded = allowance.spend(0).map_err(Fault::from).and_then(|()| match inflated {
+            Some(plain) => plain.map(|plain| visit_plain(None, plain, allowance)),
+            None => codec.decode(bytes, allowance, &mut visit_plain),
+        });
         found.items.extend(decoded.err().map(|fault| match (package, &part.step) {
             // It is the package that is at fault, not the file in it.
             (Some(package), Some(step)) if fault.rule == Rule::CodeUnread => {
@@ -246,7 +287,7 @@ fn settle<'a, T>(
 }
 
 /// Offers each part the padding after it, where the container itself is confined.
-fn rooms<'p>(format: &dyn Format, parts: &'p [Part], room: Room) -> Vec<(&'p Part, Room)> {
+fn rooms(format: &dyn Format, parts: &[Part], room: Room) -> Vec<Room> {
     let padded = |index: usize| match room {
         Room::Any => Room::Any,
         Room::AtMost(end) => {
@@ -254,5 +295,5 @@ fn rooms<'p>(format: &dyn Format, parts: &'p [Part], room: Room) -> Vec<(&'p Par
             Room::AtMost(next - parts[index].range.start)
         }
     };
-    parts.iter().enumerate().map(|(index, part)| (part, format.room(part, padded(index)))).collect()
+    parts.iter().enumerate().map(|(index, part)| format.room(part, padded(index))).collect()
 }

@@ -25,7 +25,7 @@ pub(crate) struct Build {
 
 /// The selected objects, with their kernels.
 pub(crate) fn read(input: Input, selection: &Selection, context: &Context) -> Result<Report> {
-    let found = container::read(input, context, |bytes, site, _| {
+    let found = container::read(input.without_hashes(), context, |bytes, site, _| {
         let loaded = loader::load(bytes)?;
         loaded.allows(Blocks::Listing)?;
         Ok(selection.has_target(loaded.object.target).then(|| Object {

@@ -48,6 +48,7 @@ pub(crate) fn file(
     depth: Depth,
     context: &Context,
 ) -> Result<Report> {
+    let input = if let Depth::Extent = depth { input.without_hashes() } else { input };
     let found = container::read(input, context, |bytes, site, allowance| {
         object(bytes, site, selection, depth, allowance)
     });

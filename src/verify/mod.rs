@@ -84,6 +84,7 @@ impl Verifier {
         let needs = Needs {
             registrations: self.policy.is_on(Rule::HostSymbolMissing),
             all_bundles: !self.policy.expected.is_empty(),
+            no_hashes: !self.policy.is_on(Rule::BundleHash),
         };
         let found = container::read(Input { needs, ..input }, context, |bytes, site, allowance| {
             Ok(self.object(bytes, site, originals, allowance))
@@ -174,7 +175,7 @@ impl Verifier {
 
     /// The report of a file that only the original's tree has, unless that has no code either.
     pub fn absent(&self, original: Input, context: &Context) -> Option<Report> {
-        let found = container::read(original, context, |_, _, _| Ok(())).ok()?;
+        let found = container::read(original.without_hashes(), context, |_, _, _| Ok(())).ok()?;
         found.has_code().then(|| self.of_whole_file([against::lost("gone")]))
     }
 

@@ -30,7 +30,7 @@ built=${CARGO_TARGET_DIR:-target}/fuzz
 flags=(--cfg fuzzing -Cdebug-assertions -Cpasses=sancov-module)
 flags+=(-Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares})
 RUSTFLAGS="${flags[*]}" cargo build --quiet --locked --release --manifest-path tests/fuzz/Cargo.toml \
-  --target "$host" --target-dir "$built" --bin "$target"
+  --target "$host" --target-dir "$built" --example "$target"
 mkdir -p tests/fuzz/artifacts
-exec "$built/$host/release/$target" "$corpus" -artifact_prefix=tests/fuzz/artifacts/ \
+exec "$built/$host/release/examples/$target" "$corpus" -artifact_prefix=tests/fuzz/artifacts/ \
   -max_total_time="${2:-300}" -timeout=10 -print_final_stats=1 "${@:3}"

@@ -245,20 +245,6 @@ fn every_truncation_is_damage() {
 }
 
 #[test]
-fn objects_that_earlier_releases_patched_still_verify_and_stay_as_they_are() {
-    let scratch = Scratch::new();
-    let released = crate::support::project("testdata/released");
-    scratch
-        .shell(&format!(
-            "cp -R '{0}' kept; kdbind verify kept; kdbind patch kept --keep-metadata; kdbind patch $(ls kept/*/* | grep -v kept-metadata); diff -r '{0}' kept",
-            released.display()
-        ))
-        .exits(0)
-        .prints("0 errors")
-        .prints("0 patched");
-}
-
-#[test]
 fn an_object_of_megabytes_is_patched_as_a_small_one_is() {
     const CHILDREN: usize = 3000;
     let original = Elf(Recipe { kernels_in_a_note: 1000, ..Recipe::plain(CHILDREN) }.build());

@@ -209,3 +209,17 @@ fn expect_target_takes_a_list_and_names_what_is_there() {
     (scratch.kdbind("verify k --expect-target gfx90a,gfx1100").exits(1))
         .prints("no code that runs on gfx1100, only for gfx900, gfx90a:xnack+");
 }
+
+#[test]
+fn among_many_compressed_bundles_only_the_one_with_a_wrong_hash_is_named() {
+    let sized = |number: usize| {
+        let plain = padded(&bundle_of(&none()), 1 << 10);
+        compressed(3, Method::Zstd(3), &[plain, vec![0; number * 7 % 11 * 333]].concat())
+    };
+    for wrong in [0, 6, 10] {
+        let mut bundles = Vec::from_iter((0..11).map(sized));
+        bundles[wrong][24] ^= 1;
+        let found = findings(&fat_binary(&bundles.concat()), &[]);
+        assert_eq!(found, [(format!(":bundle {}", wrong + 1), "bundle-hash")]);
+    }
+}

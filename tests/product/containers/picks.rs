@@ -67,7 +67,9 @@ fn a_bundle_without_a_loadable_entry_is_judged_too() {
         verified(&[bundle_of(&none()), hollow.clone()].concat(), "--expect-target gfx900")
             .exits(1)
             .prints("file:bundle 2: error");
-        walked(&fat_binary(&hollow), "--expect-target gfx900").exits(1).prints("nor on any other GPU");
+        walked(&fat_binary(&hollow), "--expect-target gfx900")
+            .exits(1)
+            .prints("nor on any other GPU");
         walked(&fat_binary(&hollow), "").exits(0);
     }
 }

@@ -1,0 +1,143 @@
+//! MD5 (RFC 1321) of several messages at once.
+//!
+//! Each step of MD5 waits for the one before, so one message leaves most of a processor idle. With
+//! a message in each lane of a vector, all take little longer than the longest.
+
+use std::array::from_fn;
+
+use md5::{Digest, Md5};
+
+pub(crate) const LANES: usize = 8;
+
+/// One word of each message.
+type Vector = [u32; LANES];
+/// The constants of each round's steps.
+type Sines = [[u32; 16]; 4];
+
+const START: [u32; 4] = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
+
+/// Of at most `LANES` messages.
+pub(crate) fn side_by_side(messages: &[&[u8]]) -> Vec<[u8; 16]> {
+    if messages.len() <= 2 {
+        return messages.iter().map(|message| Md5::digest(message).into()).collect();
+    }
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    {
+        #[target_feature(enable = "avx512vl")]
+        fn with_avx512(messages: &[&[u8]]) -> Vec<[u8; 16]> {
+            digests(messages)
+        }
+        #[target_feature(enable = "avx2")]
+        fn with_avx2(messages: &[&[u8]]) -> Vec<[u8; 16]> {
+            digests(messages)
+        }
+        // SAFETY: the processor has the feature of each function that is called.
+        if is_x86_feature_detected!("avx512vl") {
+            return unsafe { with_avx512(messages) };
+        } else if is_x86_feature_detected!("avx2") {
+            return unsafe { with_avx2(messages) };
+        }
+    }
+    digests(messages)
+}
+
+/// Inlined, so that it is compiled with its caller's instructions.
+#[inline(always)]
+fn digests(messages: &[&[u8]]) -> Vec<[u8; 16]> {
+    let sine = |number: usize| ((number as f64).sin().abs() * 2f64.powi(32)) as u32;
+    let sines = from_fn(|round| from_fn(|step| sine(16 * round + step + 1)));
+    let lanes: [Padded; LANES] =
+        from_fn(|lane| Padded::new(messages.get(lane).unwrap_or(&&[][..])));
+    let mut order = Vec::from_iter(0..messages.len());
+    order.sort_by_key(|&lane| lanes[lane].len());
+
+    let (mut state, mut done) = (START.map(|word| [word; LANES]), 0);
+    let mut digests = vec![[0; 16]; messages.len()];
+    for lane in order {
+        for index in done..lanes[lane].len() {
+            compress(&mut state, from_fn(|lane| lanes[lane].block(index)), &sines);
+        }
+        done = lanes[lane].len();
+
+        digests[lane].copy_from_slice(state.map(|word| word[lane].to_le_bytes()).as_flattened());
+    }
+    digests
+}
+
+/// A message in blocks, with the end mark and its length.
+struct Padded<'m> {
+    whole: &'m [[u8; 64]],
+    end: Vec<u8>,
+}
+
+impl<'m> Padded<'m> {
+    fn new(message: &'m [u8]) -> Self {
+        let (whole, rest) = message.as_chunks();
+        let mut end = [rest, &[0x80]].concat();
+        end.resize((end.len() + 8).next_multiple_of(64) - 8, 0);
+        end.extend((message.len() as u64).wrapping_mul(8).to_le_bytes());
+        Self { whole, end }
+    }
+
+    fn len(&self) -> usize {
+        self.whole.len() + self.end.len() / 64
+    }
+
+    /// Past the end, the lane runs idle on zeros.
+    fn block(&self, index: usize) -> &[u8; 64] {
+        let of_end = || self.end.as_chunks().0.get(index - self.whole.len());
+        self.whole.get(index).or_else(of_end).unwrap_or(&[0; 64])
+    }
+}
+
+/// The compiler makes vector instructions of the loop over the lanes, as long as that has no call in it.
+#[inline(always)]
+fn compress(state: &mut [Vector; 4], blocks: [&[u8; 64]; LANES], sines: &Sines) {
+    let mut words = [[0; LANES]; 16];
+    for (at, word) in words.iter_mut().enumerate() {
+        for (lane, block) in blocks.iter().enumerate() {
+            word[lane] = u32::from_le_bytes(block.as_chunks().0[at]);
+        }
+    }
+    for lane in 0..LANES {
+        let (mut a, mut b, mut c, mut d) =
+            (state[0][lane], state[1][lane], state[2][lane], state[3][lane]);
+        // A macro, so that each step has constants for its word and its rotation.
+        macro_rules! round {
+            ($round:literal, $mix:expr, $first:literal, $stride:literal, $shifts:expr) => {
+                round!($round, $mix, $first, $stride, $shifts, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+            };
+            ($round:literal, $mix:expr, $first:literal, $stride:literal, $shifts:expr, $($step:literal)*) => {$(
+                let word = words[($first + $stride * $step) % 16][lane];
+                let sum = a.wrapping_add(word).wrapping_add(sines[$round][$step]).wrapping_add($mix);
+                (a, d, c, b) = (d, c, b, b.wrapping_add(sum.rotate_left($shifts[$step % 4])));
+            )*};
+        }
+        round!(0, d ^ (b & (c ^ d)), 0, 1, [7, 12, 17, 22]);
+        round!(1, c ^ (d & (b ^ c)), 1, 5, [5, 9, 14, 20]);
+        round!(2, b ^ c ^ d, 5, 3, [4, 11, 16, 23]);
+        round!(3, c ^ (b | !d), 0, 7, [6, 10, 15, 21]);
+        state[0][lane] = state[0][lane].wrapping_add(a);
+        state[1][lane] = state[1][lane].wrapping_add(b);
+        state[2][lane] = state[2][lane].wrapping_add(c);
+        state[3][lane] = state[3][lane].wrapping_add(d);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_lane_gives_the_digest_of_its_message_alone() {
+        let data = Vec::from_iter((0..2000u32).map(|number| (number * number % 251) as u8));
+        for len in 0..200 {
+            let messages = Vec::from_iter(
+                (0..2 + len % (LANES - 1)).map(|lane| &data[lane..][..len * (lane * 2 + 1) % 999]),
+            );
+            let alone = Vec::from_iter(messages.iter().map(|it| <[u8; 16]>::from(Md5::digest(it))));
+            assert_eq!((&side_by_side(&messages), &digests(&messages)), (&alone, &alone));
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! What users stored with each release, as `testdata/released` keeps it.
+
+use crate::support::{Scratch, project};
+
+#[test]
+fn patched_objects_still_verify_and_stay_as_they_are() {
+    let script = format!(
+        "cp -R '{0}' kept; kdbind verify kept; kdbind patch kept --keep-metadata
+         kdbind patch $(ls kept/*/*.hsaco | grep -v kept-metadata); diff -r '{0}' kept",
+        project("testdata/released").display()
+    );
+    Scratch::new().shell(&script).exits(0).prints("0 errors").prints("0 patched");
+}
+
+#[test]
+fn a_configuration_and_its_baseline_still_cover_their_findings() {
+    let scratch = Scratch::with(&["demo-1.1.hipfb", "enqueue.hsaco", "query.hsaco"]);
+    let verify = |files: &str| {
+        let settings = project("testdata/released/0.2.0/kdbind.toml");
+        scratch.shell(&format!("kdbind verify --config '{}' {files}", settings.display()))
+    };
+    (verify("demo-1.1.hipfb enqueue.hsaco").exits(0))
+        .prints("0 errors, 0 warnings; 6 findings in the baseline; 1 finding excepted");
+    verify("demo-1.1.hipfb enqueue.hsaco query.hsaco").exits(1);
+}
