@@ -1,4 +1,4 @@
-//! The table of GPUs. A patch needs none of it; `verify` and `inspect` do.
+//! The table of GPUs.
 
 use super::constants::{MAX_WAVE_SCRATCH, MAX_WAVE_SCRATCH_GFX12};
 use super::simd::*;

@@ -1,5 +1,6 @@
-//! What more than one command needs to know of a loaded object.
+//! What follows from loaded objects, before any command judges or changes them.
 
+mod blocks;
 pub(crate) mod comparison;
 pub(crate) mod exposure;
 pub(crate) mod graph;

@@ -1,6 +1,4 @@
-//! Pairs the files of two trees by their paths, and the code objects of two files by their places.
-
-use std::path::{Path, PathBuf};
+//! Pairs the code objects of two files by their places.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -9,11 +7,6 @@ use crate::bytes::compression::Method;
 use crate::bytes::context::{Context, Watcher};
 use crate::container::{self, Input, Place, Site};
 use crate::diagnostic::{Error, ErrorKind, Fault, Result};
-
-/// The file in `tree` that goes with `path`, which a walk may have found `within` its own tree.
-pub(crate) fn twin_path(tree: &Path, path: &Path, within: Option<&Path>) -> PathBuf {
-    tree.join(within.or(path.file_name().map(Path::new)).unwrap_or(path))
-}
 
 /// The code objects of the other file.
 pub(crate) struct Twins<'a> {
@@ -62,7 +55,11 @@ impl<'a> Twins<'a> {
         work: impl FnOnce(&[u8]) -> T,
     ) -> Option<Result<T, Fault>> {
         Some(match &self.objects[*self.by_place.get(place)?].1 {
-            Kept::InFile(bytes) => Ok(work(bytes)).inspect(|_| self.watcher.passed(bytes.len())),
+            Kept::InFile(bytes) => {
+                let result = work(bytes);
+                self.watcher.passed(bytes.len());
+                Ok(result)
+            }
             Kept::Compressed { data, size } => allowance
                 .inflate(Method::Zstd, data, *size, |bytes, _| work(bytes))
                 .map_err(Fault::from),

@@ -1,8 +1,7 @@
 //! The source line of each handle's block, and of an instruction.
 //!
-//! The kernel that wraps a block has no line rows, but the block's function does, and it has the
-//! kernel's name without `_kernel`. Only the line tables are read, so they are enough. Whatever is
-//! wrong with them costs the line and nothing else.
+//! Only the line tables are read, so they are enough. Whatever is wrong with them costs the line and
+//! nothing else.
 
 use std::collections::BTreeSet;
 
@@ -14,18 +13,15 @@ use hashbrown::HashMap;
 use object::{elf, pod};
 use serde::Serialize;
 
+use super::blocks::Functions;
 use crate::bytes::budget::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::fields::LE;
 use crate::bytes::name::{LONGEST_SHOWN, printable};
+use crate::code_object::Address;
 use crate::code_object::elf::Elf;
-use crate::code_object::symbols::Symbol;
-use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::Subject;
-use crate::loader::{Handle, Loaded, handle_stem, without_number};
-
-/// With more blocks of one name than this, none gets a line.
-const MOST_NAMESAKES: usize = 64;
+use crate::loader::Loaded;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -144,68 +140,6 @@ fn with_contents<R>(
         allowance.inflate(method, data, header.ch_size.get(LE), work).ok()
     };
     read().unwrap_or_else(|| work(&[], allowance))
-}
-
-/// The functions that may be blocks.
-struct Functions<'a> {
-    /// By the name that they had before LTO made it unique with `.N`.
-    by_stem: HashMap<&'a [u8], Vec<Symbol<'a>>>,
-    /// How many kernels have each such name, with `_kernel` after it.
-    kernels: HashMap<&'a [u8], usize>,
-    /// How many functions start at each address. The linker may have folded several into one.
-    starts: HashMap<Address, usize>,
-}
-
-fn block_stem(kernel: &[u8]) -> Option<&[u8]> {
-    without_number(kernel).strip_suffix(b"_kernel")
-}
-
-impl<'a> Functions<'a> {
-    fn new(object: &CodeObject<'a>) -> Self {
-        let (by_stem, kernels, starts) = Default::default();
-        let mut functions = Self { by_stem, kernels, starts };
-        for stem in
-            object.descriptors.iter().filter_map(|&(_, id)| block_stem(object.kernel_name(id)))
-        {
-            *functions.kernels.entry(stem).or_default() += 1;
-        }
-        for function in object.functions().unwrap_or_default() {
-            // clang itself numbers blocks with `.N` too, but their kernels are `<name>.N_kernel`.
-            let has_kernel = functions.kernels.contains_key(function.name);
-            let stem = if has_kernel { function.name } else { without_number(function.name) };
-            functions.by_stem.entry(stem).or_default().push(function);
-            *functions.starts.entry(function.address()).or_default() +=
-                usize::from(!function.name.ends_with(b"$local"));
-        }
-        functions
-    }
-
-    fn block_of(&self, object: &CodeObject, handle: &Handle) -> Option<Address> {
-        let descriptor = handle.kernel(object);
-        let kernel =
-            descriptor.map(|id| object.kernel_name(id)).or(handle_stem(handle.symbol.name))?;
-        let start = match block_stem(kernel).and_then(|stem| Some((stem, self.by_stem.get(stem)?)))
-        {
-            // LTO leaves the first of each name as it is. If a function is gone, a later one has its name.
-            Some((stem, functions))
-                if self.kernels.get(stem).is_none_or(|&kernels| kernels == functions.len()) =>
-            {
-                let is_first = without_number(kernel) == kernel;
-                let mut fitting = functions
-                    .iter()
-                    .take(MOST_NAMESAKES + 1)
-                    .filter(|function| (function.name == stem) == is_first);
-                fitting
-                    .next()
-                    .filter(|_| fitting.next().is_none() && functions.len() <= MOST_NAMESAKES)?
-                    .address()
-            }
-            Some(_) => return None,
-            // A kernel that was declared in source is no wrapper, and has rows of its own.
-            None => object.entry_point(&object.symbols[descriptor?])?,
-        };
-        self.starts.get(&start).is_none_or(|&count| count <= 1).then_some(start)
-    }
 }
 
 /// Moves the wanted addresses that one line program has to `lines`, and gives the offset of the next.

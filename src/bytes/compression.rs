@@ -41,7 +41,9 @@ impl fmt::Display for InflateError {
         match self {
             Self::PastLimit { size, held, limit } => {
                 f.write_str("it inflates ")?;
-                size.map_or(Ok(()), |size| write!(f, "to {size} bytes, "))?;
+                if let Some(size) = size {
+                    write!(f, "to {size} bytes, ")?;
+                }
                 if *held != 0 {
                     write!(f, "inside {held} bytes that are inflated too, and so ")?;
                 }

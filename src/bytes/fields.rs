@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use object::{LittleEndian, Pod, pod};
 
-use super::name::LONGEST_SHOWN;
+use super::name::shown;
 
 pub(crate) const LE: LittleEndian = LittleEndian;
 
@@ -12,6 +12,11 @@ pub(crate) const LE: LittleEndian = LittleEndian;
 pub(crate) fn file_range(bytes: &[u8], offset: u64, size: u64) -> Option<Range<usize>> {
     let end = usize::try_from(offset.checked_add(size)?).ok()?;
     (end <= bytes.len()).then_some(offset as usize..end)
+}
+
+/// A number of up to 8 bytes.
+pub(crate) fn big_endian(field: &[u8]) -> u64 {
+    field.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 /// The text from `offset` to the next zero byte.
@@ -22,8 +27,7 @@ pub(crate) fn c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
 
 /// As `c_string`, but it gives up after as many bytes as a message would show.
 pub(crate) fn short_c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
-    let rest = bytes.get(offset..).filter(|rest| !rest.is_empty())?;
-    let start = &rest[..rest.len().min(LONGEST_SHOWN)];
+    let start = shown(bytes.get(offset..).filter(|rest| !rest.is_empty())?);
     Some(c_string(start, 0).unwrap_or(start))
 }
 

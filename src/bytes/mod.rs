@@ -15,3 +15,4 @@ pub(crate) mod pattern;
 pub(crate) mod pieces;
 pub(crate) mod stable;
 pub(crate) mod threads;
+pub(crate) mod wording;

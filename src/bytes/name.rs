@@ -5,6 +5,11 @@ use std::fmt::{self, Write};
 /// How much of a name a message shows.
 pub(crate) const LONGEST_SHOWN: usize = 1024;
 
+/// As much of a name as is kept, so that memory does not grow with names that share their bytes.
+pub(crate) fn shown(name: &[u8]) -> &[u8] {
+    &name[..name.len().min(LONGEST_SHOWN)]
+}
+
 /// The whole name, with `\xNN` for each byte that a terminal or XML would not show as itself.
 pub(crate) fn printable(name: &[u8]) -> String {
     let is_plain = name.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
@@ -53,20 +58,6 @@ impl fmt::Display for Quoted<'_> {
             None => write!(f, "'{}'", printable(self.0)),
         }
     }
-}
-
-/// The name that is most like a misspelt one.
-pub(crate) fn nearest<'n>(wrong: &str, names: impl IntoIterator<Item = &'n str>) -> &'n str {
-    let wrong = wrong.to_ascii_lowercase().replace('_', "-");
-    let likeness = |name: &str| {
-        strsim::sorensen_dice(name, &wrong) + strsim::normalized_damerau_levenshtein(name, &wrong)
-    };
-    names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
-}
-
-/// "1 handle", "2 handles".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

@@ -1,21 +1,18 @@
 //! The kpack archives that split libraries lead to. Their paths come from a file, so they may lead
 //! to nothing but a regular file that starts as a kpack archive.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hashbrown::{HashMap, HashSet};
 
-use super::contents::{Contents, is_standard_stream};
+use super::contents::{Contents, is_standard_stream, read_start};
+use super::identity::Inode;
 use super::inputs::{InputFile, Origin};
 use super::problem::Problem;
 use super::progress::Progress;
 use crate::container::{self, Index, Located, Pattern};
-
-type Inode = (u64, u64);
 
 #[derive(Default)]
 pub(super) struct Archives(Mutex<HashMap<Inode, Archive>>);
@@ -55,7 +52,7 @@ impl Archives {
         let real = fs::canonicalize(folder.join(&path)).ok()?;
         // The files of /proc have no size, and reading one can block.
         let metadata = fs::metadata(&real).ok().filter(|file| file.is_file() && file.len() != 0)?;
-        let inode = (metadata.dev(), metadata.ino());
+        let inode = Inode::of(&metadata);
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let index = match known.get(&inode) {
             Some(archive) if archive.library <= library.path => return archive.index.clone(),
@@ -82,9 +79,7 @@ impl Archives {
 
 /// `None` for a file that is no archive.
 fn read_index(path: &Path, progress: &Progress) -> Option<Option<Arc<Index>>> {
-    let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(8).read_to_end(&mut start)).ok()?;
-    container::is_kpack(&start).then(|| {
+    container::is_kpack(&read_start(path, 8)?).then(|| {
         let contents = Contents::open(path, progress).ok()?;
         let index = contents.read_by(|| Ok::<_, Problem>(container::kpack_index(contents.bytes())));
         index.ok()?.map(Arc::new)

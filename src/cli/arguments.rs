@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::bytes::pattern::PathPattern;
 use crate::flags::{BindingFlags, LimitFlags, RuleFlags, SelectionFlags};
+use crate::report::Gate;
 
 const PATHS: &str =
     "Code objects, bundles, libraries, packages or directories; - is standard input";
@@ -184,8 +185,7 @@ pub(super) struct Diff {
     pub old: PathBuf,
     /// The same, of the later build
     pub new: PathBuf,
-    /// Exit with 1 if any of these got worse: spills, scratch, occupancy, registers, lds, size, kernels, targets
-    #[arg(long, value_name = "WHAT,...")]
+    #[arg(long, value_name = "WHAT,...", help = format!("Exit with 1 if any of these got worse: {}", Gate::names().join(", ")))]
     pub fail_on: Vec<String>,
     #[command(flatten)]
     pub selection: SelectionFlags,

@@ -78,6 +78,16 @@ pub(super) fn run(
     context: &Context,
     job: impl Fn(&Task) -> Result<Report, Stop> + Sync,
 ) -> (Summary, Status) {
+    run_and_gather(inputs, context, |task| Ok((job(task)?, ())), |_, ()| {})
+}
+
+/// The same for a job that gives more than a report. `gather` gets that, in the order of the files.
+pub(super) fn run_and_gather<T: Send>(
+    inputs: Inputs,
+    context: &Context,
+    job: impl Fn(&Task) -> Result<(Report, T), Stop> + Sync,
+    mut gather: impl FnMut(&InputFile, T),
+) -> (Summary, Status) {
     let Inputs { files, mut problems, skipped, bytes, roots, inodes, .. } = inputs;
     let archives = &Archives::default();
     let round = |files: Vec<InputFile>| {
@@ -95,7 +105,8 @@ pub(super) fn run(
     let mut is_bare = vec![true; roots.len()];
     for (file, result) in first.chain(round(archives.take_new(&inodes))) {
         let has_something = match result {
-            Ok(report) => {
+            Ok((report, more)) => {
+                gather(&file, more);
                 let is_read = !is_only_unread(&report);
                 let within = file.within_root();
                 summary.files.push(FileReport { within, ..FileReport::new(file.path, report) });

@@ -46,10 +46,11 @@ pub(super) fn read_text(path: &Path) -> Result<String, Problem> {
     contents.read_by(|| Ok(encoding_rs::UTF_8.decode(contents.bytes()).0.into_owned()))
 }
 
-/// Equal only for one version of one file.
-pub(super) fn version(metadata: &Metadata) -> (u64, u64, u64, [i64; 4]) {
-    let times = [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
-    (metadata.dev(), metadata.ino(), metadata.size(), times)
+/// At most so many bytes of a file, which is enough to tell its kind.
+pub(super) fn read_start(path: &Path, most: u64) -> Option<Vec<u8>> {
+    let mut start = Vec::with_capacity(most as usize);
+    File::open(path).ok()?.take(most).read_to_end(&mut start).ok()?;
+    Some(start)
 }
 
 impl<'p> Contents<'p> {

@@ -9,15 +9,13 @@ use super::inputs::{Inputs, Sameness};
 use super::inspect::warn_of_an_empty_selection;
 use super::problem::{FAULT, Problem, Status};
 use crate::bytes::list;
-use crate::bytes::name::{Quoted, nearest};
+use crate::bytes::name::Quoted;
+use crate::bytes::wording::nearest;
 use crate::diff::{self, Build};
 use crate::render::changes;
 use crate::render::page::{Medium, Page};
 use crate::render::summary::Summary;
-use crate::report::{ChangeKind, Difference, MEASURES};
-
-pub(super) const GATES: [&str; 8] =
-    ["spills", "scratch", "occupancy", "registers", "lds", "size", "kernels", "targets"];
+use crate::report::Gate;
 
 pub(super) fn run(arguments: &Diff) -> Result<Status, Problem> {
     let gates: Vec<_> = list::items(&arguments.fail_on).map(gate).collect::<Result<_, _>>()?;
@@ -46,7 +44,10 @@ pub(super) fn run(arguments: &Diff) -> Result<Status, Problem> {
         DiffFormat::Markdown => changes::write(&mut Page::new(out, Medium::Markdown), &difference),
         DiffFormat::Json => changes::write_json(out, &difference),
     })?;
-    let failed: Vec<_> = gates.iter().copied().filter(|gate| is_worse(&difference, gate)).collect();
+    let failed: Vec<_> = gates
+        .iter()
+        .filter_map(|&(name, gate)| gate.is_worse(&difference).then_some(name))
+        .collect();
     let failure = if !failed.is_empty() {
         format!("worse than before: {}", failed.join(", "))
     } else if !gates.is_empty() && unread[0] != unread[1] {
@@ -58,10 +59,10 @@ pub(super) fn run(arguments: &Diff) -> Result<Status, Problem> {
     Err(Problem { status: FAULT, ..Problem::usage(failure) })
 }
 
-fn gate(name: &str) -> Result<&'static str, Problem> {
-    GATES.into_iter().find(|gate| gate.eq_ignore_ascii_case(name)).ok_or_else(|| {
+fn gate(name: &str) -> Result<(&'static str, Gate), Problem> {
+    Gate::ALL.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let (all, nearest, name) =
-            (GATES.join(", "), nearest(name, GATES), Quoted(name.as_bytes()));
+            (Gate::names().join(", "), nearest(name, Gate::names()), Quoted(name.as_bytes()));
         Problem::usage(format!(
             "--fail-on does not know {name}. Did you mean '{nearest}'? It takes {all}."
         ))
@@ -75,20 +76,4 @@ fn build(summary: Summary, root: &Path) -> Build {
         .into_iter()
         .for_each(|file| build.add(&file.within, file.path == root, file.report));
     build
-}
-
-fn is_worse(Difference { targets, files, changes }: &Difference, gate: &str) -> bool {
-    match gate {
-        "kernels" => changes.iter().any(|it| it.change == ChangeKind::Removed),
-        "targets" => {
-            !targets.removed.is_empty()
-                || files
-                    .iter()
-                    .any(|it| it.change == ChangeKind::Changed && !it.targets.removed.is_empty())
-        }
-        _ => MEASURES
-            .iter()
-            .filter(|it| it.group == gate)
-            .any(|it| changes.iter().any(|change| it.loss(change) > 0)),
-    }
 }

@@ -61,8 +61,10 @@ impl Exceptions {
                     .collect();
                 object.findings.retain(|finding| {
                     let covering = here.iter().filter(|(_, exception)| exception.covers(finding));
-                    let is_excepted =
-                        covering.map(|&(index, _)| is_used[index] = true).count() != 0;
+                    let mut is_excepted = false;
+                    for &(index, _) in covering {
+                        (is_used[index], is_excepted) = (true, true);
+                    }
                     summary.excepted += usize::from(is_excepted);
                     !is_excepted
                 });

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use hashbrown::{HashMap, HashSet};
 use md5::{Digest, Md5};
@@ -30,29 +29,19 @@ const LAST_NUMBER: u64 = 9;
 
 pub(super) fn run(arguments: &Extract) -> Result<Status, Problem> {
     let selection = Selection::new(&arguments.target, &[])?;
-    let written = Mutex::new(Vec::new());
     let inputs = Inputs::find(std::slice::from_ref(&arguments.path), Sameness::Contents);
-    let (summary, status) = batch::run(inputs, &arguments.limits.context(), |task| {
-        let (report, files) =
-            task.read(|contents| extract(task, contents, &selection, &arguments.output))?;
-        written
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push((task.path().to_owned(), files));
-        Ok(report)
-    });
+    let job =
+        |task: &Task| task.read(|contents| extract(task, contents, &selection, &arguments.output));
+    let mut lines = Vec::new();
+    let (summary, status) =
+        batch::run_and_gather(inputs, &arguments.limits.context(), job, |from, written| {
+            lines.extend(written.into_iter().map(|(place, to)| {
+                format!("{}{place} -> {}", printable_path(&from.path), printable_path(&to))
+            }));
+        });
     console::warn_of(summary.objects());
-    let written = written.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let written: HashMap<PathBuf, Vec<Written>> = written.into_iter().collect();
-    let files = || {
-        summary.files.iter().flat_map(|file| written[&file.path].iter().map(move |one| (file, one)))
-    };
-    Stream::Output.print(|out| {
-        files().try_for_each(|(from, (place, to))| {
-            writeln!(out, "{}{place} -> {}", printable_path(&from.path), printable_path(to))
-        })
-    })?;
-    if status == 0 && !arguments.target.is_empty() && files().next().is_none() {
+    Stream::Output.print(|out| lines.iter().try_for_each(|line| writeln!(out, "{line}")))?;
+    if status == 0 && !arguments.target.is_empty() && lines.is_empty() {
         let present = Target::list(summary.objects().filter_map(|object| object.target.clone()));
         let text = format!(
             "no code object runs on a GPU that --target names. There is code for: {}.",
@@ -80,10 +69,10 @@ fn extract(
     });
     let (objects, remarks) =
         listed.and_then(Found::into_objects).map_err(|error| task.stop(error))?;
-    let file_name = task.file.within().or(task.path().file_name().map(Path::new));
+
     let file_name = match is_standard_stream(task.path()) {
         true => "stdin".to_owned(),
-        false => printable_path(file_name.unwrap_or(task.path())),
+        false => task.file.within_root(),
     };
     let mut taken = HashSet::new();
     let mut stems = HashMap::new();
@@ -116,7 +105,7 @@ fn extract(
 fn safe_stem(place: &str) -> String {
     let words = place.split(|c: char| !c.is_ascii_alphanumeric() && !"._+-".contains(c));
     let stem =
-        words.filter(|word| !word.is_empty()).collect::<Vec<&str>>().join("_").replace("..", "_");
+        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").replace("..", "_");
     // The end, with the target, says more than the start.
     let stem = stem[stem.len().saturating_sub(LONGEST_STEM)..].trim_start_matches(['.', '-']);
     if stem.is_empty() { "object" } else { stem }.to_owned()

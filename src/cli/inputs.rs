@@ -2,16 +2,15 @@
 
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hashbrown::{HashMap, HashSet};
 use walkdir::WalkDir;
 
 use super::contents::is_standard_stream;
+use super::identity::Inode;
 use super::output::is_draft;
 use super::problem::Problem;
-use crate::analysis::pairing::twin_path;
 use crate::bytes::name::printable_path;
 use crate::report::Skipped;
 
@@ -43,7 +42,7 @@ impl InputFile {
         }
     }
 
-    pub fn within(&self) -> Option<&Path> {
+    fn within(&self) -> Option<&Path> {
         match &self.origin {
             Origin::Walked(within) | Origin::Expected(within) => Some(within),
             Origin::Named | Origin::Led(..) => None,
@@ -52,18 +51,28 @@ impl InputFile {
 
     /// As `FileReport::within`.
     pub fn within_root(&self) -> String {
-        let name = self.path.file_name().map(Path::new).filter(|_| !is_standard_stream(&self.path));
-        printable_path(self.within().or(name).unwrap_or(Path::new("")))
+        if is_standard_stream(&self.path) { String::new() } else { printable_path(self.relative()) }
     }
 
-    /// The file that goes with it, given the other tree or the other file.
-    pub fn twin(&self, other: &Path, is_tree: bool) -> PathBuf {
-        match &self.origin {
-            Origin::Led(library, path) => library.twin(other, is_tree).with_file_name(path),
-            _ if is_tree => twin_path(other, &self.path, self.within()),
-            _ => other.to_owned(),
+    fn relative(&self) -> &Path {
+        self.within().or(self.path.file_name().map(Path::new)).unwrap_or(&self.path)
+    }
+
+    /// The file that goes with it.
+    pub fn twin(&self, other: Other) -> PathBuf {
+        match (&self.origin, other) {
+            (Origin::Led(library, path), _) => library.twin(other).with_file_name(path),
+            (_, Other::Tree(tree)) => tree.join(self.relative()),
+            (_, Other::File(file)) => file.to_owned(),
         }
     }
+}
+
+/// What the inputs are compared with.
+#[derive(Clone, Copy)]
+pub(super) enum Other<'p> {
+    File(&'p Path),
+    Tree(&'p Path),
 }
 
 /// When two paths count as one file.
@@ -77,7 +86,7 @@ pub(super) enum Sameness {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
-    Inode(u64, u64),
+    Inode(Inode),
     Path(PathBuf),
 }
 
@@ -89,8 +98,7 @@ pub(super) struct Inputs {
     pub skipped: Vec<Skipped>,
     pub bytes: u64,
     pub roots: Vec<PathBuf>,
-    /// The device and number of each file.
-    pub inodes: HashSet<(u64, u64)>,
+    pub inodes: HashSet<Inode>,
     seen: HashMap<Identity, usize>,
 }
 
@@ -109,7 +117,8 @@ impl Inputs {
     /// Adds the files that only `tree` has, as files of the first directory.
     pub fn expect_twins(&mut self, tree: &Path) {
         let Some(root) = self.roots.iter().position(|path| path.is_dir()) else { return };
-        let paired: HashSet<_> = self.files.iter().map(|file| file.twin(tree, true)).collect();
+        let paired: HashSet<_> =
+            self.files.iter().map(|file| file.twin(Other::Tree(tree))).collect();
         let others = Self::find(&[tree.to_owned()], Sameness::Entry);
         self.problems.extend(others.problems);
         for other in others.files.iter().filter(|other| !paired.contains(&other.path)) {
@@ -184,9 +193,9 @@ impl Inputs {
 
     fn count(&mut self, sameness: Sameness, metadata: &Metadata, real: PathBuf) -> Identity {
         self.bytes += metadata.len();
-        self.inodes.insert((metadata.dev(), metadata.ino()));
+        self.inodes.insert(Inode::of(metadata));
         match sameness {
-            Sameness::Contents => Identity::Inode(metadata.dev(), metadata.ino()),
+            Sameness::Contents => Identity::Inode(Inode::of(metadata)),
             Sameness::Entry => Identity::Path(real),
         }
     }

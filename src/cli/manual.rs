@@ -9,10 +9,10 @@ use clap_mangen::Man;
 
 use super::arguments::Cli;
 use super::console::Stream;
-use super::diff::GATES;
 use super::problem::{Problem, Status};
 use crate::abi::Gpu;
 use crate::diagnostic::{Rule, Symptom};
+use crate::report::Gate;
 
 pub(super) fn explain(topic: &str) -> Result<Status, Problem> {
     let text = match Rule::by_name(topic) {
@@ -43,7 +43,7 @@ fn with_values(command: clap::Command) -> clap::Command {
             "allow" | "deny" => rules().chain(["warnings"]).collect(),
             "words" => rules().collect(),
             "target" | "expect_target" => Gpu::names().collect(),
-            "fail_on" => GATES.into(),
+            "fail_on" => Gate::names().into(),
             _ => return argument,
         };
         argument.value_parser(PossibleValuesParser::new(values))

@@ -11,6 +11,7 @@ mod diff;
 mod exceptions;
 mod extract;
 mod heap;
+mod identity;
 mod inputs;
 mod inspect;
 mod link;

@@ -16,6 +16,7 @@ use xattr::FileExt;
 
 use super::console::Stream;
 use super::contents::{Contents, is_standard_stream};
+use super::identity::Inode;
 use crate::bytes::context::Watcher;
 use crate::bytes::pieces::Pieces;
 
@@ -27,7 +28,7 @@ const SET_GROUP_ID: u32 = 0o2000;
 pub(super) fn is_standard_output(path: &Path) -> bool {
     let is_same = || -> io::Result<bool> {
         let (named, output) = (fs::metadata(path)?, Stream::Output.file()?.metadata()?);
-        Ok((named.dev(), named.ino()) == (output.dev(), output.ino()))
+        Ok(Inode::of(&named) == Inode::of(&output))
     };
     let is_device_name =
         ["/dev/stdout", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start));
@@ -49,7 +50,7 @@ pub(super) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result
     match fs::metadata(path) {
         Ok(old) if old.is_file() => {
             let draft = Draft::replacing(path, &old, bytes, input)?;
-            let is_input = (old.dev(), old.ino()) == (input.metadata.dev(), input.metadata.ino());
+            let is_input = Inode::of(&old) == Inode::of(&input.metadata);
             if is_input { draft.replace() } else { draft.replace_rebuildable() }
         }
         Ok(_) => copy(bytes, &OpenOptions::new().write(true).open(path)?, Some(input)),
@@ -66,9 +67,13 @@ fn copy(bytes: &Pieces, file: &File, source: Option<&Contents>) -> io::Result<()
     let mut out = BufWriter::with_capacity(1 << 16, file);
     for chunk in bytes.slices().flat_map(|slice| slice.chunks(16 << 20)) {
         out.write_all(chunk)?;
-        source.inspect(|source| source.passed(chunk.len()));
+        if let Some(source) = source {
+            source.passed(chunk.len());
+        }
     }
-    source.map_or(Ok(()), Contents::ensure_intact)?;
+    if let Some(source) = source {
+        source.ensure_intact()?;
+    }
     out.flush()
 }
 

@@ -5,24 +5,24 @@
 //! of the file, and goes ahead only if it then sees no other such lock.
 
 use std::ffi::c_int;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
+
+use super::identity::Inode;
 
 const MOST_FORERUNNERS: usize = 1000;
 const MARK: libc::off_t = libc::off_t::MAX - 0x6b64;
 
 /// Opens the file as the run before this one has left it. The turn lasts until it is closed.
 pub(super) fn open(path: &Path) -> io::Result<File> {
-    let inode = |file: Metadata| (file.dev(), file.ino());
     // A file system may give a path and its open file different numbers for good.
     for _ in 0..MOST_FORERUNNERS {
         let file = File::open(path)?;
         wait(&file);
-        if inode(file.metadata()?) == inode(fs::metadata(path)?) {
+        if Inode::of(&file.metadata()?) == Inode::of(&fs::metadata(path)?) {
             return Ok(file);
         }
     }

@@ -1,14 +1,13 @@
 //! `kdbind verify`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use super::arguments::{Verify, VerifyFormat};
 use super::batch::{self, Stop, Task};
 use super::console::{self, Stream};
 use super::contents::Contents;
 use super::exceptions::is_match;
-use super::inputs::{Inputs, Origin, Sameness};
+use super::inputs::{Inputs, Origin, Other, Sameness};
 use super::problem::{Problem, Status};
 use super::progress::Progress;
 use super::{baseline, configuration};
@@ -30,7 +29,9 @@ pub(super) fn run(flags: Verify) -> Result<Status, Problem> {
         check(paths, against.as_deref(), &exclude, &verifier, &limits.context())?;
     exceptions.apply(&mut summary, &verifier);
     summary.give_fingerprints();
-    baseline.iter().for_each(|baseline| baseline.mark(&mut summary));
+    if let Some(baseline) = baseline {
+        baseline.mark(&mut summary);
+    }
 
     let (output, format) = (Stream::Output, format.unwrap_or(VerifyFormat::Text));
     if verbose {
@@ -62,21 +63,19 @@ fn check(
         }
         Some(file) => Original::File(file, Box::new(Contents::open(file, &unshown)?)),
     };
-    let spreads = Mutex::new(vec![Spread::default(); paths.len()]);
-    let (mut summary, status) = batch::run(inputs, context, |task| {
+    let mut spreads = vec![Spread::default(); paths.len()];
+    let job = |task: &Task| {
         if excluded.iter().any(|pattern| is_match(pattern, task.path(), &task.file.within_root())) {
             return Err(Stop::Skipped(EXCLUDED.into()));
         }
-        let (report, spread) = original.verify(verifier, task, excluded)?;
-        if !matches!(task.file.origin, Origin::Led(..)) {
-            let mut spreads = spreads.lock().unwrap_or_else(PoisonError::into_inner);
-            task.file.roots.iter().for_each(|&root| spreads[root].merge(spread.clone()));
+        original.verify(verifier, task, excluded)
+    };
+    let (mut summary, status) = batch::run_and_gather(inputs, context, job, |file, spread| {
+        if !matches!(file.origin, Origin::Led(..)) {
+            file.roots.iter().for_each(|&root| spreads[root].merge(spread.clone()));
         }
-        Ok(report)
     });
-    for (path, spread) in
-        paths.into_iter().zip(spreads.into_inner().unwrap_or_else(PoisonError::into_inner))
-    {
+    for (path, spread) in paths.into_iter().zip(spreads) {
         let report = Some(verifier.spread(&spread)).filter(|report| !report.objects.is_empty());
         let of_all = |report| FileReport { is_file: false, ..FileReport::new(path, report) };
         summary.files.extend(report.map(of_all));
@@ -101,7 +100,6 @@ impl Original<'_> {
     ) -> Result<(Report, Spread), Stop> {
         let check = |original: Option<Input>| {
             task.read(|contents| {
-                let original = original.map(|original| Input { excluded, ..original });
                 let verified = verifier.file(
                     Input { excluded, ..task.input(contents) },
                     original,
@@ -112,16 +110,18 @@ impl Original<'_> {
         };
         let twin = match (self, &task.file.origin) {
             (Self::None, _) => return check(None),
-            (Self::File(path, _), Origin::Led(..)) => task.file.twin(path, false),
-            (Self::File(_, file), _) => return file.read_by(|| check(Some(file.input()))),
-            (Self::Tree(tree), _) => task.file.twin(tree, true),
+            (Self::File(path, _), Origin::Led(..)) => task.file.twin(Other::File(path)),
+            (Self::File(_, file), _) => {
+                return file.read_by(|| check(Some(Input { excluded, ..file.input() })));
+            }
+            (Self::Tree(tree), _) => task.file.twin(Other::Tree(tree)),
         };
         let twin = match Contents::open_regular(&twin, task.progress) {
             Ok(twin) => twin,
             // A file that has no code object needs no twin.
             Err(problem) => return check(None).and(Err(problem.into())),
         };
-        let original = Input { is_named: false, ..twin.input() };
+        let original = Input { is_named: false, excluded, ..twin.input() };
         twin.read_by(|| match task.file.origin {
             Origin::Expected(_) if !task.path().is_file() => Ok((
                 verifier.absent(original, task.context).ok_or(Stop::Absent)?,

@@ -11,6 +11,14 @@ use crate::abi;
 use crate::bytes::fields::LE;
 use crate::diagnostic::Fault;
 
+fn is_function(raw: &Sym) -> bool {
+    raw.st_type() == constants::STT_FUNC && symbols::is_defined(raw)
+}
+
+fn is_sizeless_function(raw: &Sym) -> bool {
+    raw.st_type() == constants::STT_FUNC && raw.st_size.get(LE) == 0
+}
+
 impl<'a> CodeObject<'a> {
     /// The start of a function that shares any of the `len` bytes at `address`. A linker script
     /// may put data into a section of code, so the section alone does not tell.
@@ -30,9 +38,7 @@ impl<'a> CodeObject<'a> {
                 section.flags.contains(constants::SHF_EXECINSTR)
                     && section.end().0 == raw.st_value.get(LE)
             };
-            raw.st_type() == constants::STT_FUNC
-                && raw.st_size.get(LE) == 0
-                && self.elf.section_of(raw).is_some_and(is_in_code)
+            is_sizeless_function(raw) && self.elf.section_of(raw).is_some_and(is_in_code)
         };
         let all = || {
             self.symbols
@@ -66,14 +72,12 @@ impl<'a> CodeObject<'a> {
 
     /// Where functions and kernels start, ascending.
     pub fn code_starts(&self) -> Vec<Address> {
-        let is_function =
-            |raw: &&Sym| raw.st_type() == constants::STT_FUNC && symbols::is_defined(raw);
         let functions = self
             .symbols
             .table
             .entries
             .iter()
-            .filter(is_function)
+            .filter(|raw| is_function(raw))
             .map(|raw| Address(raw.st_value.get(LE)));
         let kernels =
             self.descriptors.iter().filter_map(|&(_, id)| self.entry_point(&self.symbols[id]));
@@ -83,6 +87,14 @@ impl<'a> CodeObject<'a> {
         starts.sort_unstable();
         starts.dedup();
         starts
+    }
+
+    /// The code from `start` to the next of the `code_starts`, or to the end of its section.
+    pub fn code_from(&self, start: Address, starts: &[Address]) -> Option<&'a [u8]> {
+        let section = self.elf.section_at(start, 4).filter(|section| section.is_code())?;
+        let rest = section.bytes_from(start)?;
+        let next = starts.get(starts.partition_point(|&other| other <= start));
+        Some(next.and_then(|next| rest.get(..(next.0 - start.0) as usize)).unwrap_or(rest))
     }
 
     /// The size of each kernel's code, by its descriptor. Assembly need not give one.
@@ -98,8 +110,7 @@ impl<'a> CodeObject<'a> {
             Some((start, u32::try_from(size).ok().filter(|&size| size != 0)?))
         });
         let sized: HashMap<_, _> = sized.collect();
-        let sizeless =
-            table.select(|raw| raw.st_type() == constants::STT_FUNC && raw.st_size.get(LE) == 0);
+        let sizeless = table.select(is_sizeless_function);
         let sizeless: HashSet<_> =
             sizeless.unwrap_or_default().iter().map(|symbol| symbol.name).collect();
         let size = |id: SymbolId| {
@@ -119,8 +130,6 @@ impl<'a> CodeObject<'a> {
     }
 
     pub fn functions(&self) -> Result<Vec<Symbol<'a>>, Fault> {
-        self.symbols
-            .table
-            .select(|raw| raw.st_type() == constants::STT_FUNC && symbols::is_defined(raw))
+        self.symbols.table.select(is_function)
     }
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use object::read::archive::{ArchiveFile, ArchiveKind};
 
-use super::format::{Content, Format, Listing, Part, Reading, Rebuild, Room};
+use super::format::{BIND_AT_LINK_TIME, Content, Format, Listing, Part, Reading, Rebuild, Room};
 use super::place::Name;
 use super::{entries, splice};
-use crate::bytes::fields::{file_range, has_magic};
-use crate::bytes::name::{LONGEST_SHOWN, printable};
+use crate::bytes::fields::{big_endian, file_range, has_magic};
+use crate::bytes::name::{printable, shown};
 use crate::bytes::pieces::{Editor, Pieces};
 use crate::diagnostic::{Error, Fault, Result, fault};
 
@@ -40,7 +40,7 @@ impl Format for Archive {
             let member = member.map_err(damaged)?;
             entries::check_count(parts.len() as u64 + 1, "members")
                 .inspect_err(|_| parts.clear())?;
-            let name = printable(&member.name()[..member.name().len().min(LONGEST_SHOWN)]);
+            let name = printable(shown(member.name()));
             let (offset, size) = member.file_range();
             let range = file_range(bytes, offset, size).ok_or_else(|| {
                 fault!(EntryBounds, "member '{name}' ends past the end of the archive")
@@ -92,10 +92,7 @@ impl Format for Archive {
         {
             let mut size = [b' '; 10];
             write!(&mut size[..], "{}", new.len()).map_err(|_| {
-                Error::refused(
-                    "a member grows too large for an archive",
-                    "Bind it at link time instead.",
-                )
+                Error::refused("a member grows too large for an archive", BIND_AT_LINK_TIME)
             })?;
             editor.overwrite(part.range.start - HEADER_SIZE + SIZE_FIELD.start, &size);
             let padding = &b"\n"[..new.len() % 2];
@@ -133,9 +130,7 @@ fn move_index(
     };
     let start = MAGIC.len() + HEADER_SIZE;
     let index = bytes.get(start..parts.first()?.range.start - HEADER_SIZE)?;
-    let mut numbers = index
-        .chunks_exact(width)
-        .map(|field| field.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)));
+    let mut numbers = index.chunks_exact(width).map(big_endian);
     for position in 1..=numbers.next()? as usize {
         let old = numbers.next()?;
         let new = moves[moves.binary_search_by_key(&old, |&(old, _)| old).ok()?].1.to_be_bytes();

@@ -10,7 +10,7 @@ use super::entries::{self, read_u64};
 use super::format::{Fact, Format, Label, Listing, Part, Reading, Rebuild};
 use super::splice;
 use crate::bytes::fields::{file_range, has_magic};
-use crate::bytes::name::LONGEST_SHOWN;
+use crate::bytes::name::shown;
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Fault, Result, fault};
 
@@ -31,7 +31,7 @@ impl Format for Bundle {
         listing.facts.push(Fact::Choice);
         let mut labels = Vec::new();
         (listing.parts, _) = parse(from.bytes, |record, id, is_empty| {
-            labels.push(Label { record, id: id[..id.len().min(LONGEST_SHOWN)].into(), is_empty });
+            labels.push(Label { record, id: shown(id).into(), is_empty });
         })?;
         listing.facts.push(Fact::Bundle(labels));
         Ok(())

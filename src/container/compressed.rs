@@ -60,7 +60,7 @@ impl Header {
 }
 
 pub(super) fn is_compressed(start: &[u8]) -> bool {
-    // Text can start with "CCOB" too, but has no zero byte in the version.
+    // Text can start with "CCOB" too, but then has a tab or more where the version has its high byte.
     has_magic(start, MAGIC, 4) && start.get(5).is_none_or(|&high| high < b'\t')
 }
 

@@ -7,7 +7,7 @@ use super::place::Name;
 use crate::abi::Target;
 use crate::bytes::fields::file_range;
 use crate::bytes::limits::MAX_ENTRIES;
-use crate::bytes::name::{LONGEST_SHOWN, Quoted, printable};
+use crate::bytes::name::{Quoted, printable, shown};
 use crate::diagnostic::{Fault, Subject, fault};
 
 /// An entry of a bundle or offload binary, whose offset and size stand at `record`.
@@ -47,10 +47,6 @@ pub(super) fn for_target(range: Range<usize>, triple: &[u8], arch: &[u8]) -> Par
 /// Of `<kind>-<triple>-<target id>`. The triple has three or four parts, and a generic target has dashes.
 pub(super) fn target_in(id: &[u8]) -> &[u8] {
     memchr::memmem::find(shown(id), b"-gfx").map_or(&[][..], |dash| &id[dash + 1..])
-}
-
-fn shown(name: &[u8]) -> &[u8] {
-    &name[..name.len().min(LONGEST_SHOWN)]
 }
 
 /// Of a container of device code, which is not damaged for that.

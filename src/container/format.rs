@@ -136,8 +136,12 @@ pub(super) struct Hashed<'e> {
     pub hash: [u8; 8],
 }
 
+/// The cure for code that cannot be patched where it is.
+pub(crate) const BIND_AT_LINK_TIME: &str =
+    "Bind it at link time instead, with `kdbind shim` or `kdbind link`.";
+
 fn read_only() -> Error {
-    Error::refused("kdbind does not write this format", "Bind it at link time instead.")
+    Error::refused("kdbind does not write this format", BIND_AT_LINK_TIME)
 }
 
 /// How large the new bytes of something may be.

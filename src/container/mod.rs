@@ -24,7 +24,7 @@ mod splice;
 mod walk;
 
 pub(crate) use file::{Input, read, rewrite};
-pub(crate) use format::{Fact, Label, Needs};
+pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs};
 pub(crate) use found::{EXCLUDED, Found, Item, Remarks};
 pub(crate) use kpack::archive::{index as kpack_index, is_kpack};
 pub(crate) use kpack::split::{Folder, Index, Located, Pattern, Split};

@@ -10,7 +10,7 @@
 //! `image_kind` can be 0 for a valid code object, so the image's own bytes decide.
 
 use super::entries::{self, read, read_u64};
-use super::format::{Format, Listing, Part, Reading, Rebuild, Room};
+use super::format::{BIND_AT_LINK_TIME, Format, Listing, Part, Reading, Rebuild, Room};
 use super::splice;
 use crate::bytes::fields::{file_range, has_magic, short_c_string};
 use crate::bytes::pieces::Pieces;
@@ -52,7 +52,7 @@ impl Format for OffloadBinary {
             if parse(bytes)?.1 > header.len() {
                 return Err(Error::refused(
                     "an image must grow, but strings follow it",
-                    "Bind it at link time instead.",
+                    BIND_AT_LINK_TIME,
                 ));
             }
             let size = (header.len() + body.len()).next_multiple_of(ALIGN);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use hashbrown::HashMap;
 
-use crate::bytes::name::{LONGEST_SHOWN, printable};
+use crate::bytes::name::{printable, shown};
 
 /// Names are printable text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +29,7 @@ pub(super) enum Name {
 impl Name {
     pub fn file(path: &[u8]) -> Self {
         let path = path.strip_prefix(b"./").unwrap_or(path);
-        Self::File(printable(&path[..path.len().min(LONGEST_SHOWN)]))
+        Self::File(printable(shown(path)))
     }
 }
 
@@ -82,6 +82,12 @@ impl Place {
         self.0
             .iter()
             .filter_map(|step| if let Name::File(path) = &step.name { Some(&**path) } else { None })
+    }
+
+    /// The path of its file, through packages. `outer` starts it if `is_shown`, or if there is no other.
+    pub fn path(&self, outer: &str, is_shown: bool) -> String {
+        let start = (is_shown || self.files().next().is_none()).then_some(outer);
+        Vec::from_iter(start.into_iter().chain(self.files())).join("/")
     }
 
     /// For a member: the place of its package, and its path there.

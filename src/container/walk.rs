@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::format::{
-    Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, Room, Storage,
+    BIND_AT_LINK_TIME, Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, Room,
+    Storage,
 };
 use super::found::{EXCLUDED, Found, Item};
 use super::hashes;
@@ -277,7 +278,7 @@ fn settle<'a, T>(
                  may move",
                 new.len()
             ),
-            "Bind it at link time instead, with `kdbind shim` or `kdbind link`.",
+            BIND_AT_LINK_TIME,
         ),
         (Ok(new), _) => return (found, new),
         (Err(error), _) => error,

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use super::catalog::Rule;
 use super::error::{Error, ErrorKind};
 use super::rule::Severity;
-use crate::bytes::name::{Quoted, nearest};
+use crate::bytes::name::Quoted;
+use crate::bytes::wording::nearest;
 
 impl Rule {
     pub fn name(self) -> &'static str {

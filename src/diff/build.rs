@@ -45,11 +45,12 @@ impl Build {
     pub fn add(&mut self, file: &str, is_named: bool, report: Report) {
         for Object { place, target, kernels, .. } in report.objects {
             let Some(target) = target else { continue };
-            let mut path = Vec::from_iter(place.files());
-            if !is_named || path.is_empty() {
-                path.insert(0, file);
-            }
-            let known = self.files.entry(path.join("/")).or_default().entry(target).or_default();
+            let known = self
+                .files
+                .entry(place.path(file, !is_named))
+                .or_default()
+                .entry(target)
+                .or_default();
             for kernel in kernels {
                 let values = MEASURES.each_ref().map(|measure| (measure.of)(&kernel));
                 known.entry(kernel.name).or_default().insert(values);

@@ -4,7 +4,6 @@ use hashbrown::HashSet;
 
 use crate::abi::Releases;
 use crate::analysis::graph::Graph;
-use crate::analysis::handle_state::State;
 use crate::analysis::requirements;
 use crate::analysis::selection::Selection;
 use crate::analysis::source_lines::SourceLines;
@@ -93,7 +92,7 @@ fn object(
 fn handles(loaded: &Loaded, selection: &Selection, allowance: &Allowance) -> Vec<report::Handle> {
     let lines = SourceLines::find(loaded, allowance);
     let describe = |handle| {
-        let described = report::Handle::new(loaded, handle, State::of(loaded, handle));
+        let described = report::Handle::new(loaded, handle);
         report::Handle { source: lines.of(&handle.into()), ..described }
     };
     let is_selected = |handle: &report::Handle| {

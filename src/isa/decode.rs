@@ -1,5 +1,6 @@
 //! Decodes the few instructions that compute, keep or use a code or data address.
 
+use super::encoding::Encoding;
 use super::length::{self, LITERAL_32, LITERAL_64, bits};
 use crate::abi::Isa;
 
@@ -100,14 +101,15 @@ impl Instruction {
 
     pub fn operation(self, isa: Isa) -> Operation {
         let words = self.words;
-        match (words[0] >> 26, isa) {
-            (0x00..=0x1f, _) => vector_short(words[0]),
-            (0x20..=0x2f, _) => scalar(isa, words),
-            (0x30, Isa::Gfx8) | (0x3d, _) => scalar_memory(isa, words),
-            (0x34, Isa::Gfx8) | (0x35, Isa::Gfx10 | Isa::Gfx11 | Isa::Gfx12 | Isa::Gfx12_5) => {
-                vector_long(isa, words)
+        match Encoding::of(isa, words[0]) {
+            Encoding::VectorShort => vector_short(words[0]),
+            Encoding::VectorLong => vector_long(isa, words),
+            Encoding::Scalar => scalar(isa, words),
+            Encoding::ScalarMemory => scalar_memory(isa, words),
+            Encoding::Memory => stack_access(isa, words).unwrap_or(Operation::Other),
+            Encoding::VectorPacked | Encoding::VectorDual | Encoding::Lds | Encoding::Other => {
+                Operation::Other
             }
-            _ => stack_access(isa, words).unwrap_or(Operation::Other),
         }
     }
 
@@ -117,7 +119,7 @@ impl Instruction {
     }
 
     pub fn scalar_load(self, isa: Isa) -> Option<ScalarLoad> {
-        matches!((self.words[0] >> 26, isa), (0x30, Isa::Gfx8) | (0x3d, _))
+        (Encoding::of(isa, self.words[0]) == Encoding::ScalarMemory)
             .then(|| scalar_load(isa, self.words))?
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::decode::Instruction;
+use super::encoding::Encoding;
 use super::length::bits;
 use super::vector_registers::has_scalar_result;
 use crate::abi::Isa::{self, *};
@@ -12,14 +13,14 @@ const ALL: Range<u32> = 0..128;
 pub(crate) fn of(isa: Isa, instruction: Instruction) -> Range<u32> {
     let [first, second, _] = instruction.words;
     let pair = |register: u32| register & !1..(register | 1) + 1;
-    match (first >> 26, isa) {
+    match Encoding::of(isa, first) {
         // v_readfirstlane_b32, and a comparison with SDWA.
-        (0x00..=0x1f, _) => match (first >> 25, bits(first, 16, 9), bits(first, 8, 0)) {
+        Encoding::VectorShort => match (first >> 25, bits(first, 16, 9), bits(first, 8, 0)) {
             (0x3f, 2, _) => pair(bits(first, 24, 17)),
             (0x3e, _, 249) if bits(second, 15, 15) == 1 => pair(bits(second, 14, 8)),
             _ => 0..0,
         },
-        (0x20..=0x2f, _) => match (bits(first, 29, 23), bits(first, 15, 8), isa) {
+        Encoding::Scalar => match (bits(first, 29, 23), bits(first, 15, 8), isa) {
             (0x7e | 0x7f, ..) => 0..0,
             // s_movreld, whose destination depends on M0.
             (0x7d, 0x2c | 0x2d, Gfx8) | (0x7d, 0x30 | 0x31 | 0x49, Gfx10) => ALL,
@@ -35,13 +36,13 @@ pub(crate) fn of(isa: Isa, instruction: Instruction) -> Range<u32> {
             }
             _ => pair(bits(first, 22, 16)),
         },
-        (0x30, Gfx8) | (0x3d, _) => {
+        Encoding::ScalarMemory => {
             let (to, count) =
                 (bits(first, 12, 6), instruction.scalar_load(isa).map_or(16, |load| load.count));
             // The hardware ignores the low bits that a wide destination must not have.
             to & !(count.next_power_of_two().min(4) - 1)..to + count
         }
-        (0x34, Gfx8) | (0x35, Gfx10 | Gfx11 | Gfx12 | Gfx12_5) => {
+        Encoding::VectorLong => {
             match (bits(first, 25, 16), isa) {
                 (opcode, _) if has_scalar_result(isa, opcode) => pair(bits(first, 7, 0)),
                 // Those with a carry or a flag beside their result.
@@ -53,6 +54,10 @@ pub(crate) fn of(isa: Isa, instruction: Instruction) -> Range<u32> {
                 _ => 0..0,
             }
         }
-        _ => 0..0,
+        Encoding::VectorPacked
+        | Encoding::VectorDual
+        | Encoding::Lds
+        | Encoding::Memory
+        | Encoding::Other => 0..0,
     }
 }

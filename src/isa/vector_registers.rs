@@ -5,6 +5,7 @@
 //! exports and interpolation are not read.
 
 use super::decode::Instruction;
+use super::encoding::Encoding;
 use super::length::bits;
 use crate::abi::Isa::{self, *};
 use crate::abi::{Agprs, Gpu};
@@ -20,50 +21,66 @@ pub(crate) struct Counts {
     pub agprs: u32,
 }
 
+#[derive(Clone, Copy)]
+enum Bank {
+    Vgpr,
+    Agpr,
+}
+
+impl Bank {
+    fn agpr_if(condition: bool) -> Self {
+        if condition { Self::Agpr } else { Self::Vgpr }
+    }
+}
+
 impl Counts {
-    fn add(&mut self, is_agpr: bool, first: u32, width: u32) {
-        let count = if is_agpr { &mut self.agprs } else { &mut self.vgprs };
+    fn add(&mut self, bank: Bank, first: u32, width: u32) {
+        let count = match bank {
+            Bank::Vgpr => &mut self.vgprs,
+            Bank::Agpr => &mut self.agprs,
+        };
         *count = (first + width).max(*count);
     }
 
     fn vgpr(&mut self, register: u32) {
-        self.add(false, register, 1);
+        self.add(Bank::Vgpr, register, 1);
     }
 
     /// A field of 9 bits, whose lower half is for SGPRs and constants.
-    fn source(&mut self, is_agpr: bool, operand: u32, width: u32) {
-        operand.checked_sub(256).into_iter().for_each(|first| self.add(is_agpr, first, width));
+    fn source(&mut self, bank: Bank, operand: u32, width: u32) {
+        if let Some(first) = operand.checked_sub(256) {
+            self.add(bank, first, width);
+        }
     }
 }
 
 pub(crate) fn of(gpu: &Gpu, lanes: u32, Instruction { words, .. }: Instruction) -> Counts {
     let mut counts = Counts::default();
-    match (words[0] >> 26, gpu.isa) {
-        (0x00..=0x1f, _) => short(gpu, words, &mut counts),
-        (0x34, Gfx8) if gpu.simd.agprs != Agprs::None && is_matrix(bits(words[0], 25, 16)) => {
+    match Encoding::of(gpu.isa, words[0]) {
+        Encoding::VectorShort => short(gpu, words, &mut counts),
+        Encoding::VectorLong
+            if gpu.simd.agprs != Agprs::None && is_matrix(bits(words[0], 25, 16)) =>
+        {
             matrix(gpu, words, &mut counts)
         }
-        (0x34, Gfx8) | (0x35, Gfx10 | Gfx11 | Gfx12 | Gfx12_5) => long(gpu.isa, words, &mut counts),
-        (0x33, Gfx10 | Gfx11 | Gfx12 | Gfx12_5) if bits(words[0], 25, 24) == 0 => {
-            packed(gpu.isa, lanes, words, &mut counts)
-        }
-        (0x32, Gfx11 | Gfx12 | Gfx12_5) => dual(words, &mut counts),
-        (0x36, _) => lds(gpu, words, &mut counts),
-        (0x37 | 0x38, _) | (0x31 | 0x3b, Gfx12 | Gfx12_5) => memory(gpu, words, &mut counts),
-        _ => {}
+        Encoding::VectorLong => long(gpu.isa, words, &mut counts),
+        Encoding::VectorPacked => packed(gpu.isa, lanes, words, &mut counts),
+        Encoding::VectorDual => dual(words, &mut counts),
+        Encoding::Lds => lds(gpu, words, &mut counts),
+        Encoding::Memory => memory(gpu, words, &mut counts),
+        Encoding::Scalar | Encoding::ScalarMemory | Encoding::Other => {}
     }
     counts
 }
 
-/// VOP1, VOP2 and VOPC.
 fn short(gpu: &Gpu, [first, second, _]: [u32; 3], counts: &mut Counts) {
     let (isa, family, operand) = (gpu.isa, first >> 25, bits(first, 8, 0));
     let (to, other) = (bits(first, 24, 17), bits(first, 16, 9));
     let (is_unary, is_comparison) = (family == 0x3f, family == 0x3e);
     if is_unary && other == 0x52 && gpu.simd.agprs == Agprs::AfterVgprs {
         // v_accvgpr_mov_b32.
-        counts.add(true, to, 1);
-        return counts.source(true, operand, 1);
+        counts.add(Bank::Agpr, to, 1);
+        return counts.source(Bank::Agpr, operand, 1);
     }
     // From gfx11 on, the top bit of a 16-bit operand picks a half of its register.
     let may_have_halves = isa >= Gfx11
@@ -115,7 +132,6 @@ pub(super) fn has_scalar_result(isa: Isa, opcode: u32) -> bool {
     }
 }
 
-/// VOP3, which on gfx9 includes VOP3P.
 fn long(isa: Isa, words: [u32; 3], counts: &mut Counts) {
     let opcode = bits(words[0], 25, 16);
     let unary = if isa == Gfx8 { 0x140..0x1c0 } else { 0x180..0x200 };
@@ -133,7 +149,7 @@ fn long(isa: Isa, words: [u32; 3], counts: &mut Counts) {
     };
     let [result, source] = widths(isa, opcode);
     if !has_scalar_result(isa, opcode) {
-        counts.add(false, bits(words[0], 7, 0), result);
+        counts.add(Bank::Vgpr, bits(words[0], 7, 0), result);
     }
     sources(isa, words, count, source, counts);
 }
@@ -159,7 +175,7 @@ fn sources(
     counts: &mut Counts,
 ) {
     for (index, width) in (0..count).zip([first_width, 1, 1]) {
-        counts.source(false, second >> (9 * index) & 0x1ff, width);
+        counts.source(Bank::Vgpr, second >> (9 * index) & 0x1ff, width);
     }
     if isa >= Gfx11 && is_dpp(isa, bits(second, 8, 0)) {
         counts.vgpr(bits(third, 7, 0));
@@ -176,7 +192,7 @@ fn packed(isa: Isa, lanes: u32, words: [u32; 3], counts: &mut Counts) {
         (0x40..=0x45, Gfx11) | (0x40..=0x4a, Gfx12) => 8,
         _ => 1,
     };
-    counts.add(false, bits(words[0], 7, 0), (in_wave32 * 32 / lanes).max(1));
+    counts.add(Bank::Vgpr, bits(words[0], 7, 0), (in_wave32 * 32 / lanes).max(1));
     sources(isa, words, if matches!(opcode, 0x0e | 0x20..=0x22) { 3 } else { 2 }, 1, counts);
 }
 
@@ -188,8 +204,8 @@ fn is_matrix(opcode: u32) -> bool {
 fn matrix(gpu: &Gpu, [first, second, _]: [u32; 3], counts: &mut Counts) {
     let (opcode, to, from) = (bits(first, 22, 16), bits(first, 7, 0), bits(second, 8, 0));
     if let 0x58 | 0x59 = opcode {
-        counts.add(opcode == 0x59, to, 1);
-        return counts.source(opcode == 0x58, from, 1);
+        counts.add(Bank::agpr_if(opcode == 0x59), to, 1);
+        return counts.source(Bank::agpr_if(opcode == 0x58), from, 1);
     }
     let is_gfx94 = gpu.has_architected_scratch();
     let width = match opcode {
@@ -219,26 +235,28 @@ fn matrix(gpu: &Gpu, [first, second, _]: [u32; 3], counts: &mut Counts) {
         _ => 4,
     };
     // The third source lies where the result does, or is the index of a sparse matrix.
-    counts.add(gpu.simd.agprs == Agprs::Apart || bits(first, 15, 15) == 1, to, width);
-    counts.source(bits(second, 27, 27) == 1, from, 1);
-    counts.source(bits(second, 28, 28) == 1, bits(second, 17, 9), 1);
+    counts.add(
+        Bank::agpr_if(gpu.simd.agprs == Agprs::Apart || bits(first, 15, 15) == 1),
+        to,
+        width,
+    );
+    counts.source(Bank::agpr_if(bits(second, 27, 27) == 1), from, 1);
+    counts.source(Bank::agpr_if(bits(second, 28, 28) == 1), bits(second, 17, 9), 1);
 }
 
-/// VOPD.
 fn dual([first, second, _]: [u32; 3], counts: &mut Counts) {
     const MOVE: u32 = 8;
     counts.vgpr(second >> 24);
     counts.vgpr(bits(second, 23, 17) << 1 | (!second >> 24 & 1));
     for (word, opcode) in [(first, bits(first, 25, 22)), (second, bits(first, 21, 17))] {
-        counts.source(false, bits(word, 8, 0), 1);
+        counts.source(Bank::Vgpr, bits(word, 8, 0), 1);
         counts.vgpr(if opcode == MOVE { 0 } else { bits(word, 16, 9) });
     }
 }
 
-/// DS.
 fn lds(gpu: &Gpu, [first, second, _]: [u32; 3], counts: &mut Counts) {
     let opcode = if gpu.isa == Gfx8 { bits(first, 24, 17) } else { bits(first, 25, 18) };
-    let is_agpr = gpu.simd.agprs == Agprs::AfterVgprs && bits(first, 25, 25) == 1;
+    let bank = Bank::agpr_if(gpu.simd.agprs == Agprs::AfterVgprs && bits(first, 25, 25) == 1);
     let (result, data) = match opcode {
         // Barriers of the GWS, whose data is where others have their address.
         0x98..=0x9d if gpu.isa == Gfx8 => return,
@@ -251,12 +269,11 @@ fn lds(gpu: &Gpu, [first, second, _]: [u32; 3], counts: &mut Counts) {
         _ => (1, 1),
     };
     counts.vgpr(bits(second, 7, 0));
-    counts.add(is_agpr, bits(second, 15, 8), data);
-    counts.add(is_agpr, bits(second, 23, 16), 1);
-    counts.add(is_agpr, second >> 24, result);
+    counts.add(bank, bits(second, 15, 8), data);
+    counts.add(bank, bits(second, 23, 16), 1);
+    counts.add(bank, second >> 24, result);
 }
 
-/// FLAT with its global and scratch forms, and MUBUF. gfx12 calls them VFLAT and VBUFFER.
 fn memory(gpu: &Gpu, [first, second, third]: [u32; 3], counts: &mut Counts) {
     let (isa, is_buffer) = (gpu.isa, matches!(first >> 26, 0x31 | 0x38));
     let (opcode, address, stored, loaded) = match (isa >= Gfx12, is_buffer) {
@@ -288,8 +305,8 @@ fn memory(gpu: &Gpu, [first, second, third]: [u32; 3], counts: &mut Counts) {
     };
     let goes_to_lds = isa <= Gfx10 && first >> (if is_buffer { 16 } else { 13 }) & 1 == 1;
     if !(goes_to_lds && is_load) {
-        let is_agpr = gpu.simd.agprs == Agprs::AfterVgprs && bits(second, 23, 23) == 1;
-        counts.add(is_agpr, if is_load { loaded } else { stored }, width);
+        let bank = Bank::agpr_if(gpu.simd.agprs == Agprs::AfterVgprs && bits(second, 23, 23) == 1);
+        counts.add(bank, if is_load { loaded } else { stored }, width);
     }
     let address_width = match isa {
         Gfx8 | Gfx10 if is_buffer => bits(first, 13, 12).count_ones(),
@@ -302,7 +319,7 @@ fn memory(gpu: &Gpu, [first, second, third]: [u32; 3], counts: &mut Counts) {
             .min(if isa == Gfx12_5 && bits(first, 6, 0) != 0x7c { 1 } else { 2 }),
     };
     if address_width != 0 {
-        counts.add(false, address, address_width);
+        counts.add(Bank::Vgpr, address, address_width);
     }
 }
 

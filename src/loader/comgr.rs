@@ -2,7 +2,7 @@
 
 use object::elf;
 
-use crate::bytes::name::counted;
+use crate::bytes::wording::counted;
 use crate::code_object::CodeObject;
 use crate::code_object::metadata::{Document, Format};
 use crate::code_object::notes::NoteChain;
@@ -65,9 +65,11 @@ fn merge(object: &CodeObject, documents: &[&Document], faults: &mut Vec<Fault>) 
     for document in later {
         let offset = document.note.file.start;
         let own_printf = document.outline.printf;
+        let is_second_printf = own_printf.is_some() && printf.is_some();
+        let is_printf_lost = is_second_printf && own_printf != printf;
         let why = if first.format == Format::Yaml || document.format == Format::Yaml {
             Some("only the first note of version 2 is read")
-        } else if own_printf.is_some() && printf.is_some() && own_printf != printf {
+        } else if is_printf_lost {
             Some("its printf list differs from an earlier note's")
         } else if document.outline.version != first.outline.version {
             Some("its version differs from the first note's")
@@ -76,7 +78,6 @@ fn merge(object: &CodeObject, documents: &[&Document], faults: &mut Vec<Fault>) 
         } else {
             None
         };
-        let is_printf_lost = own_printf.is_some() && printf.is_some() && own_printf != printf;
         let lost = match object.kernels_in(document) {
             [] => is_printf_lost.then(|| "its printf list".to_owned()),
             [only] => Some(format!("kernel {}", only.quoted())),
@@ -87,7 +88,7 @@ fn merge(object: &CodeObject, documents: &[&Document], faults: &mut Vec<Fault>) 
                 NoteDropped,
                 "comgr drops the note at offset {offset:#x}, with {lost}: {why}"
             )),
-            (None, Some(lost)) if own_printf.is_some() && printf.is_some() => faults.push(fault!(
+            (None, Some(lost)) if is_second_printf => faults.push(fault!(
                 PrintfRepeated,
                 "the note at offset {offset:#x}, with {lost}, repeats an earlier printf list"
             )),

@@ -1,7 +1,5 @@
 //! Decides which handle gets which kernel. Only the metadata and the user say; names never do.
 
-use object::elf;
-
 use super::options::PatchOptions;
 use crate::abi::{HANDLE_SIZE, POINTER_SIZE, Sizes};
 use crate::analysis::handle_claims::{self, Claim};
@@ -227,8 +225,5 @@ fn find_kernel(object: &CodeObject, name: &[u8]) -> Option<SymbolId> {
     let with_suffix = [name, b".kd"].concat();
     (listed.map(|entry| &*entry.symbol).into_iter().chain([&with_suffix[..], name]))
         .filter_map(|symbol| object.symbols.find(symbol))
-        .find(|&id| {
-            object.symbols[id].kind() != elf::STT_NOTYPE
-                && object.is_descriptor(&object.symbols[id])
-        })
+        .find(|&id| object.is_descriptor(&object.symbols[id]))
 }

@@ -8,7 +8,6 @@ use super::contents::Contents;
 use super::hash_tables;
 use super::options::Hide;
 use crate::abi::{Descriptor, STT_AMDGPU_HSA_KERNEL};
-use crate::bytes::fields::LE;
 use crate::code_object::elf::{Elf, Section, SectionId, Sym};
 use crate::code_object::symbols::{Symbol, SymbolId, SymbolTable, is_defined};
 use crate::code_object::{Address, CodeObject};
@@ -160,7 +159,7 @@ fn rewrite_companions(
             _ => None,
         };
         let rewritten = rewritten.ok_or_else(|| {
-            let kind = elf.section_headers[section.id.0].sh_type.get(LE);
+            let kind = section.kind;
             let cause = format!("section {} (type {kind:#x}) refers to symbols in a way that kdbind cannot renumber", section.quoted());
             Error::refused(cause, "Link without it, or patch without --hide.")
         })?;

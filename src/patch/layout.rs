@@ -219,7 +219,7 @@ impl Layout {
 }
 
 fn split_notes(elf: &Elf, evicted: &[SectionId]) -> BTreeMap<usize, Vec<SectionId>> {
-    let evicted: BTreeSet<SectionId> = evicted.iter().copied().collect();
+    let evicted: BTreeSet<_> = evicted.iter().copied().collect();
     let notes: BTreeMap<_, _> = (elf.loaded_sections())
         .filter(|section| section.kind == elf::SHT_NOTE)
         .map(|section| (section.file.start, section.id))

@@ -5,6 +5,7 @@ use object::pod;
 use super::contents::Contents;
 use super::hide::Hidden;
 use crate::bytes::fields::LE;
+use crate::bytes::fields::big_endian;
 use crate::bytes::pieces::{Editor, Pieces};
 use crate::code_object::metadata::{Document, Format, Span};
 use crate::code_object::notes::{Note, NoteHeader};
@@ -107,6 +108,6 @@ fn cut_document<'a>(
 /// in the last bits of the header, big-endian, so this is a subtraction from the header as a whole.
 fn reduce_count(editor: &mut Editor, bytes: &[u8], header: Span, by: usize) {
     let old = &bytes[header.range()];
-    let number = old.iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
+    let number = big_endian(old);
     editor.overwrite(header.range().start, &(number - by as u64).to_be_bytes()[8 - old.len()..]);
 }

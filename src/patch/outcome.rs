@@ -2,7 +2,6 @@
 
 use super::bindings::{Binding, Bindings};
 use super::options::{Hide, PatchOptions};
-use crate::analysis::handle_state::State;
 use crate::container::Place;
 use crate::diagnostic::{Fault, Rule, Severity, fault};
 use crate::loader::{self, Loaded};
@@ -36,7 +35,7 @@ pub(super) fn unchanged(
         findings.extend(lost.map(warning));
     }
     for handle in original.handles.iter().filter(|handle| !bindings.has(handle.address())) {
-        let described = report::Handle::new(original, handle, State::of(original, handle));
+        let described = report::Handle::new(original, handle);
         if described.state == HandleState::Orphan {
             let name = handle.symbol.quoted();
             let fault = fault!(HandleOrphan, "no kernel names handle {name}, so it stays unbound");

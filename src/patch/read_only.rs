@@ -3,13 +3,10 @@
 use super::bindings::{Bindings, Strictness};
 use super::options::PatchOptions;
 use super::plan::Plan;
-use crate::analysis::handle_state::State;
-use crate::container::Place;
+use crate::container::{BIND_AT_LINK_TIME, Place};
 use crate::diagnostic::{Error, ErrorKind, Result, Severity, fault};
 use crate::loader;
 use crate::report::{Finding, Handle, Object};
-
-const CURE: &str = "Bind it at link time instead, with `kdbind shim` or `kdbind link`.";
 
 /// One that needs a patch is refused if its file `is_named`, and otherwise gets a warning.
 pub(super) fn object(
@@ -30,11 +27,11 @@ pub(super) fn object(
         "it has a handle to bind, but packages, Windows files, kpack archives and embedded code are read-only"
     );
     if needs_patch && is_named {
-        return Err(Error::refused(fault.message, CURE));
+        return Err(Error::refused(fault.message, BIND_AT_LINK_TIME));
     }
-    let warning =
-        needs_patch.then(|| Finding { cure: CURE, ..Finding::new(fault, Severity::Warning) });
-    let describe = |handle| Handle::new(&loaded, handle, State::of(&loaded, handle));
+    let warning = needs_patch
+        .then(|| Finding { cure: BIND_AT_LINK_TIME, ..Finding::new(fault, Severity::Warning) });
+    let describe = |handle| Handle::new(&loaded, handle);
     let handles = loaded.handles.iter().map(describe).collect();
     Ok(Object { handles, findings: Vec::from_iter(warning), ..Object::new(place, &loaded.object) })
 }

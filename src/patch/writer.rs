@@ -129,8 +129,7 @@ fn name_new_section<'a>(
 
 /// Makes each `PT_NOTE` and `PT_DYNAMIC` follow the sections that it starts and ends with.
 fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
-    let (mut starts, mut ends): (BTreeMap<u64, Placement>, BTreeMap<u64, usize>) =
-        Default::default();
+    let (mut starts, mut ends) = (BTreeMap::new(), BTreeMap::new());
     for (&id, place) in layout.places.range(..elf.next_section_id()) {
         let old = &elf[id];
         if matches!(old.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC) {

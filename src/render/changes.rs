@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::page::{Column, Kind, Medium, Page, or_dash, shortened};
 use crate::bytes::demangle::readable;
-use crate::bytes::name::counted;
+use crate::bytes::wording::counted;
 use crate::report::{Change, ChangeKind, Difference, FileChange, MEASURES, Measure, TargetChange};
 
 /// A comment on a pull request has at most 65,536 characters.

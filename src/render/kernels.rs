@@ -6,7 +6,7 @@ use super::page::{Column, Kind, Page, or_dash, shared_folder};
 use super::summary::Summary;
 use super::tree;
 use crate::bytes::demangle::readable;
-use crate::bytes::name::counted;
+use crate::bytes::wording::counted;
 use crate::report::{Handle, Kernel, Object};
 
 pub(crate) type Row<'s> = (&'s Object, &'s Kernel);

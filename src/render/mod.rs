@@ -1,4 +1,4 @@
-//! One file for each output format. The C interface needs only two of them.
+//! Turns reports into text. The C interface needs only JSON and the summary.
 
 pub(crate) mod json;
 pub(crate) mod summary;

@@ -11,7 +11,7 @@ use super::json;
 use super::page::{Column, Kind, Medium, Page, shared_folder};
 use super::summary::Summary;
 use crate::abi::{Releases, Target};
-use crate::bytes::name::counted;
+use crate::bytes::wording::counted;
 use crate::container::Place;
 
 const LINES: usize = 40;
@@ -83,14 +83,9 @@ impl<'s> Overview<'s> {
                 else {
                     continue;
                 };
-                let mut path = Vec::from_iter(object.place.files());
-                if summary.files.len() > 1 || path.is_empty() {
-                    path.insert(
-                        0,
-                        if summary.has_one_root { &report.within } else { &report.name },
-                    );
-                }
-                let file = files.entry(path.join("/")).or_default();
+                let outer = if summary.has_one_root { &report.within } else { &report.name };
+                let file =
+                    files.entry(object.place.path(outer, summary.files.len() > 1)).or_default();
                 file.bundles.entry(target).or_default().insert(&extent.choice);
                 let share = Share {
                     objects: 1,

@@ -9,7 +9,8 @@ use hashbrown::HashSet;
 
 use super::summary::{FileReport, Summary};
 use crate::bytes::demangle::readable;
-use crate::bytes::name::{Quoted, counted, printable};
+use crate::bytes::name::{Quoted, printable};
+use crate::bytes::wording::counted;
 use crate::diagnostic::{Rule, Severity};
 use crate::report::{Finding, HandleState, Object};
 

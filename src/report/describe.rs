@@ -39,8 +39,8 @@ impl Object {
 }
 
 impl Handle {
-    pub(crate) fn new(loaded: &Loaded, handle: &loader::Handle, state: State) -> Self {
-        let object = &loaded.object;
+    pub(crate) fn new(loaded: &Loaded, handle: &loader::Handle) -> Self {
+        let (object, state) = (&loaded.object, State::of(loaded, handle));
         let listed = handle.key.map(|key| &object.kernel(key).entry);
         let kernel = (handle.kernel(object).map(|id| object.kernel_name(id)))
             .or(listed.map(|entry| &*entry.name));

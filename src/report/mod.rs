@@ -10,6 +10,6 @@ mod model;
 pub use difference::{Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange};
 pub(crate) use fingerprint::Fingerprints;
 pub(crate) use kernels::kernels;
-pub(crate) use measure::{MEASURES, Measure};
+pub(crate) use measure::{Gate, MEASURES, Measure};
 pub(crate) use model::{Extent, Skipped};
 pub use model::{Finding, Handle, HandleState, Kernel, Object, Report};

@@ -80,7 +80,7 @@ pub(crate) struct Extent {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Kernel {
-    /// Its name in the metadata, or else that of its symbol.
+    /// The name of its symbol without `.kd`, or else its name in the metadata.
     pub name: String,
     /// The metadata does not list it, so only a handle leads to it.
     pub hidden: bool,

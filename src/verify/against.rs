@@ -10,7 +10,6 @@ use crate::analysis::handle_claims;
 use crate::analysis::pairing::Twins;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Context;
-use crate::code_object::Address;
 use crate::container::{Input, Place};
 use crate::diagnostic::{Error, Fault, Result, fault};
 use crate::loader::{self, Fill, Handle, Loaded};
@@ -73,7 +72,7 @@ fn difference(original: &Loaded, patched: &Loaded) -> Option<String> {
 fn declared(original: &Loaded, patched: &Loaded) -> Vec<Fill> {
     let object = &original.object;
     let has_kernel = |handle: &&Handle| handle.key.is_some() || handle.target.is_some();
-    let taken: HashSet<Address> =
+    let taken: HashSet<_> =
         original.handles.iter().filter(has_kernel).map(Handle::address).collect();
     let variables = object
         .symbols

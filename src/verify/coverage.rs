@@ -90,8 +90,8 @@ impl Coverage {
         let mut is_covered = Vec::new();
         for &device in &policy.expected {
             let fitting = by_header.iter().filter(|member| member.target.runs_on(device));
-            let mut has_code =
-                fitting.map(|member| self.taken.insert(member.position)).count() != 0;
+            let mut has_code = fitting.clone().next().is_some();
+            self.taken.extend(fitting.map(|member| member.position));
             for (mode, picks) in device.modes().map(|mode| (mode, menu.pick(mode))) {
                 let mut loads = !picks.is_empty();
                 for (label, offer) in picks {

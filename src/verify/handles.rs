@@ -100,7 +100,7 @@ pub(super) fn check_names(loaded: &Loaded, findings: &mut Findings) {
         return;
     }
     let object = &loaded.object;
-    let kernels: HashSet<&[u8]> =
+    let kernels: HashSet<_> =
         object.descriptors.iter().map(|&(_, id)| without_number(object.kernel_name(id))).collect();
     let mut taken = HashMap::new();
     for handle in loaded.handles.iter().filter(|handle| handle.key.is_none()) {

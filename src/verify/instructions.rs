@@ -3,24 +3,20 @@
 use hashbrown::HashMap;
 
 use super::findings::Findings;
-use crate::abi::{Agprs, Descriptor, Gpu, Isa};
+use crate::abi::{Agprs, Descriptor, Gpu};
 use crate::analysis::usage::{Code, Load};
 use crate::bytes::name::Quoted;
 use crate::code_object::metadata::Key;
 use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::{Fault, Rule};
+use crate::isa;
 
 pub(super) fn check(object: &CodeObject, findings: &mut Findings) {
     let wants_loads = findings.wants(Rule::KernargOverrun);
-    let is_known = |gpu: &&Gpu| (Isa::Gfx8..=Isa::Gfx12_5).contains(&gpu.isa);
-    let Some(gpu) = object
-        .target
-        .gpu()
-        .filter(is_known)
-        .filter(|_| wants_loads || findings.wants(Rule::RegisterOverrun))
-    else {
+    if !wants_loads && !findings.wants(Rule::RegisterOverrun) {
         return;
-    };
+    }
+    let Some(gpu) = object.target.gpu().filter(|gpu| isa::is_known(gpu.isa)) else { return };
     let (starts, sizes) = (object.code_starts(), object.code_sizes());
     let listed: HashMap<_, _> = object
         .kernels
@@ -41,16 +37,9 @@ pub(super) fn check(object: &CodeObject, findings: &mut Findings) {
     // Many descriptors may have the same code, which is then read once.
     for alike in kernels.chunk_by(|a, b| a.0 == b.0) {
         let (entry, lanes, pointer) = alike[0].0;
-        let section = object.elf.section_at(entry, 4).filter(|section| section.is_code());
-        let Some(rest) = section.and_then(|section| section.bytes_from(entry)) else { continue };
-        let next = starts
-            .get(starts.partition_point(|&start| start <= entry))
-            .map(|next| next.0 - entry.0);
-        let len = next
-            .into_iter()
-            .chain(sizes.get(&alike[0].1).map(|&size| size.into()))
-            .fold(rest.len() as u64, u64::min);
-        let code = Code::read(gpu, lanes, &rest[..len as usize]);
+        let Some(code) = object.code_from(entry, &starts) else { continue };
+        let sized = sizes.get(&alike[0].1).and_then(|&size| code.get(..size as usize));
+        let code = Code::read(gpu, lanes, sized.unwrap_or(code));
         let load =
             pointer.filter(|_| wants_loads).and_then(|register| code.furthest_load(register));
         for &(_, id, descriptor) in alike {

@@ -2,7 +2,8 @@
 
 use super::findings::Findings;
 use crate::abi::{Descriptor, Gpu};
-use crate::bytes::name::{Quoted, counted};
+use crate::bytes::name::Quoted;
+use crate::bytes::wording::counted;
 use crate::code_object::Kernel;
 use crate::code_object::metadata::Key;
 use crate::diagnostic::{Fault, Rule, fault};

@@ -181,17 +181,11 @@ impl Verifier {
 
     /// Whether the fault has kept device code from being read, and yet does not fail the file.
     fn would_hide_a_gap(&self, place: &Place, fault: &Fault) -> bool {
-        let is_unread = match fault.rule {
-            Rule::CodeUnread => match fault.subject {
-                Subject::Bundle => true,
-                _ if fault.blocks != Blocks::Nothing => true,
-                // A format that kdbind does not read.
-                Subject::Feature(_) => false,
-                _ => place.is_whole_file(),
-            },
-            Rule::BundleHash => false,
-            _ => fault.blocks != Blocks::Nothing,
-        };
+        let is_foreign_format = matches!(fault.subject, Subject::Feature(_));
+        let may_be_code =
+            fault.subject == Subject::Bundle || (place.is_whole_file() && !is_foreign_format);
+        let is_unread = (fault.blocks != Blocks::Nothing && fault.rule != Rule::BundleHash)
+            || (fault.rule == Rule::CodeUnread && may_be_code);
         is_unread && self.policy.severity(fault) != Some(Severity::Error)
     }
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::abi::Target;
-use crate::bytes::name::{counted, printable};
+use crate::bytes::name::printable;
+use crate::bytes::wording::counted;
 use crate::container::Index;
 use crate::diagnostic::{Fault, Subject, fault};
 

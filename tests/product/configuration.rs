@@ -120,6 +120,17 @@ fn excluded_members_of_a_package_are_not_read() {
     }
 }
 
+#[test]
+fn excluded_members_of_a_package_that_is_gone_are_not_missed() {
+    let scratch = Scratch::new();
+    scratch.write("old/x.zip", zip(DEFLATED, &[("tests/a.co", &sample("none.hsaco"))]));
+    for tree in ["old", "new"] {
+        scratch.write(&format!("{tree}/k"), sample("none.hsaco"));
+    }
+    scratch.kdbind("verify new --against old").exits(1).prints("x.zip");
+    scratch.kdbind("verify new --against old --exclude tests").exits(0);
+}
+
 fn fingerprints(scratch: &Scratch, path: &str) -> Vec<String> {
     let report = scratch.kdbind(&format!("verify {path} --format json")).json();
     let findings = report["objects"]

@@ -135,8 +135,7 @@ impl<'g, 'a> Graph<'g, 'a> {
                 Vec::new()
             }
             Node::Function(start) => {
-                let next = self.starts.get(self.starts.partition_point(|&other| other <= start));
-                let traced = trace::function(self.loaded, start, next.copied(), &mut self.fuel);
+                let traced = trace::function(self.loaded, start, &self.starts, &mut self.fuel);
                 edges.unknown = traced.unknown;
                 for callee in traced.calls {
                     match self.starts.binary_search(&callee) {

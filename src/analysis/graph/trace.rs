@@ -12,6 +12,7 @@ use object::elf;
 use super::unknown::Unknown;
 use crate::abi::Isa;
 use crate::code_object::Address;
+use crate::isa;
 use crate::isa::decode::{Instruction, Operation, Slot, StackAccess, Vector};
 use crate::loader::Loaded;
 
@@ -91,29 +92,21 @@ struct Tracer<'t, 'a> {
     traced: Traced,
 }
 
-/// Traces the function at `start`, which ends no later than where the `next` one starts.
+/// Traces the function at `start`, which ends no later than at the next of the `starts`.
 pub(super) fn function(
     loaded: &Loaded,
     start: Address,
-    next: Option<Address>,
+    starts: &[Address],
     fuel: &mut usize,
 ) -> Traced {
     let give_up = |why: Unknown| Traced { unknown: Some(why), ..Traced::default() };
-    let Some(isa) = loaded
-        .object
-        .target
-        .gpu()
-        .map(|gpu| gpu.isa)
-        .filter(|isa| (Isa::Gfx8..=Isa::Gfx12_5).contains(isa))
+    let Some(isa) = loaded.object.target.gpu().map(|gpu| gpu.isa).filter(|&isa| isa::is_known(isa))
     else {
         return give_up(Unknown::Gpu);
     };
-    let section = loaded.object.elf.section_at(start, 4).filter(|section| section.is_code());
-    let Some(rest) = section.and_then(|section| section.bytes_from(start)) else {
+    let Some(code) = loaded.object.code_from(start, starts) else {
         return give_up(Unknown::NoCode);
     };
-    let code =
-        &rest[..next.map_or(u64::MAX, |next| next.0 - start.0).min(rest.len() as u64) as usize];
     let (states, pending, traced) = Default::default();
     let mut tracer = Tracer { loaded, isa, start, code, states, pending, fuel, traced };
     tracer.enter(start, &State(vec![(Slot::Scalar(RETURN_REGISTER), Value::ReturnAddress)]));

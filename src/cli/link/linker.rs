@@ -1,11 +1,12 @@
 //! Finds the real linker, and makes sure that it is not kdbind again.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::shim_script::is_shim;
+use crate::cli::identity::Inode;
 use crate::cli::problem::Problem;
 
 /// Set for the linker. It catches a loop through somebody's script, which no look at a file can.
@@ -29,9 +30,10 @@ pub(super) fn find(linker: &Path) -> Result<PathBuf, Problem> {
     let found = found.ok_or_else(|| {
         Problem::about(linker, "there is no such linker. Give --linker the path of ld.lld.")
     })?;
-    let inode =
-        |path: &Path| fs::metadata(path).ok().map(|file: Metadata| (file.dev(), file.ino()));
-    if is_shim(&found) || std::env::current_exe().is_ok_and(|own| inode(&own) == inode(&found)) {
+
+    if is_shim(&found)
+        || std::env::current_exe().is_ok_and(|own| Inode::at(&own) == Inode::at(&found))
+    {
         return Err(Problem::about(
             linker,
             "this is kdbind's own wrapper, which would call itself. Give --linker the real ld.lld.",

@@ -1,8 +1,7 @@
 //! Works out from lld's arguments where its output goes.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use object::elf;
 
 use super::response_file::{self, Quoting, Word, path};
 use super::script::Scripts;
+use crate::cli::contents::read_start;
 use crate::cli::problem::{FAULT, Problem};
 use crate::container;
 
@@ -52,8 +52,7 @@ impl Destination {
     /// False if the arguments or the first object show a host link, or none at all.
     pub fn may_be_code_object(&self) -> bool {
         let is_for_amdgpu = |input: &PathBuf| {
-            let mut start = [0; 64];
-            input.is_file().then(|| File::open(input).ok()?.read_exact(&mut start).ok())??;
+            let start = input.is_file().then(|| read_start(input, 64))??;
             start.starts_with(&elf::ELFMAG).then(|| container::is_code_object(&start))
         };
         let by_inputs = || self.inputs.iter().find_map(is_for_amdgpu);

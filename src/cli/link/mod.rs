@@ -22,7 +22,8 @@ use signals::Deferred;
 
 use super::arguments::Link;
 use super::console::{self, Stream};
-use super::contents::{Contents, version};
+use super::contents::Contents;
+use super::identity::version;
 use super::output::{self, Draft};
 use super::problem::{FAULT, Problem, Status};
 use super::progress::Progress;

@@ -114,7 +114,7 @@ fn split_posix(text: &[u8]) -> Vec<Word> {
 
 /// Backslashes are special only before a quote, where each pair is one and a last one escapes it.
 fn split_windows(text: &[u8]) -> Vec<Word> {
-    let (mut words, mut word): (Vec<Word>, Option<Word>) = (Vec::new(), None);
+    let (mut words, mut word) = (Vec::new(), None::<Word>);
     let mut is_quoted = false;
     let mut rest = text;
     while let Some(&byte) = rest.first() {

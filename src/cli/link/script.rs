@@ -1,11 +1,11 @@
 //! Finds `OUTPUT(FILE)` in linker scripts, which names the output when no `-o` does.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::response_file::path;
 use crate::bytes::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
+use crate::cli::contents::read_start;
 
 #[derive(Default)]
 pub(super) struct Scripts<'w> {
@@ -73,8 +73,7 @@ fn input(name: &[u8], script: &Path) -> PathBuf {
 
 /// `None` for an object file, an archive or bitcode.
 fn read_text(file: &Path) -> Option<Vec<u8>> {
-    let mut start = Vec::new();
-    File::open(file).ok()?.take(64).read_to_end(&mut start).ok()?;
+    let start = read_start(file, 64)?;
     (!start.contains(&0) && !start.starts_with(b"!<")).then(|| fs::read(file).ok())?
 }
 

@@ -4,11 +4,11 @@
 //! than the patch, so where its path allows, kdbind is the script's interpreter and reads that line.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
+use crate::cli::contents::read_start;
 use crate::cli::problem::Problem;
 
 /// The first argument when kdbind is run as an interpreter. Shims that users have made depend on it.
@@ -20,9 +20,7 @@ const REST: &[u8] = b" -- \"$@\"\n";
 const LONGEST_FIRST_LINE: usize = 127;
 
 pub(super) fn is_shim(path: &Path) -> bool {
-    let mut start = [0; 256];
-    File::open(path).and_then(|mut file| file.read(&mut start)).is_ok()
-        && command_line(&start).is_some()
+    read_start(path, 256).is_some_and(|start| command_line(&start).is_some())
 }
 
 /// What follows the mark.

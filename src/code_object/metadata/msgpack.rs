@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::arguments::Arguments;
 use super::entry::{Entry, Format, Key, Outline, Span, Unreadable};
+use crate::bytes::fields::big_endian;
 use crate::bytes::limits::MAX_METADATA_DEPTH;
 
 const TRUNCATED: Unreadable = Unreadable::Malformed("it ends inside a value");
@@ -95,7 +96,7 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn unsigned(&mut self, width: usize) -> Result<u64, Unreadable> {
-        Ok(self.take(width)?.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        Ok(big_endian(self.take(width)?))
     }
 
     #[inline(always)]

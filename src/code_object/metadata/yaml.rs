@@ -108,6 +108,9 @@ fn entry<'a>(kernel: &Placed, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
         entry.arguments = arguments.unwrap_or_default();
     }
     if let Some((attributes_key, attributes)) = kernel.pair("Attrs") {
+        if attributes.get(Key::RequiredSize.spelling(Format::Yaml)).is_some() {
+            entry.meet(Key::RequiredSize, true)?;
+        }
         if let Some((key, handle)) = attributes.pair(Key::Handle.spelling(Format::Yaml)) {
             entry.handle = owned(handle);
             entry.meet(Key::Handle, handle.text().is_some())?;
@@ -233,5 +236,21 @@ impl<'a> Lines<'a> {
         let indent = |index: usize| text(index).iter().take_while(|&&byte| byte == b' ').count();
         let deeper = (index + 1..).take_while(|&next| indent(next) > indent(index)).count();
         Span { start: self.line(index).start, end: self.line(index + deeper).end }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_required_size_is_among_the_attributes() {
+        let text = b"---\nKernels:\n  - Name: a\n    Attrs:\n      ReqdWorkGroupSize: [ 64, 1, 1 ]\n  - Name: b\n";
+        let mut entries = Vec::<Entry>::new();
+        assert!(read(text, &mut entries).is_ok());
+        assert_eq!(
+            Vec::from_iter(entries.iter().map(|it| it.has(Key::RequiredSize))),
+            [true, false]
+        );
     }
 }

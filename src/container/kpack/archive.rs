@@ -18,7 +18,7 @@ use crate::bytes::budget::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::fields::file_range;
 use crate::bytes::limits::MAX_ENTRIES;
-use crate::bytes::name::{LONGEST_SHOWN, Quoted, printable};
+use crate::bytes::name::{self, Quoted, printable};
 use crate::container::entries::{self, read, read_u64};
 use crate::container::format::{Codec, Content, Fact, Format, Listing, Part, Reading, Visitor};
 use crate::container::place::Name;
@@ -101,7 +101,7 @@ impl Format for Kpack {
             }
         };
         let (mut parts, mut seen) = (Vec::new(), HashSet::new());
-        let shown = |text: &String| printable(&text.as_bytes()[..text.len().min(LONGEST_SHOWN)]);
+        let shown = |text: &String| printable(name::shown(text.as_bytes()));
         for (unit, all) in &table.toc {
             // Units with the same code may share it.
             for (target, entry) in all.iter().filter(|(_, entry)| seen.insert(entry.ordinal)) {

@@ -52,7 +52,7 @@ impl Format for Tar {
         listed.inspect_err(|fault| listing.parts.retain(|_| fault.rule != Rule::LimitExceeded))?;
         // An archive that is cut between two members shows it only by the lack of its end mark.
         let mark = from.bytes.get(end..).and_then(<[u8]>::last_chunk);
-        (mark == Some(&[0; BLOCK])).then_some(()).ok_or_else(truncated)
+        if mark == Some(&[0; BLOCK]) { Ok(()) } else { Err(truncated()) }
     }
 
     fn is_package(&self) -> bool {
@@ -79,9 +79,12 @@ fn each_file<'a, R: Read + 'a>(
             work(name, &mut entry)?;
         }
     }
-    sparse.map_or(Ok(()), |name| {
-        Err(fault!(CodeUnread, "member '{name}' is a sparse file, which kdbind does not read"))
-    })
+    match sparse {
+        Some(name) => {
+            Err(fault!(CodeUnread, "member '{name}' is a sparse file, which kdbind does not read"))
+        }
+        None => Ok(()),
+    }
 }
 
 pub(super) fn visit_members(
@@ -94,7 +97,9 @@ pub(super) fn visit_members(
     // This also reads on to the stream's checksum.
     archive.set_ignore_zeros(true);
     let renew = |entry: &io::Result<Entry<_>>| {
-        entry.iter().for_each(|entry| left.set(entry.size().saturating_add(MAX_TAR_GAP)))
+        if let Ok(entry) = entry {
+            left.set(entry.size().saturating_add(MAX_TAR_GAP));
+        }
     };
     let entries = archive.entries().map(|entries| entries.inspect(renew));
     let visited = each_file(entries, allowance, |name, entry| {

@@ -7,7 +7,7 @@ use rawzip::{CompressionMethod, ZipArchive};
 use super::stream::{self, Compressor};
 use crate::bytes::budget::Allowance;
 use crate::bytes::compression::{InflateError, Method, buffer};
-use crate::bytes::name::counted;
+use crate::bytes::wording::counted;
 use crate::container::entries;
 use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use crate::container::place::Name;
@@ -129,7 +129,9 @@ impl Codec for Member {
         };
         held.map_err(|error| match error {
             InflateError::WrongSize { .. } | InflateError::Corrupt => fault!(CodeUnread, "{error}"),
-            _ => error.into(),
+            InflateError::PastLimit { .. }
+            | InflateError::TooMuchWork { .. }
+            | InflateError::NoMemory { .. } => error.into(),
         })?
     }
 }
