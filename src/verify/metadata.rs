@@ -89,7 +89,7 @@ fn check_entry(object: &CodeObject, listed: &Kernel, format: Format, findings: &
     let mut add = |fault: Fault| findings.add(fault.about(listed));
     let entry = &listed.entry;
     let kernel = Quoted(if entry.name.is_empty() { &entry.symbol } else { &entry.name });
-    for key in Key::ALL {
+    for &key in Key::ALL {
         let problem = match key {
             Key::Arguments if entry.is_mistyped(key) => {
                 "is no list of arguments with a size, an offset or alignment, and a kind"

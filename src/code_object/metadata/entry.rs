@@ -14,76 +14,59 @@ pub(crate) enum Format {
     Yaml,
 }
 
-/// The keys of a kernel's entry that kdbind reads. Those with numbers come first.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Key {
-    KernargSize,
-    KernargAlign,
-    GroupSize,
-    PrivateSize,
-    WaveSize,
-    Sgprs,
-    Vgprs,
-    Agprs,
-    SgprSpills,
-    VgprSpills,
-    MaxWorkGroupSize,
-    Name,
-    Symbol,
-    Handle,
-    Arguments,
-    /// Only its presence is kept.
-    RequiredSize,
+/// Makes `Key` from each key's spellings in MessagePack and in YAML.
+macro_rules! keys {
+    ($($key:ident $message_pack:literal $yaml:literal)*) => {
+        /// The keys of a kernel's entry that kdbind reads.
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub(crate) enum Key { $($key),* }
+
+        impl Key {
+            pub const ALL: &[Self] = &[$(Self::$key),*];
+
+            pub const fn spelling(self, format: Format) -> &'static str {
+                match (self, format) {
+                    $((Self::$key, Format::MessagePack) => $message_pack,)*
+                    $((Self::$key, Format::Yaml) => $yaml,)*
+                }
+            }
+
+            #[inline(always)]
+            pub(super) fn spelled(text: &[u8], format: Format) -> Option<Self> {
+                $(if text == Self::$key.spelling(format).as_bytes() {
+                    return Some(Self::$key);
+                })*
+                None
+            }
+        }
+    };
+}
+
+// Those with numbers come first.
+keys! {
+    KernargSize ".kernarg_segment_size" "KernargSegmentSize"
+    KernargAlign ".kernarg_segment_align" "KernargSegmentAlign"
+    GroupSize ".group_segment_fixed_size" "GroupSegmentFixedSize"
+    PrivateSize ".private_segment_fixed_size" "PrivateSegmentFixedSize"
+    WaveSize ".wavefront_size" "WavefrontSize"
+    Sgprs ".sgpr_count" "NumSGPRs"
+    Vgprs ".vgpr_count" "NumVGPRs"
+    Agprs ".agpr_count" "NumAGPRs"
+    SgprSpills ".sgpr_spill_count" "NumSpilledSGPRs"
+    VgprSpills ".vgpr_spill_count" "NumSpilledVGPRs"
+    MaxWorkGroupSize ".max_flat_workgroup_size" "MaxFlatWorkGroupSize"
+    Name ".name" "Name"
+    // In version 2 the kernel's symbol has its name; `SymbolName` is no real symbol.
+    Symbol ".symbol" "Name"
+    Handle ".device_enqueue_symbol" "RuntimeHandle"
+    Arguments ".args" "Args"
+    // Only its presence is kept.
+    RequiredSize ".reqd_workgroup_size" "ReqdWorkGroupSize"
 }
 
 pub(super) const NUMBERS: usize = Key::Name as usize;
 
 impl Key {
-    pub const ALL: [Self; 16] = [
-        Self::KernargSize,
-        Self::KernargAlign,
-        Self::GroupSize,
-        Self::PrivateSize,
-        Self::WaveSize,
-        Self::Sgprs,
-        Self::Vgprs,
-        Self::Agprs,
-        Self::SgprSpills,
-        Self::VgprSpills,
-        Self::MaxWorkGroupSize,
-        Self::Name,
-        Self::Symbol,
-        Self::Handle,
-        Self::Arguments,
-        Self::RequiredSize,
-    ];
-
-    pub const fn spelling(self, format: Format) -> &'static str {
-        let (message_pack, yaml) = match self {
-            Self::KernargSize => (".kernarg_segment_size", "KernargSegmentSize"),
-            Self::KernargAlign => (".kernarg_segment_align", "KernargSegmentAlign"),
-            Self::GroupSize => (".group_segment_fixed_size", "GroupSegmentFixedSize"),
-            Self::PrivateSize => (".private_segment_fixed_size", "PrivateSegmentFixedSize"),
-            Self::WaveSize => (".wavefront_size", "WavefrontSize"),
-            Self::Sgprs => (".sgpr_count", "NumSGPRs"),
-            Self::Vgprs => (".vgpr_count", "NumVGPRs"),
-            Self::Agprs => (".agpr_count", "NumAGPRs"),
-            Self::SgprSpills => (".sgpr_spill_count", "NumSpilledSGPRs"),
-            Self::VgprSpills => (".vgpr_spill_count", "NumSpilledVGPRs"),
-            Self::MaxWorkGroupSize => (".max_flat_workgroup_size", "MaxFlatWorkGroupSize"),
-            Self::Name => (".name", "Name"),
-            // In version 2 the kernel's symbol has its name; `SymbolName` is no real symbol.
-            Self::Symbol => (".symbol", "Name"),
-            Self::Handle => (".device_enqueue_symbol", "RuntimeHandle"),
-            Self::Arguments => (".args", "Args"),
-            Self::RequiredSize => (".reqd_workgroup_size", "ReqdWorkGroupSize"),
-        };
-        match format {
-            Format::MessagePack => message_pack,
-            Format::Yaml => yaml,
-        }
-    }
-
     /// By LLVM. A runtime needs fewer.
     pub fn is_required(self, format: Format) -> bool {
         match self {
@@ -96,11 +79,6 @@ impl Key {
             Self::Sgprs | Self::Vgprs => format == Format::MessagePack,
             _ => true,
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn spelled(text: &[u8], format: Format) -> Option<Self> {
-        Self::ALL.into_iter().find(|key| key.spelling(format).as_bytes() == text)
     }
 
     fn bit(self) -> u16 {
