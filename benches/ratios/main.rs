@@ -32,18 +32,21 @@ fn binding() {
 
 fn checking() {
     let wheel = ["kdbind verify jax.whl", "kdbind inspect --summary jax.whl", "unzip -t jax.whl"];
-    let [verify, summary, unzip] = medians(5, wheel);
+    // Each run of kdbind follows one of the peer, so that none finds the memory of another still warm.
+    let [verify, unzip] = medians(5, [wheel[0], wheel[2]]);
     time("`verify` of the `jax-rocm7-pjrt` wheel", "`unzip -t`", [verify, unzip]);
     memory([wheel[0], wheel[2]]);
-    time("`inspect --summary` of it", "the same", [summary, unzip]);
+    time("`inspect --summary` of it", "the same", medians(5, [wheel[1], wheel[2]]));
 
     let library = ["kdbind verify librocsparse.so", "llvm-readelf-22 --offloading librocsparse.so"];
     time("`verify` of `librocsparse0`", "`llvm-readelf-22 --offloading`", medians(15, library));
     memory(library);
 
-    // It fails because it finds no code.
-    let tree =
-        ["! kdbind verify /usr/lib/llvm-22", "grep -rlF __CLANG_OFFLOAD_BUNDLE__ /usr/lib/llvm-22"];
+    // Both fail because they find no code.
+    let tree = [
+        "! kdbind verify /usr/lib/llvm-22",
+        "! grep -rlF __CLANG_OFFLOAD_BUNDLE__ /usr/lib/llvm-22",
+    ];
     time("`verify` of `/usr/lib/llvm-22`", "`grep -rlF` for a bundle's magic", medians(15, tree));
 
     let objects = inputs::some_objects();

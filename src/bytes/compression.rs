@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use flate2::{Compress, Compression};
 
 use super::inflater::Inflaters;
+use super::pages;
 use super::pieces::Pieces;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +79,7 @@ fn reused(mut plain: Vec<u8>, size: usize) -> Result<Vec<u8>, InflateError> {
     plain.clear();
     plain.shrink_to(size.saturating_add(1));
     plain.try_reserve_exact(size.saturating_add(1)).map_err(|_| InflateError::NoMemory { size })?;
-    super::pages::prefer_huge(plain.spare_capacity_mut());
+    pages::prefer_huge(plain.spare_capacity_mut());
     Ok(plain)
 }
 
@@ -116,15 +117,15 @@ impl Method {
             return Err(InflateError::WrongSize { size });
         }
         let mut plain = reused(old, size)?;
-        let is_whole = match self {
+        let is_whole = pages::fill(&mut plain, |plain| match self {
             Self::Zlib | Self::Deflate => {
                 let mut inflater = inflaters.start(data, self == Self::Zlib);
-                inflater.read_into(&mut plain).is_ok() && inflater.rest.is_empty()
+                inflater.read_into(plain).is_ok() && inflater.rest.is_empty()
             }
             Self::Zstd => zstd::bulk::Decompressor::new()
-                .and_then(|mut d| d.decompress_to_buffer(data, &mut plain))
+                .and_then(|mut d| d.decompress_to_buffer(data, plain))
                 .is_ok(),
-        };
+        });
         match (is_whole, plain.len().cmp(&size)) {
             (true, std::cmp::Ordering::Equal) => Ok(plain),
             (true, _) | (false, std::cmp::Ordering::Greater) => {

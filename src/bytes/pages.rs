@@ -1,25 +1,65 @@
-//! Huge pages. With pages of 4 KiB, the faults on a large buffer take longer than filling it.
+//! The pages of large buffers, whose faults can take longer than filling them.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::threads::Threads;
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
-/// Only a hint, for the huge pages that lie wholly in the buffer.
+/// Smaller buffers are many, and keep all processors busy as it is.
+const SMALLEST_PREPARED: usize = 128 << 20;
+
+#[derive(Clone, Copy)]
+enum Advice {
+    Huge,
+    Present,
+}
+
+pub(crate) fn prefer_huge(buffer: &mut [MaybeUninit<u8>]) {
+    advise(huge_pages(buffer), Advice::Huge);
+}
+
+/// While `fill` writes into the capacity of a very large buffer, another thread takes the faults.
+pub(super) fn fill<R>(buffer: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> R) -> R {
+    let (pages, is_done) = (huge_pages(buffer.spare_capacity_mut()), AtomicBool::new(false));
+    if pages.len() < SMALLEST_PREPARED {
+        return fill(buffer);
+    }
+    let work = || {
+        let result = fill(buffer);
+        is_done.store(true, Relaxed);
+        result
+    };
+    let prepare = || {
+        for start in pages.clone().step_by(HUGE_PAGE).take_while(|_| !is_done.load(Relaxed)) {
+            advise(start..start + HUGE_PAGE, Advice::Present);
+        }
+    };
+    Threads::default().join(pages.len() as u64, work, prepare).0
+}
+
+/// The addresses of those that lie wholly in the buffer.
+fn huge_pages(buffer: &[MaybeUninit<u8>]) -> Range<usize> {
+    let Range { start, end } = buffer.as_ptr_range();
+    start.expose_provenance().next_multiple_of(HUGE_PAGE)..end.addr() / HUGE_PAGE * HUGE_PAGE
+}
+
+/// Only a hint, which may fail.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
-pub(crate) fn prefer_huge(buffer: &mut [MaybeUninit<u8>]) {
-    let start = buffer.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(pages) = buffer.get_mut(start..).filter(|pages| pages.len() >= HUGE_PAGE) {
-        // SAFETY: the range is the caller's, and this advice changes no contents.
-        unsafe {
-            libc::madvise(
-                pages.as_mut_ptr().cast(),
-                pages.len() / HUGE_PAGE * HUGE_PAGE,
-                libc::MADV_HUGEPAGE,
-            )
-        };
+fn advise(pages: Range<usize>, advice: Advice) {
+    let advice = match advice {
+        Advice::Huge => libc::MADV_HUGEPAGE,
+        Advice::Present => libc::MADV_POPULATE_WRITE,
+    };
+    if !pages.is_empty() {
+        // SAFETY: neither advice changes any contents.
+        unsafe { libc::madvise(pages.start as _, pages.len(), advice) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn prefer_huge(_buffer: &mut [MaybeUninit<u8>]) {}
+fn advise(_pages: Range<usize>, _advice: Advice) {}

@@ -49,6 +49,22 @@ impl Threads {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
+    /// Does two things with that many bytes. Without a thread for it, `aside` comes second.
+    pub fn join<A, B: Send>(
+        &self,
+        bytes: u64,
+        work: impl FnOnce() -> A,
+        aside: impl Fn() -> B + Sync,
+    ) -> (A, B) {
+        if bytes < SMALLEST_SHARED {
+            return (work(), aside());
+        }
+        thread::scope(|scope| {
+            let helper = self.spawn(scope, &aside);
+            (work(), helper.map_or_else(&aside, |helper| self.wait_for(helper)))
+        })
+    }
+
     fn idle(&self) -> &AtomicIsize {
         self.idle.get_or_init(|| {
             let all = thread::available_parallelism().map_or(1, |all| all.get().min(MAX_THREADS));

@@ -19,7 +19,7 @@ use crate::container::{self, Input};
 const SMALLEST_MAPPED: u64 = 128 << 10;
 
 /// Mapped pages are given back after every so many bytes.
-const RELEASE_INTERVAL: usize = 16 << 20;
+const RELEASE_INTERVAL: usize = 48 << 20;
 
 enum Storage {
     Read(Vec<u8>),

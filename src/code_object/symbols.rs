@@ -124,6 +124,11 @@ impl<'a> SymbolTable<'a> {
             || (raw.st_bind() == elf::STB_LOCAL && self.short_name(raw) == b"_DYNAMIC")
     }
 
+    pub fn is_named(self, raw: &Sym, name: &[u8]) -> bool {
+        let rest = self.strings.get(raw.st_name.get(LE) as usize..).unwrap_or_default();
+        matches!(rest.strip_prefix(name), Some([0, ..]))
+    }
+
     /// The start of a symbol's name, for a message.
     pub fn short_name(self, raw: &Sym) -> &'a [u8] {
         short_c_string(self.strings, raw.st_name.get(LE) as usize).unwrap_or_default()

@@ -85,7 +85,13 @@ impl<T: Send> Walker<'_, T> {
         let Visit { bytes, mut site, room, allowance } = visit;
         let mut listing = Listing::default();
         let listed = format.list(
-            Reading { bytes, watcher: self.watcher, allowance, needs: self.needs },
+            Reading {
+                bytes,
+                watcher: self.watcher,
+                allowance,
+                threads: self.threads,
+                needs: self.needs,
+            },
             &mut listing,
         );
         let Listing { mut parts, facts, registry } = listing;

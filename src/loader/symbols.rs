@@ -4,9 +4,10 @@ use object::elf;
 
 use super::image::Image;
 use crate::abi::STT_AMDGPU_HSA_KERNEL;
+use crate::bytes::fields::LE;
 use crate::code_object::CodeObject;
 use crate::code_object::elf::Sym;
-use crate::code_object::symbols::{Symbol, SymbolTable, is_defined, is_registered};
+use crate::code_object::symbols::{Symbol, SymbolTable, Symbols, is_defined, is_registered};
 use crate::diagnostic::{Fault, fault};
 
 pub(super) fn check(
@@ -61,7 +62,9 @@ fn registration_fault(object: &CodeObject, image: &Image, symbol: &Symbol) -> Op
 fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fault> {
     let Some(dynsym) = object.elf.last_section_of(elf::SHT_DYNSYM) else { return Ok(()) };
     let dynsym = SymbolTable::new(&object.elf, dynsym);
-    let is_exported = |raw: &Sym| is_registered(raw) && is_defined(raw);
+    if are_in_step(&object.symbols, dynsym) {
+        return Ok(());
+    }
     for dynamic in dynsym.select(is_exported)? {
         if let Some(id) = object.symbols.find(dynamic.name)
             && object.symbols[id].address() != dynamic.address()
@@ -79,4 +82,21 @@ fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fa
         }
     }
     Ok(())
+}
+
+fn is_exported(raw: &Sym) -> bool {
+    is_registered(raw) && is_defined(raw)
+}
+
+/// lld writes the names of both tables in one order. Then they can be seen to agree without a look-up.
+fn are_in_step(symbols: &Symbols, dynsym: SymbolTable) -> bool {
+    let mut dynamic = Vec::from_iter(dynsym.entries.iter().filter(|raw| is_exported(raw)));
+    dynamic.sort_by_cached_key(|raw| raw.st_name.get(LE));
+    let mut others = symbols.all.iter().filter(|symbol| is_exported(symbol.raw));
+    let is_next = |raw: &Sym| {
+        others.next().is_some_and(|other| {
+            other.raw.st_value == raw.st_value && dynsym.is_named(raw, other.name)
+        })
+    };
+    symbols.ambiguous.is_empty() && dynamic.into_iter().all(is_next)
 }

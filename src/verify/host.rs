@@ -15,14 +15,19 @@ use crate::diagnostic::{Fault, Subject, fault};
 /// An object that lacks more gets one finding for all. This also keeps the work linear.
 const MOST_NAMED: usize = 20;
 
-pub(super) fn names(object: &CodeObject, registered: Option<&[Registered]>) -> Names {
-    let kernels = object.kernels.iter().map(|kernel| &*kernel.entry.name);
+pub(super) fn names(
+    object: &CodeObject,
+    kernels: &HashSet<&[u8]>,
+    registered: Option<&[Registered]>,
+) -> Names {
     let Some(registered) = registered else {
         // The runtime's own kernels, and blocks, are not the host's to launch.
         let is_block =
             |name: &[u8]| name.starts_with(b"__") && memmem::find(name, b"_block_invoke").is_some();
-        let launchable =
-            kernels.filter(|name| !name.starts_with(b"amdgcn.device.") && !is_block(name));
+        let launchable = kernels
+            .iter()
+            .copied()
+            .filter(|name| !name.starts_with(b"amdgcn.device.") && !is_block(name));
         return Names::Present(
             launchable.map(|name| Registered { is_variable: false, name: name.into() }).collect(),
         );
@@ -30,7 +35,7 @@ pub(super) fn names(object: &CodeObject, registered: Option<&[Registered]>) -> N
     let has_variable = |name: &[u8]| {
         object.symbols.find(name).is_some_and(|id| object.symbols[id].is_registered())
     };
-    Names::Missing(missing(registered.iter(), &kernels.collect(), has_variable))
+    Names::Missing(missing(registered.iter(), kernels, has_variable))
 }
 
 /// At most one more than are named.

@@ -1,6 +1,6 @@
 //! Rules about descriptors, and whether the metadata agrees with them.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::findings::Findings;
 use super::launches;
@@ -12,7 +12,8 @@ use crate::code_object::{CodeObject, Kernel};
 use crate::diagnostic::{Fault, Rule, fault};
 use crate::loader::{self, Loaded};
 
-pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
+/// `names` are those of its kernels.
+pub(super) fn check(loaded: &Loaded, names: &HashSet<&[u8]>, findings: &mut Findings) {
     let object = &loaded.object;
     let mut listed = Vec::with_capacity(object.kernels.len());
     for kernel in &object.kernels {
@@ -29,7 +30,9 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
         }
     }
     listed.sort_unstable();
-    findings.extend(namesakes(object));
+    if names.len() < object.kernels.len() {
+        findings.extend(namesakes(object));
+    }
     // Otherwise every descriptor would be unlisted for one reason.
     let has_metadata = loaded.lists_its_kernels();
     // Other names for a descriptor are harmless.
@@ -110,6 +113,6 @@ pub(super) fn check_descriptor(object: &CodeObject, id: SymbolId, findings: &mut
         ));
     }
     if let Some(gpu) = object.target.gpu() {
-        launches::of_descriptor(Quoted(object.kernel_name(id)), descriptor, gpu).for_each(add);
+        launches::of_descriptor(Quoted(object.kernel_name(id)), descriptor, gpu, add);
     }
 }

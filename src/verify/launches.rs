@@ -13,20 +13,29 @@ pub(super) fn of_descriptor(
     name: Quoted,
     descriptor: Descriptor,
     gpu: &Gpu,
-) -> impl Iterator<Item = Fault> {
-    let (lds, most_lds, lanes) =
-        (descriptor.sizes().group, gpu.lds_kib * 1024, descriptor.wave_size());
-    let (scratch, most_scratch, gpu_name) =
-        (descriptor.wave_scratch(), gpu.most_wave_scratch(), gpu.name);
-    let faults = [
-        (lds > most_lds).then(|| fault!(LdsTooLarge, "kernel {name} needs {lds} bytes of LDS, and {gpu_name} has {most_lds}")),
-        (scratch > most_scratch).then(|| {
-            fault!(ScratchTooLarge, "a wave of kernel {name} needs {scratch} bytes of scratch, and the runtime gives {most_scratch}")
-        }),
-        (!gpu.has_wave_size(lanes)).then(|| fault!(WaveSize, "kernel {name} has wave size {lanes}, which {gpu_name} lacks")),
-        contradiction(descriptor, gpu).map(|what| fault!(RegisterCount, "kernel {name} {what}")),
-    ];
-    faults.into_iter().flatten()
+    mut add: impl FnMut(Fault),
+) {
+    let (gpu_name, lds, most) = (gpu.name, descriptor.sizes().group, gpu.lds_kib * 1024);
+    if lds > most {
+        add(fault!(
+            LdsTooLarge,
+            "kernel {name} needs {lds} bytes of LDS, and {gpu_name} has {most}"
+        ));
+    }
+    let (scratch, most) = (descriptor.wave_scratch(), gpu.most_wave_scratch());
+    if scratch > most {
+        add(fault!(
+            ScratchTooLarge,
+            "a wave of kernel {name} needs {scratch} bytes of scratch, and the runtime gives {most}"
+        ));
+    }
+    let lanes = descriptor.wave_size();
+    if !gpu.has_wave_size(lanes) {
+        add(fault!(WaveSize, "kernel {name} has wave size {lanes}, which {gpu_name} lacks"));
+    }
+    if let Some(what) = contradiction(descriptor, gpu) {
+        add(fault!(RegisterCount, "kernel {name} {what}"));
+    }
 }
 
 fn contradiction(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
@@ -66,24 +75,23 @@ pub(super) fn check(
     let (name, entry) = (kernel.quoted(), &kernel.entry);
     let spills =
         [Key::VgprSpills, Key::SgprSpills].map(|key| entry.number(key).unwrap_or(0) as usize);
-    let faults = [
-        (findings.wants(Rule::RegisterSpills) && spills != [0, 0]).then(|| {
-            fault!(
-                RegisterSpills,
-                "kernel {name} spills {} and {}",
-                counted(spills[0], "VGPR"),
-                counted(spills[1], "SGPR")
-            )
-        }),
-        (findings.wants(Rule::UnboundedStack) && descriptor.has_dynamic_stack())
-            .then(|| fault!(UnboundedStack, "kernel {name} has a dynamic stack")),
-        (findings.wants(Rule::NeedsHostcall) && entry.arguments.has_hostcall).then(|| {
-            fault!(NeedsHostcall, "kernel {name} has the argument hidden_hostcall_buffer")
-        }),
-        gpu.and_then(|gpu| overcount(kernel, descriptor, gpu)),
-        gpu.and_then(|gpu| crowded_group(kernel, descriptor, gpu)),
-    ];
-    findings.extend(faults.into_iter().flatten().map(|fault| fault.about(kernel)));
+    if findings.wants(Rule::RegisterSpills) && spills != [0, 0] {
+        let (vgprs, sgprs) = (counted(spills[0], "VGPR"), counted(spills[1], "SGPR"));
+        findings
+            .add(fault!(RegisterSpills, "kernel {name} spills {vgprs} and {sgprs}").about(kernel));
+    }
+    if findings.wants(Rule::UnboundedStack) && descriptor.has_dynamic_stack() {
+        findings.add(fault!(UnboundedStack, "kernel {name} has a dynamic stack").about(kernel));
+    }
+    if findings.wants(Rule::NeedsHostcall) && entry.arguments.has_hostcall {
+        let fault = fault!(NeedsHostcall, "kernel {name} has the argument hidden_hostcall_buffer");
+        findings.add(fault.about(kernel));
+    }
+    for check in [overcount, crowded_group] {
+        if let Some(fault) = gpu.and_then(|gpu| check(kernel, descriptor, gpu)) {
+            findings.add(fault.about(kernel));
+        }
+    }
 }
 
 fn overcount(kernel: &Kernel, descriptor: Descriptor, gpu: &Gpu) -> Option<Fault> {

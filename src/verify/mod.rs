@@ -232,11 +232,12 @@ impl Verifier {
             }
         };
         let object = &loaded.object;
+        let kernels = HashSet::from_iter(object.kernels.iter().map(|kernel| &*kernel.entry.name));
         findings.extend(loaded.faults.iter().cloned());
         targets::check(object, site.claim, &mut findings);
         metadata::check(object, &mut findings);
         if !loaded.has(Rule::SectionHeadersMissing) {
-            kernels::check(&loaded, &mut findings);
+            kernels::check(&loaded, &kernels, &mut findings);
             handles::check(&loaded, &mut findings);
             // An original tells better than the names which kernel each handle has.
             if originals.is_none() {
@@ -247,7 +248,7 @@ impl Verifier {
         }
         let is_launched_by_name = site.claim.is_some() && loaded.lists_its_kernels();
         let names = (is_launched_by_name && findings.wants(Rule::HostSymbolMissing))
-            .then(|| host::names(object, site.registered.as_deref()));
+            .then(|| host::names(object, &kernels, site.registered.as_deref()));
         if let Some(originals) = originals {
             findings.extend(against::check(originals, &loaded, &site.place, allowance));
         }
