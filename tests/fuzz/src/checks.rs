@@ -27,7 +27,11 @@ fn read(bytes: &[u8]) {
     let mut options = InspectOptions::default();
     options.max_inflated = MAX_INFLATED;
     let Ok(report) = kdbind::inspect(bytes, &options) else { return };
-    report.objects.iter().flat_map(|object| &object.kernels).for_each(|it| drop(it.demangled_name()));
+    report
+        .objects
+        .iter()
+        .flat_map(|object| &object.kernels)
+        .for_each(|it| drop(it.demangled_name()));
     let pair: Option<(Vec<u8>, Vec<u8>)> = report.objects.iter().find_map(|object| {
         let handle = object.handles.iter().find(|handle| handle.kernel.is_none())?;
         Some((handle.symbol.clone().into(), object.kernels.first()?.name.clone().into()))
