@@ -11,7 +11,6 @@ use crate::bytes::budget::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::context::Watcher;
 use crate::bytes::pieces::Pieces;
-use crate::bytes::threads::Threads;
 use crate::diagnostic::{Error, Fault, Result};
 
 /// A container that is being read.
@@ -20,7 +19,6 @@ pub(super) struct Reading<'r> {
     pub bytes: &'r [u8],
     pub watcher: &'r dyn Watcher,
     pub allowance: &'r Allowance<'r>,
-    pub threads: &'r Threads,
     pub needs: Needs,
 }
 

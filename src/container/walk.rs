@@ -85,13 +85,7 @@ impl<T: Send> Walker<'_, T> {
         let Visit { bytes, mut site, room, allowance } = visit;
         let mut listing = Listing::default();
         let listed = format.list(
-            Reading {
-                bytes,
-                watcher: self.watcher,
-                allowance,
-                threads: self.threads,
-                needs: self.needs,
-            },
+            Reading { bytes, watcher: self.watcher, allowance, needs: self.needs },
             &mut listing,
         );
         let Listing { mut parts, facts, registry } = listing;

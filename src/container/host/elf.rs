@@ -52,8 +52,7 @@ impl Format for ElfHost {
         };
         let all: Vec<_> = headers.iter().filter(has_contents).map(section).collect();
         let table = file_range(bytes, header.e_shoff(LE), size_of_val(headers) as u64);
-        listing.registry =
-            from.needs.registrations.then(|| registrations::find(bytes, from.threads)).flatten();
+        listing.registry = from.needs.registrations.then(|| registrations::find(bytes)).flatten();
         sections::list(from, &all, size_of::<FileHeader>(), table, listing)
     }
 

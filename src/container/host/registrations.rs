@@ -6,14 +6,12 @@
 //! Whatever does not look exactly like one of the two stays unknown.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use hashbrown::HashMap;
 
 use super::image::Image;
 use super::x86::{Call, Tracer};
 use crate::bytes::fields::c_string;
-use crate::bytes::threads::Threads;
 use crate::container::entries::read;
 use crate::container::site::{Registered, Registry};
 
@@ -55,7 +53,7 @@ const TABLES: [Table; 2] = [
 /// The address of a name, and whether it is a variable's.
 type Name = (u64, bool);
 
-pub(super) fn find(bytes: &[u8], threads: &Threads) -> Option<Registry> {
+pub(super) fn find(bytes: &[u8]) -> Option<Registry> {
     let mut image = Image::new(bytes)?;
     let (wrappers, constructors) =
         (image.section(".hipFatBinSegment")?, image.section(".init_array")?);
@@ -63,10 +61,14 @@ pub(super) fn find(bytes: &[u8], threads: &Threads) -> Option<Registry> {
     wanted.extend(TABLES.iter().filter_map(|table| image.section(table.section)));
     image.relocate(&wanted, b"__hipRegister")?;
 
-    let mut bundles = HashMap::new();
-    for (bundle, names) in trace(&image, constructors, threads) {
+    let (mut tracer, mut bundles) =
+        (Tracer::new(&image), HashMap::<_, Option<BTreeSet<Name>>>::new());
+    for slot in constructors.step_by(8) {
+        let calls =
+            image.pointer(slot).and_then(|address| tracer.calls(address)).unwrap_or_default();
+        let Some(bundle) = bundle(&image, &calls) else { continue };
         let known = bundles.entry(bundle).or_insert_with(|| Some(BTreeSet::new()));
-        match (known.as_mut(), names) {
+        match (known.as_mut(), names(&calls)) {
             (Some(known), Some(names)) => known.extend(names),
             _ => *known = None,
         }
@@ -90,20 +92,6 @@ pub(super) fn find(bytes: &[u8], threads: &Threads) -> Option<Registry> {
         registry.insert(bundle, all.into_iter().collect());
     }
     Some(registry)
-}
-
-/// For each constructor that registers a bundle: that bundle, and its names.
-fn trace(image: &Image, slots: Range<u64>, threads: &Threads) -> Vec<(usize, Option<Vec<Name>>)> {
-    /// Fixed, since each share has its own bound on the work.
-    const SHARES: usize = 8;
-    let constructors = Vec::from_iter(slots.step_by(8).filter_map(|slot| image.pointer(slot)));
-    let shares = Vec::from_iter(constructors.chunks(constructors.len() / SHARES + 1));
-    let traced = threads.map(&shares, image.bytes.len() as u64, |share| {
-        let mut tracer = Tracer::new(image);
-        let calls = share.iter().filter_map(|&address| tracer.calls(address));
-        Vec::from_iter(calls.filter_map(|calls| Some((bundle(image, &calls)?, names(&calls)))))
-    });
-    traced.into_iter().flatten().collect()
 }
 
 /// The file offset of the one bundle that a constructor registers.
