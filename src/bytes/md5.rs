@@ -11,8 +11,34 @@ pub(crate) const LANES: usize = 8;
 
 /// One word of each message.
 type Vector = [u32; LANES];
-/// The constants of each round's steps.
-type Sines = [[u32; 16]; 4];
+/// The constant of each step of each round, which the RFC calls T.
+#[rustfmt::skip]
+const STEP_CONSTANTS: [[u32; 16]; 4] = [
+    [
+        0xd76a_a478, 0xe8c7_b756, 0x2420_70db, 0xc1bd_ceee,
+        0xf57c_0faf, 0x4787_c62a, 0xa830_4613, 0xfd46_9501,
+        0x6980_98d8, 0x8b44_f7af, 0xffff_5bb1, 0x895c_d7be,
+        0x6b90_1122, 0xfd98_7193, 0xa679_438e, 0x49b4_0821,
+    ],
+    [
+        0xf61e_2562, 0xc040_b340, 0x265e_5a51, 0xe9b6_c7aa,
+        0xd62f_105d, 0x0244_1453, 0xd8a1_e681, 0xe7d3_fbc8,
+        0x21e1_cde6, 0xc337_07d6, 0xf4d5_0d87, 0x455a_14ed,
+        0xa9e3_e905, 0xfcef_a3f8, 0x676f_02d9, 0x8d2a_4c8a,
+    ],
+    [
+        0xfffa_3942, 0x8771_f681, 0x6d9d_6122, 0xfde5_380c,
+        0xa4be_ea44, 0x4bde_cfa9, 0xf6bb_4b60, 0xbebf_bc70,
+        0x289b_7ec6, 0xeaa1_27fa, 0xd4ef_3085, 0x0488_1d05,
+        0xd9d4_d039, 0xe6db_99e5, 0x1fa2_7cf8, 0xc4ac_5665,
+    ],
+    [
+        0xf429_2244, 0x432a_ff97, 0xab94_23a7, 0xfc93_a039,
+        0x655b_59c3, 0x8f0c_cc92, 0xffef_f47d, 0x8584_5dd1,
+        0x6fa8_7e4f, 0xfe2c_e6e0, 0xa301_4314, 0x4e08_11a1,
+        0xf753_7e82, 0xbd3a_f235, 0x2ad7_d2bb, 0xeb86_d391,
+    ],
+];
 
 const START: [u32; 4] = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
 
@@ -45,8 +71,6 @@ pub(crate) fn side_by_side(messages: &[&[u8]]) -> Vec<[u8; 16]> {
 /// Inlined, so that it is compiled with its caller's instructions.
 #[inline(always)]
 fn digests(messages: &[&[u8]]) -> Vec<[u8; 16]> {
-    let sine = |number: usize| ((number as f64).sin().abs() * 2f64.powi(32)) as u32;
-    let sines = from_fn(|round| from_fn(|step| sine(16 * round + step + 1)));
     let lanes: [Padded; LANES] =
         from_fn(|lane| Padded::new(messages.get(lane).unwrap_or(&&[][..])));
     let mut order = Vec::from_iter(0..messages.len());
@@ -56,7 +80,7 @@ fn digests(messages: &[&[u8]]) -> Vec<[u8; 16]> {
     let mut digests = vec![[0; 16]; messages.len()];
     for lane in order {
         for index in done..lanes[lane].len() {
-            compress(&mut state, from_fn(|lane| lanes[lane].block(index)), &sines);
+            compress(&mut state, from_fn(|lane| lanes[lane].block(index)));
         }
         done = lanes[lane].len();
 
@@ -93,7 +117,7 @@ impl<'m> Padded<'m> {
 
 /// The compiler makes vector instructions of the loop over the lanes, as long as that has no call in it.
 #[inline(always)]
-fn compress(state: &mut [Vector; 4], blocks: [&[u8; 64]; LANES], sines: &Sines) {
+fn compress(state: &mut [Vector; 4], blocks: [&[u8; 64]; LANES]) {
     let mut words = [[0; LANES]; 16];
     for (at, word) in words.iter_mut().enumerate() {
         for (lane, block) in blocks.iter().enumerate() {
@@ -110,7 +134,7 @@ fn compress(state: &mut [Vector; 4], blocks: [&[u8; 64]; LANES], sines: &Sines) 
             };
             ($round:literal, $mix:expr, $first:literal, $stride:literal, $shifts:expr, $($step:literal)*) => {$(
                 let word = words[($first + $stride * $step) % 16][lane];
-                let sum = a.wrapping_add(word).wrapping_add(sines[$round][$step]).wrapping_add($mix);
+                let sum = a.wrapping_add(word).wrapping_add(STEP_CONSTANTS[$round][$step]).wrapping_add($mix);
                 (a, d, c, b) = (d, c, b, b.wrapping_add(sum.rotate_left($shifts[$step % 4])));
             )*};
         }
