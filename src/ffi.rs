@@ -13,7 +13,7 @@ use clap::{Args, Parser};
 use crate::container::Input;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::flags::{BindingFlags, LimitFlags, RuleFlags, SelectionFlags};
-use crate::inspect::{self, Depth};
+use crate::inspect;
 use crate::patch::{self, Strictness};
 use crate::render::json::{self, Command};
 use crate::render::summary::{FileReport, Summary};
@@ -157,8 +157,7 @@ unsafe extern "C" fn kdbind_inspect(
         // SAFETY: the header's contract.
         let (bytes, flags) = unsafe { (input(data, size)?, options::<SelectionFlags>(list)?) };
         let (selection, context) = (flags.own.selection()?, flags.limits.context());
-        let report =
-            inspect::file(Input::in_memory(bytes), &selection, Depth::Everything, &context)?;
+        let report = inspect::whole_file(Input::in_memory(bytes), &selection, &context)?;
         Ok(Outcome::new(report, Command::Inspect))
     })
 }

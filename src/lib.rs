@@ -81,7 +81,7 @@ use analysis::selection::Selection;
 use bytes::context::Context;
 use bytes::pieces::Pieces;
 use container::Input;
-use inspect::Depth;
+
 use patch::Strictness;
 use report::Fingerprints;
 use verify::Verifier;
@@ -134,8 +134,7 @@ pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
 pub fn inspect(bytes: &[u8], options: &InspectOptions) -> Result<Report, Error> {
     let (selection, context) =
         (Selection::new(&options.targets, &options.kernels)?, Context::new(options.max_inflated));
-    inspect::file(Input::in_memory(bytes), &selection, Depth::Everything, &context)
-        .map(Fingerprints::of)
+    inspect::whole_file(Input::in_memory(bytes), &selection, &context).map(Fingerprints::of)
 }
 
 /// Finds the GPUs and kernels that came or went, and the kernels whose needs have changed.

@@ -124,11 +124,15 @@ impl<'a> Descriptor<'a> {
         (gpu.simd.agprs == Agprs::AfterVgprs).then(|| ((self.word(RSRC3) & 0x3f) + 1) * 4)
     }
 
-    /// From gfx8 on, the hardware allocates them by 16. From gfx10 on, every wave has all.
+    /// The SGPRs that the descriptor asks for. From gfx10 on, every wave has all.
+    pub fn requested_sgprs(self, gpu: &Gpu) -> Option<u32> {
+        (gpu.isa < Isa::Gfx10).then(|| ((self.word(RSRC1) >> 6 & 0xf) + 1) * 8)
+    }
+
+    /// The SGPRs that a wave gets. From gfx8 on, the hardware allocates them by 16.
     pub fn sgprs(self, gpu: &Gpu) -> Option<u32> {
-        let counted = ((self.word(RSRC1) >> 6 & 0xf) + 1) * 8;
-        (gpu.isa < Isa::Gfx10)
-            .then(|| counted.next_multiple_of(if gpu.isa == Isa::Gfx8 { 16 } else { 8 }))
+        let granule = if gpu.isa == Isa::Gfx8 { 16 } else { 8 };
+        Some(self.requested_sgprs(gpu)?.next_multiple_of(granule))
     }
 
     /// The SGPRs that a launch fills with pointers and arguments.

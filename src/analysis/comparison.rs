@@ -5,11 +5,13 @@ use std::ops::Range;
 
 use hashbrown::HashSet;
 
+use super::exposure::Exposure;
 use crate::bytes::fields::LE;
 use crate::code_object::elf::Section;
 use crate::code_object::metadata::{Document, Entry};
 use crate::code_object::symbols::Symbol;
 use crate::code_object::{Address, CodeObject};
+use crate::diagnostic::{Fault, fault};
 use crate::loader::{Fill, Loaded};
 
 /// How much memory is compared at a time.
@@ -27,7 +29,7 @@ pub(crate) struct Side<'s, 'a> {
 pub(crate) fn first_difference(
     original: &Side,
     patched: &Side,
-    exposed: &[Range<Address>],
+    exposed: &Exposure,
 ) -> Option<String> {
     let (before, after) = (&original.loaded.object, &patched.loaded.object);
     if (before.version, before.elf.header.e_flags.get(LE))
@@ -43,10 +45,26 @@ pub(crate) fn first_difference(
         filled.chain(bound).flatten().collect()
     });
     let may_be_hidden = |symbol: &Symbol| may_be_hidden.contains(&symbol.address());
+    let mut ranges = Vec::from_iter(before.code_and_data().map(|it| it.address..it.end()));
+    ranges.extend(exposed.ranges());
     sections(before, after)
-        .or_else(|| memory(original, patched, exposed))
+        .or_else(|| memory(original, patched, &ranges).map(|at| describe(original.loaded, at)))
         .or_else(|| symbols(before, after, &may_be_hidden))
         .or_else(|| metadata(before, after, &may_be_hidden))
+}
+
+/// The warning for a header or table that has not stayed in place, although it may be read.
+pub(crate) fn moved_table(original: &Side, patched: &Side, suspected: &Exposure) -> Option<Fault> {
+    let ranges = suspected.ranges();
+    if ranges.is_empty() {
+        return None;
+    }
+    let at = memory(original, patched, &ranges)?;
+    let table = match original.loaded.object.elf.section_at(at, 1) {
+        Some(section) => format!("section {}", section.quoted()),
+        None => "the table of program headers".to_owned(),
+    };
+    Some(fault!(TableMoved, "{table} has moved or changed, and the code may read it at {at}"))
 }
 
 fn sections(before: &CodeObject, after: &CodeObject) -> Option<String> {
@@ -63,7 +81,8 @@ fn sections(before: &CodeObject, after: &CodeObject) -> Option<String> {
     afterwards.next().map(|section| format!("section {} is new", section.quoted()))
 }
 
-fn memory(original: &Side, patched: &Side, exposed: &[Range<Address>]) -> Option<String> {
+/// The first address in the ranges at which the two loads differ.
+fn memory(original: &Side, patched: &Side, ranges: &[Range<Address>]) -> Option<Address> {
     let sides = [original, patched].map(|side| (side.loaded, Fill::stores(side.fills)));
     let mut windows = [[0; WINDOW]; 2];
     let next_content = |at: Address| -> Option<Address> {
@@ -72,8 +91,7 @@ fn memory(original: &Side, patched: &Side, exposed: &[Range<Address>]) -> Option
             .flat_map(|(loaded, fills)| [loaded.image.next_content(at), fills.next(at)]);
         each.flatten().min()
     };
-    let sections = original.loaded.object.code_and_data().map(|s| s.address..s.end());
-    for span in sections.chain(exposed.iter().cloned()) {
+    for span in ranges {
         let mut done = span.start;
         while let Some(at) = next_content(done).filter(|&at| at < span.end) {
             let len = (span.end.0 - at.0).min(WINDOW as u64);
@@ -90,7 +108,7 @@ fn memory(original: &Side, patched: &Side, exposed: &[Range<Address>]) -> Option
             let (want, got) = (contents.next()?, contents.next()?);
             if want != got {
                 let first = want.iter().zip(got).take_while(|(a, b)| a == b).count();
-                return Some(describe(original.loaded, at.plus(first as u64)));
+                return Some(at.plus(first as u64));
             }
         }
     }

@@ -25,9 +25,16 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    /// The bytes that must be there. A compiler widens a load of 3 dwords to 4, of 5 to 8, and so on.
+    /// The size that the segment must have. A compiler widens a load of 3 dwords to 4, of 5 to 8, and
+    /// so on, and AMD's clang 15 also widens one to twice its size. So half of the load is enough.
     pub fn needs(self) -> u64 {
-        u64::from(self.start) + u64::from(self.size / 8 * 4 + 1)
+        let used = if self.size > 4 { self.size / 2 } else { 1 };
+        u64::from(self.start) + u64::from(used)
+    }
+
+    /// Whether it reads all the arguments, and as many bytes again.
+    pub fn doubles(self, segment: u32) -> bool {
+        self.start == 0 && self.size > 4 && self.size / 2 == segment
     }
 }
 

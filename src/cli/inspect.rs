@@ -23,12 +23,22 @@ pub(super) fn run(arguments: &Inspect) -> Result<Status, Problem> {
     let selection = arguments.selection.selection()?;
     let depth = if is_summary { Depth::Extent } else { Depth::Everything };
     let inputs = Inputs::find(&arguments.paths, Sameness::Contents);
-    let (mut summary, status) = batch::run(inputs, &arguments.limits.context(), |task| {
+    let job = |task: &batch::Task| {
         task.read(|contents| {
             inspect::file(task.input(contents), &selection, depth, task.context)
                 .map_err(|error| task.stop(error))
         })
-    });
+    };
+    let mut damaged = Vec::new();
+    let (mut summary, mut status) =
+        batch::run_and_gather(inputs, &arguments.limits.context(), job, |file, errors| {
+            damaged.extend(errors.into_iter().map(|error| Problem::in_file(&file.path, error)));
+        });
+    for problem in damaged {
+        console::complain(&problem);
+        status = status.max(problem.status);
+        summary.failures.push(problem.failure);
+    }
     summary.give_fingerprints();
     console::warn_of(summary.objects());
     warn_of_an_empty_selection(&arguments.selection, [&summary]);

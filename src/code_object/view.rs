@@ -157,18 +157,8 @@ impl<'a> CodeObject<'a> {
     }
 
     pub fn has_metadata_in(&self, section: &Section) -> bool {
-        self.last_metadata_in(section).is_some()
-    }
-
-    pub fn has_metadata_at_end_of(&self, section: &Section) -> bool {
-        self.last_metadata_in(section).is_some_and(|note| note.file.end >= section.file.end)
-    }
-
-    fn last_metadata_in(&self, section: &Section) -> Option<&Note<'a>> {
-        let documents = &self.documents;
-        let before = documents.partition_point(|d| d.note.file.start < section.file.end);
-        let last = &documents[..before].last()?.note;
-        section.file.contains(&last.file.start).then_some(last)
+        let before = self.documents.partition_point(|it| it.note.file.start < section.file.end);
+        self.documents[..before].last().is_some_and(|it| section.file.contains(&it.note.file.start))
     }
 
     pub fn code_and_data(&self) -> impl Iterator<Item = &Section<'a>> {

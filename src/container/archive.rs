@@ -13,7 +13,7 @@ use crate::bytes::name::{printable, shown};
 use crate::bytes::pieces::{Editor, Pieces};
 use crate::diagnostic::{Error, Fault, Result, fault};
 
-const MAGIC: &[u8] = b"!<arch>\n";
+pub(super) const MAGIC: &[u8] = b"!<arch>\n";
 
 const HEADER_SIZE: usize = 60;
 /// A member's size, in decimal, within its header.

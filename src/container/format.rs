@@ -167,6 +167,8 @@ pub(super) enum Content {
     /// For another device, unless its own bytes tell otherwise. Its vendor may have packed it in any way.
     OtherCode,
     Container(&'static dyn Format),
+    /// Bytes that nothing refers to any more.
+    Leftover,
 }
 
 pub(super) struct Part {

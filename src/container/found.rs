@@ -31,6 +31,13 @@ pub(crate) struct Remarks {
     pub skipped: Vec<(Place, &'static str)>,
 }
 
+/// The results of the objects that could be read, and what went wrong with the rest.
+pub(crate) struct Partial<T> {
+    pub objects: Vec<T>,
+    pub remarks: Remarks,
+    pub errors: Vec<Error>,
+}
+
 impl<T> Found<T> {
     pub(super) fn new(items: impl IntoIterator<Item = Item<T>>) -> Self {
         Self { items: Vec::from_iter(items), skipped: Vec::new() }
@@ -55,18 +62,27 @@ impl<T> Found<T> {
 
     /// The results of all objects, or the first thing that went wrong.
     pub fn into_objects(self) -> Result<(Vec<T>, Remarks)> {
-        let (mut objects, mut warnings) = (Vec::new(), Vec::new());
+        let Partial { objects, remarks, errors } = self.into_partial();
+        match errors.into_iter().next() {
+            Some(first) => Err(first),
+            None => Ok((objects, remarks)),
+        }
+    }
+
+    pub fn into_partial(self) -> Partial<T> {
+        let remarks = Remarks { warnings: Vec::new(), skipped: self.skipped };
+        let mut all = Partial { objects: Vec::new(), remarks, errors: Vec::new() };
         for item in self.items {
             match item {
-                Item::Object(_, result) => objects.push(result),
+                Item::Object(_, result) => all.objects.push(result),
                 Item::Fact(..) => {}
                 Item::Fault(place, fault) if fault.blocks == Blocks::Nothing => {
-                    warnings.push((place, fault));
+                    all.remarks.warnings.push((place, fault));
                 }
-                Item::Fault(place, fault) => return Err(Error::from(fault).at(&place)),
-                Item::Failure(error) => return Err(error),
+                Item::Fault(place, fault) => all.errors.push(Error::from(fault).at(&place)),
+                Item::Failure(error) => all.errors.push(error),
             }
         }
-        Ok((objects, Remarks { warnings, skipped: self.skipped }))
+        all
     }
 }

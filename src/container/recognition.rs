@@ -3,6 +3,7 @@
 use object::elf;
 
 use super::archive::{self, Archive};
+use super::bundle;
 use super::embedded::{self, Data};
 use super::format::{Content, Format};
 use super::host::elf::{ElfHost, is_host};
@@ -37,7 +38,7 @@ const KINDS: &[(Test, Kind)] = &[
     (is_host, Kind::Container(&ElfHost)),
     (deb::is_deb, Kind::Container(&Deb)),
     (archive::is_archive, Kind::Container(&Archive)),
-    (row::is_row, Kind::Container(&Row)),
+    (row::is_row, Kind::Container(&Row::Bundles)),
     (is_kpack, Kind::Container(&Kpack)),
     (tar::is_tar, Kind::Container(&Tar)),
     (stream::is_stream, Kind::Container(&Stream)),
@@ -50,25 +51,44 @@ pub(super) fn kind(bytes: &[u8]) -> Kind {
     KINDS.iter().find(|(test, _)| test(bytes)).map_or(Kind::Container(&Data), |&(_, kind)| kind)
 }
 
-/// `None` for code that is not meant to load, or not on an AMD GPU.
-pub(super) fn kind_of_part(content: Content, bytes: &[u8]) -> Result<Option<Kind>, Fault> {
+/// What to do with a part of a container, or with a file that nobody has named.
+pub(super) enum Recognized {
+    Read(Kind),
+    /// It has no code that is meant to load on an AMD GPU. The text completes "it is ...".
+    Skip(&'static str),
+}
+
+pub(super) fn recognize_part(content: Content, bytes: &[u8]) -> Result<Recognized, Fault> {
     let may_be_code = [is_code_object, row::is_row, archive::is_archive, is_intermediate];
     match content {
-        Content::Container(format) => Ok(Some(Kind::Container(format))),
+        Content::Container(format) => Ok(Recognized::Read(Kind::Container(format))),
+        Content::Leftover => Ok(Recognized::Skip("what kpack has left of the old bundles")),
         Content::AmdgpuCode if !may_be_code.iter().any(|test| test(bytes)) => Err(fault!(
             ContainerDamaged,
             "the entry is for AMDGPU, but holds neither a code object nor bitcode"
         )),
+        Content::OtherCode | Content::Anything if is_at_most_a_magic_number(bytes) => {
+            Ok(Recognized::Skip(Data.noun(bytes)))
+        }
         Content::AmdgpuCode | Content::OtherCode | Content::Anything => Ok(match kind(bytes) {
             Kind::Container(format)
                 if format.is_package() && matches!(content, Content::OtherCode) =>
             {
-                None
+                Recognized::Skip(noun(bytes))
             }
-            Kind::CodeObject if is_unloadable_object(bytes) => None,
-            kind => Some(kind),
+            Kind::CodeObject if is_unloadable_object(bytes) => Recognized::Skip(noun(bytes)),
+            kind => Recognized::Read(kind),
         }),
     }
+}
+
+/// A file that was named and ends within its magic number counts as truncated. Any other such file
+/// is far more likely a few bytes of data, and says no more than an empty one.
+fn is_at_most_a_magic_number(bytes: &[u8]) -> bool {
+    const MOST_MAGIC_NUMBERS: usize = 4;
+    bytes.len() <= MOST_MAGIC_NUMBERS
+        || archive::MAGIC.starts_with(bytes)
+        || bundle::MAGIC.starts_with(bytes)
 }
 
 /// What bytes without a loadable code object are.

@@ -5,6 +5,7 @@ use super::bundle::{self, Bundle};
 use super::compressed::{self, CompressedBundle};
 use super::format::{Content, Format, Listing, Part, Reading, Rebuild, Room, Storage};
 use super::offload_binary::{self, OffloadBinary};
+use super::package::stream::Stream;
 use super::place::Name;
 use super::{entries, splice};
 use crate::bytes::budget::Allowance;
@@ -49,19 +50,45 @@ pub(super) fn is_row(start: &[u8]) -> bool {
     ITEMS.iter().any(|item| (item.starts)(start))
 }
 
-pub(super) struct Row;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Row {
+    Bundles,
+    /// The images of DPC++, each of which may also be a bare zstd frame around a bundle.
+    SyclImages,
+}
+
+const ZSTD_FRAME: Item = Item {
+    starts: is_zstd_frame,
+    len: |bytes, _| {
+        zstd::zstd_safe::find_frame_compressed_size(bytes)
+            .map_err(|_| fault!(ContainerDamaged, "the compressed data is truncated or corrupt"))
+    },
+    name: Name::Image,
+    storage: || Storage::Stored,
+    format: &Stream,
+};
+
+pub(super) fn is_zstd_frame(start: &[u8]) -> bool {
+    start.starts_with(&zstd::zstd_safe::MAGICNUMBER.to_le_bytes())
+}
+
+impl Row {
+    fn item_at(self, start: &[u8]) -> Option<&'static Item> {
+        let frame = (self == Self::SyclImages).then_some(&ZSTD_FRAME);
+        ITEMS.iter().chain(frame).find(|item| (item.starts)(start))
+    }
+}
 
 impl Format for Row {
     fn noun(&self, bytes: &[u8]) -> &'static str {
-        let first = ITEMS.iter().find(|item| (item.starts)(bytes));
-        first.map_or("an empty section", |item| item.format.noun(bytes))
+        self.item_at(bytes).map_or("an empty section", |item| item.format.noun(bytes))
     }
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
         let (mut end, parts) = (0, &mut listing.parts);
         while let Some(zeros) = from.bytes[end..].iter().position(|&byte| byte != 0) {
             let (start, rest) = (end + zeros, &from.bytes[end + zeros..]);
-            let item = ITEMS.iter().find(|item| (item.starts)(rest)).ok_or_else(|| {
+            let item = self.item_at(rest).ok_or_else(|| {
                 fault!(ContainerDamaged, "the bytes at offset {start:#x} belong to no bundle")
             })?;
             let count = entries::check_count(parts.len() as u64 + 1, "bundles");

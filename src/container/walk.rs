@@ -9,7 +9,7 @@ use super::format::{
 use super::found::{EXCLUDED, Found, Item};
 use super::hashes;
 use super::place::{Namesakes, Step};
-use super::recognition::{self, Kind};
+use super::recognition::{self, Kind, Recognized};
 use super::site::Site;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::Watcher;
@@ -175,11 +175,11 @@ impl<T: Send> Walker<'_, T> {
     }
 
     fn part<'a>(&self, content: Content, visit: Visit<'a, '_>) -> Walked<'a, T> {
-        match recognition::kind_of_part(content, visit.bytes) {
-            Ok(Some(kind)) => self.visit(kind, visit),
-            Ok(None) => {
+        match recognition::recognize_part(content, visit.bytes) {
+            Ok(Recognized::Read(kind)) => self.visit(kind, visit),
+            Ok(Recognized::Skip(noun)) => {
                 self.watcher.passed(visit.bytes.len());
-                skip(visit.site, recognition::noun(visit.bytes))
+                skip(visit.site, noun)
             }
             Err(fault) => only(Item::Fault(visit.site.place, fault)),
         }

@@ -44,6 +44,9 @@ impl Rule {
         {
             let _ = write!(explanation, "\n{label}: {part}\n");
         }
+        if let Some((basis, evidence)) = text.basis {
+            let _ = write!(explanation, "\nBasis ({}): {evidence}\n", basis.name());
+        }
         explanation
     }
 }
@@ -57,9 +60,25 @@ mod tests {
 An **error** means that the runtime will fail or misbehave, or that a handle is not bound. A
 **warning** means that it may. A rule that is **off** is about code that works but that a team may
 forbid, or has to read the instructions.
+Each error has a **basis**. A case to which the basis does not apply is reported as a warning.
+
+| Basis | Means |
+|---|---|
+| run | AMD's runtime failed on such a file, over the fake driver of the [runtime tests](runtime-tests.md). |
+| source | The named function of ROCr (the loader), comgr (which reads the metadata) or CLR (OpenCL and HIP) fails or goes wrong. |
+| damage | The file's structure is broken. That is an error even where a runtime overlooks it. |
+| unchecked | kdbind could not check the file, and so does not pass it. |
+
 `--allow RULE` turns a rule off, and `--deny RULE` makes it an error. `kdbind explain RULE`
 prints the same text as this page, which is made from `src/diagnostic/catalog.rs`.
 ";
+
+    #[test]
+    fn every_error_has_a_basis() {
+        for rule in Rule::ALL.iter().filter(|rule| rule.text().severity == Some(Severity::Error)) {
+            assert!(rule.explanation().contains("\nBasis ("), "{}", rule.name());
+        }
+    }
 
     #[test]
     fn the_manual_has_the_text_of_explain() {

@@ -40,6 +40,8 @@ pub(crate) struct Fault {
     pub blocks: Blocks,
     /// The address of the instruction that it is about.
     pub instruction: Option<u64>,
+    /// The basis of its rule does not apply to this case, so it counts as a warning.
+    pub is_unproven: bool,
 }
 
 /// `fault!(Rule, "format", ...)`.
@@ -58,11 +60,17 @@ impl Fault {
             message,
             blocks: rule.text().blocks,
             instruction: None,
+            is_unproven: false,
         }
     }
 
     pub fn about(self, subject: impl Into<Subject>) -> Self {
         Self { subject: subject.into(), ..self }
+    }
+
+    /// Marks a case that only looks wrong, or that is known to ship and work.
+    pub fn unproven(self) -> Self {
+        Self { is_unproven: true, ..self }
     }
 
     pub fn blocking_at_most(self, blocks: Blocks) -> Self {

@@ -35,6 +35,30 @@ pub(crate) enum Blocks {
     Listing,
 }
 
+/// Why a rule may fail a file.
+#[derive(Clone, Copy)]
+pub(crate) enum Basis {
+    /// AMD's runtime was run on such a file, over the fake driver of the toolchain tests.
+    Run,
+    /// The runtime's source shows where it fails.
+    Source,
+    /// The file's structure is damaged.
+    Damage,
+    /// The file could not be checked.
+    Unchecked,
+}
+
+impl Basis {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Source => "source",
+            Self::Damage => "damage",
+            Self::Unchecked => "unchecked",
+        }
+    }
+}
+
 pub(crate) struct RuleText {
     pub name: &'static str,
     /// Its heading in `docs/rules.md`.
@@ -46,4 +70,6 @@ pub(crate) struct RuleText {
     pub meaning: &'static str,
     pub cause: &'static str,
     pub cure: &'static str,
+    /// Every rule that is an error by default has one, with a sentence that gives the evidence.
+    pub basis: Option<(Basis, &'static str)>,
 }

@@ -12,7 +12,7 @@ use crate::bytes::context::Context;
 use crate::bytes::limits::{DEFAULT_MAX_INFLATED, MAX_GRAPH_EXPANSION};
 use crate::bytes::name::printable;
 use crate::container::{self, Compression, Input, Site};
-use crate::diagnostic::{Blocks, Result};
+use crate::diagnostic::{Blocks, Error, Result};
 use crate::loader::{self, Loaded};
 use crate::report::{self, Extent, Object, Report};
 
@@ -41,18 +41,28 @@ pub(crate) enum Depth {
     Everything,
 }
 
+/// Describes all of a file, or fails with its first damaged part.
+pub(crate) fn whole_file(input: Input, selection: &Selection, context: &Context) -> Result<Report> {
+    let (report, errors) = file(input, selection, Depth::Everything, context)?;
+    errors.into_iter().next().map_or(Ok(report), Err)
+}
+
+/// Describes what can be read of a file, and gives an error for each part that cannot.
 pub(crate) fn file(
     input: Input,
     selection: &Selection,
     depth: Depth,
     context: &Context,
-) -> Result<Report> {
+) -> Result<(Report, Vec<Error>)> {
     let input = if let Depth::Extent = depth { input.without_hashes() } else { input };
     let found = container::read(input, context, |bytes, site, allowance| {
         object(bytes, site, selection, depth, allowance)
     });
-    let (objects, remarks) = found?.into_objects()?;
-    Ok(Report::new(objects.into_iter().flatten().collect(), remarks))
+    let mut found = found?.into_partial();
+    if found.objects.is_empty() && found.errors.len() == 1 {
+        return Err(found.errors.remove(0));
+    }
+    Ok((Report::new(found.objects.into_iter().flatten().collect(), found.remarks), found.errors))
 }
 
 /// `None` if nothing in it is selected.

@@ -3,17 +3,20 @@
 use super::bindings::Bindings;
 use super::options::PatchOptions;
 use crate::analysis::comparison::{self, Side};
-use crate::analysis::exposure::{Evidence, Exposure};
+use crate::analysis::exposure::Exposure;
 use crate::diagnostic::{Error, Fault, Result, Rule};
 use crate::loader::{self, Fill, Loaded};
 
+/// `kept` is what the plan had to leave in place, and `suspected` what it may have moved although
+/// that may be read. The result is a warning if it did.
 pub(super) fn check(
     original: &Loaded,
     bindings: &Bindings,
-    exposure: &Exposure,
+    kept: &Exposure,
+    suspected: &Exposure,
     options: &PatchOptions,
     result: &[u8],
-) -> Result<()> {
+) -> Result<Option<Fault>> {
     let patched = loader::load_without_handles(result).map_err(|f| failed(&f.message))?;
     if let Some(fault) = new_fault(original, &patched) {
         return Err(failed(&fault.message));
@@ -22,15 +25,12 @@ pub(super) fn check(
     if let Some(kernel) = keyed.filter(|_| !options.keep_metadata) {
         return Err(failed(&format!("kernel {} still names its handle", kernel.quoted())));
     }
-    let difference = comparison::first_difference(
-        &Side { loaded: original, fills: &expected(original, bindings) },
-        &Side { loaded: &patched, fills: &[] },
-        &exposure.spans(Evidence::Possible),
-    );
-    if let Some(difference) = difference {
-        return Err(failed(&difference));
+    let before = Side { loaded: original, fills: &expected(original, bindings) };
+    let after = Side { loaded: &patched, fills: &[] };
+    match comparison::first_difference(&before, &after, kept) {
+        Some(difference) => Err(failed(&difference)),
+        None => Ok(comparison::moved_table(&before, &after, suspected)),
     }
-    Ok(())
 }
 
 /// What the handles must hold. For a key, that comes from the model of the runtime and not from

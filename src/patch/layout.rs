@@ -86,12 +86,6 @@ impl Layout {
         exposure: &Exposure,
         contents: &mut Contents<'a>,
     ) -> Result<Self> {
-        if exposure.has_elf_header {
-            return Err(Error::refused(
-                "code or data holds the address of the ELF header, and a patch changes the headers",
-                "Do not use __ehdr_start. If nothing does, patch before you strip.",
-            ));
-        }
         let elf = &loaded.object.elf;
         let mut layout = Self::default();
         let is_exposed = |section: &Section| exposure.touches(section.address..section.end());
@@ -125,6 +119,12 @@ impl Layout {
         let headers = loaded.image.addresses_of(&elf.program_table);
         let keeps_old_headers = headers.is_some_and(|headers| exposure.touches(headers));
         if !evicted.is_empty() || keeps_old_headers {
+            if exposure.has_elf_header() {
+                return Err(Error::refused(
+                    "code or data holds the address of the ELF header, which the patch must change to add a segment",
+                    "Do not use __ehdr_start in device code.",
+                ));
+            }
             layout.append(elf, evicted, keeps_old_headers, contents)?;
         }
         Ok(layout)

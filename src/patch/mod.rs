@@ -18,13 +18,17 @@ mod writer;
 pub(crate) use bindings::Strictness;
 pub use options::{Hide, PatchOptions};
 
+use std::cell::LazyCell;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use bindings::Bindings;
 use plan::Plan;
 
+use crate::analysis::exposure::{Evidence, Exposure};
 use crate::bytes::context::Context;
 use crate::bytes::pieces::Pieces;
 use crate::container::{self, Input, Place};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::loader;
 use crate::report::{Object, Report};
 
@@ -37,40 +41,77 @@ pub(crate) fn file<'a>(
     context: &Context,
 ) -> Result<(Report, Option<Pieces<'a>>)> {
     options.validate()?;
-    let (found, new) = container::rewrite(input, context, &|bytes, site, _| {
-        let place = &site.place;
-        match site.is_read_only {
-            true => Ok((read_only::object(bytes, place, options, input.is_named)?, None)),
-            false if place.is_whole_file() => object(bytes, place, options, strictness),
-            false => object(bytes, place, options, Strictness::MayLack),
+    let has_suspicions = &AtomicBool::new(false);
+    let cautious = Attempt { options, strictness, keeps: Evidence::Unlikely, has_suspicions };
+    match cautious.file(input, context) {
+        // Keeping a table in place makes the object grow, and in a host file it may have no space.
+        // A mere suspicion that the table is read is no reason to refuse.
+        Err(error)
+            if error.kind() == ErrorKind::Refused && has_suspicions.load(Ordering::Relaxed) =>
+        {
+            Attempt { keeps: Evidence::Known, ..cautious }.file(input, context)
         }
-    })?;
-    let (objects, remarks) = found.into_objects()?;
-    // A container is rebuilt only if all of it has been read.
-    if let Some((place, fault)) = remarks.warnings.first()
-        && new.is_none()
-        && objects.iter().any(|object| object.changed)
-    {
-        return Err(Error::from(fault.clone()).at(place));
+        result => result,
     }
-    Ok((Report::new(objects, remarks), new))
 }
 
-fn object<'a>(
-    bytes: &'a [u8],
-    place: &Place,
-    options: &PatchOptions,
+/// One try at patching a file.
+#[derive(Clone, Copy)]
+struct Attempt<'t> {
+    options: &'t PatchOptions,
     strictness: Strictness,
-) -> Result<(Object, Option<Pieces<'a>>)> {
-    let original = loader::load(bytes)?;
-    let bindings = Bindings::resolve(&original, options, strictness)?;
-    let Some((plan, exposure)) = Plan::new(&original, &bindings, options)? else {
-        return Ok((outcome::unchanged(&original, &bindings, place, options), None));
-    };
-    let pieces = writer::write(&original.object.elf, plan);
-    let result = pieces.to_vec()?;
-    check::check(&original, &bindings, &exposure, options, &result)?;
-    let report = outcome::changed(&original, &bindings, place, options);
-    // A container keeps only the changes, so that its memory does not grow with its size.
-    Ok((report, Some(if place.is_whole_file() { result.into() } else { pieces })))
+    /// A table stays in place if there is at least this much evidence that it is read.
+    keeps: Evidence,
+    /// Set when an object has a table that is only suspected to be read.
+    has_suspicions: &'t AtomicBool,
+}
+
+impl Attempt<'_> {
+    fn file<'a>(self, input: Input<'a>, context: &Context) -> Result<(Report, Option<Pieces<'a>>)> {
+        let (found, new) = container::rewrite(input, context, &|bytes, site, _| {
+            if site.is_read_only {
+                Ok((read_only::object(bytes, &site.place, self.options, input.is_named)?, None))
+            } else {
+                self.object(bytes, &site.place)
+            }
+        })?;
+        let (objects, remarks) = found.into_objects()?;
+        // A container is rebuilt only if all of it has been read.
+        if let Some((place, fault)) = remarks.warnings.first()
+            && new.is_none()
+            && objects.iter().any(|object| object.changed)
+        {
+            return Err(Error::from(fault.clone()).at(place));
+        }
+        Ok((Report::new(objects, remarks), new))
+    }
+
+    fn object<'a>(self, bytes: &'a [u8], place: &Place) -> Result<(Object, Option<Pieces<'a>>)> {
+        let options = self.options;
+        let strictness = if place.is_whole_file() { self.strictness } else { Strictness::MayLack };
+        let original = loader::load(bytes)?;
+        let bindings = Bindings::resolve(&original, options, strictness)?;
+
+        // Finding what is read means searching the code, which only an object that changes needs.
+        let exposure = LazyCell::new(|| self.exposure(&original));
+        let kept = LazyCell::new(|| exposure.at_least(self.keeps));
+        let Some(plan) = Plan::new(&original, &bindings, options, &kept)? else {
+            return Ok((outcome::unchanged(&original, &bindings, place, options), None));
+        };
+        let pieces = writer::write(&original.object.elf, plan);
+        let result = pieces.to_vec()?;
+        let suspected = exposure.at_least(Evidence::Possible);
+        let moved = check::check(&original, &bindings, &kept, &suspected, options, &result)?;
+
+        let mut report = outcome::changed(&original, &bindings, place, options);
+        report.findings.extend(moved.map(outcome::warning));
+        // A container keeps only the changes, so that its memory does not grow with its size.
+        Ok((report, Some(if place.is_whole_file() { result.into() } else { pieces })))
+    }
+
+    fn exposure(self, original: &loader::Loaded) -> Exposure {
+        let exposure = Exposure::find(original);
+        self.has_suspicions.fetch_or(exposure.has_suspicions(), Ordering::Relaxed);
+        exposure
+    }
 }

@@ -46,6 +46,6 @@ pub(super) fn unchanged(
     Object { handles, findings, ..Object::new(place, object) }
 }
 
-fn warning(fault: Fault) -> Finding {
+pub(super) fn warning(fault: Fault) -> Finding {
     Finding::new(fault, Severity::Warning)
 }

@@ -1,5 +1,6 @@
 //! Everything that a patch will do, as plain data.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use object::{elf, pod};
@@ -30,12 +31,13 @@ pub(super) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// The plan, and what it has had to leave in place. `None` if the object already is what the options ask for.
+    /// `None` if the object already is what the options ask for. `exposure` is what must stay in place.
     pub fn new(
         loaded: &Loaded<'a>,
         bindings: &Bindings,
         options: &PatchOptions,
-    ) -> Result<Option<(Self, Exposure)>> {
+        exposure: &LazyCell<Exposure, impl FnOnce() -> Exposure>,
+    ) -> Result<Option<Self>> {
         if bindings.all.is_empty() && (options.hide.is_none() || loaded.handles.is_empty()) {
             return Ok(None);
         }
@@ -51,13 +53,12 @@ impl<'a> Plan<'a> {
             return Ok(None);
         }
         let dynamic = Dynamic::new(object, bindings, relocations, &mut contents)?;
-        let exposure = Exposure::find(loaded);
-        let mut layout = Layout::new(loaded, &exposure, &mut contents)?;
+        let mut layout = Layout::new(loaded, exposure, &mut contents)?;
         dynamic.write(&object.elf, &layout, &mut contents);
         follow_moves(&object.elf, &layout, &mut contents)?;
         layout.keep_the_rest_in_place(&object.elf, &contents)?;
         let first_globals = renumbered.iter().map(|table| (table.section, table.first_global));
-        Ok(Some((Self { contents, first_globals: first_globals.collect(), layout }, exposure)))
+        Ok(Some(Self { contents, first_globals: first_globals.collect(), layout }))
     }
 }
 

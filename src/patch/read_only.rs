@@ -1,8 +1,11 @@
 //! An object in a package, a Windows file, a kpack archive or ordinary data is never patched.
 
+use std::cell::LazyCell;
+
 use super::bindings::{Bindings, Strictness};
 use super::options::PatchOptions;
 use super::plan::Plan;
+use crate::analysis::exposure::Exposure;
 use crate::container::{BIND_AT_LINK_TIME, Place};
 use crate::diagnostic::{Error, ErrorKind, Result, Severity, fault};
 use crate::loader;
@@ -16,8 +19,9 @@ pub(super) fn object(
     is_named: bool,
 ) -> Result<Object> {
     let loaded = loader::load(bytes)?;
+    let exposure = LazyCell::new(Exposure::default);
     let plan = Bindings::resolve(&loaded, options, Strictness::MayLack)
-        .and_then(|bindings| Plan::new(&loaded, &bindings, options).map(|plan| plan.is_some()));
+        .and_then(|bindings| Ok(Plan::new(&loaded, &bindings, options, &exposure)?.is_some()));
     let needs_patch = match plan {
         Err(error) if error.kind() == ErrorKind::Refused => !loaded.handles.is_empty(),
         plan => plan?,

@@ -25,17 +25,19 @@ pub(super) fn check(
     place: &Place,
     allowance: &Allowance,
 ) -> Option<Fault> {
-    let compare = |bytes: &[u8]| match loader::load(bytes) {
-        Ok(original) => difference(&original, patched),
-        Err(fault) => Some(format!("the original cannot be read: {}", fault.message)),
+    let compare_with = |bytes: &[u8]| match loader::load(bytes) {
+        Ok(original) => compare(&original, patched),
+        Err(fault) => Some(unfaithful(&format!("the original cannot be read: {}", fault.message))),
     };
-    Some(match originals.read(place, allowance, compare) {
-        Some(Err(fault)) => fault,
-        Some(Ok(difference)) => {
-            fault!(PatchUnfaithful, "compared with the original, {}", difference?)
-        }
-        None => fault!(PatchUnfaithful, "the original has no code object at this place"),
-    })
+    match originals.read(place, allowance, compare_with) {
+        Some(Ok(difference)) => difference,
+        Some(Err(fault)) => Some(fault),
+        None => Some(fault!(PatchUnfaithful, "the original has no code object at this place")),
+    }
+}
+
+fn unfaithful(difference: &str) -> Fault {
+    fault!(PatchUnfaithful, "compared with the original, {difference}")
 }
 
 pub(super) fn missing(originals: &Twins, present: &HashSet<Place>) -> Vec<(Place, Fault)> {
@@ -51,9 +53,9 @@ pub(super) fn lost(instead: &str) -> Fault {
     fault!(PatchUnfaithful, "the original has device code, and this file has none: it is {instead}")
 }
 
-fn difference(original: &Loaded, patched: &Loaded) -> Option<String> {
+fn compare(original: &Loaded, patched: &Loaded) -> Option<Fault> {
     if let Some(fault) = handle_claims::faults(original, []).first() {
-        return Some(format!("no patch can be faithful: {}", fault.message));
+        return Some(unfaithful(&format!("no patch can be faithful: {}", fault.message)));
     }
     let mut fills = original.fills();
     fills.extend(declared(original, patched));
@@ -61,11 +63,13 @@ fn difference(original: &Loaded, patched: &Loaded) -> Option<String> {
     let unbound = patched.handles.iter().filter(|handle| handle.target.is_none());
     let left: Vec<_> =
         unbound.filter_map(|handle| Fill::by_runtime(&patched.object, handle)).collect();
-    comparison::first_difference(
-        &Side { loaded: original, fills: &fills },
-        &Side { loaded: patched, fills: &left },
-        &Exposure::find(original).spans(Evidence::Certain),
-    )
+    let before = Side { loaded: original, fills: &fills };
+    let after = Side { loaded: patched, fills: &left };
+    let exposure = Exposure::find(original);
+    match comparison::first_difference(&before, &after, &exposure.at_least(Evidence::Known)) {
+        Some(difference) => Some(unfaithful(&difference)),
+        None => comparison::moved_table(&before, &after, &exposure.at_least(Evidence::Possible)),
+    }
 }
 
 /// What `--bind` may have done: it gives a kernel to a handle for which the original has none.

@@ -50,7 +50,7 @@ pub(super) fn check(object: &CodeObject, findings: &mut Findings) {
                 .or(Some(descriptor.kernarg_size()).filter(|&size| size != 0));
             let overruns = registers(&code, descriptor, gpu)
                 .into_iter()
-                .chain([load.zip(segment).and_then(arguments)]);
+                .chain([load.zip(segment).and_then(|(load, size)| arguments(object, load, size))]);
             for (rule, offset, what) in overruns.flatten() {
                 let (name, Address(at)) =
                     (Quoted(object.kernel_name(id)), entry.plus(offset as u64));
@@ -88,9 +88,17 @@ fn registers(code: &Code, descriptor: Descriptor, gpu: &Gpu) -> [Option<Overrun>
     )
 }
 
-fn arguments((load, segment): (Load, u32)) -> Option<Overrun> {
+/// Whether a compiler has signed the object. An assembler leaves only the linker's mark.
+fn is_compiled(object: &CodeObject) -> bool {
+    let comment = object.elf.section_named(b".comment");
+    comment.is_some_and(|section| memchr::memmem::find(section.bytes, b"clang version").is_some())
+}
+
+fn arguments(object: &CodeObject, load: Load, segment: u32) -> Option<Overrun> {
     let Load { at, start, size } = load;
-    (load.needs() > u64::from(segment)).then(|| {
+    // In assembly, a first load of twice the segment's size means that arguments were left out.
+    let lacks_arguments = load.doubles(segment) && !is_compiled(object);
+    (load.needs() > u64::from(segment) || lacks_arguments).then(|| {
         (
             Rule::KernargOverrun,
             at,

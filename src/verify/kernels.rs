@@ -15,6 +15,8 @@ use crate::loader::{self, Loaded};
 /// `names` are those of its kernels.
 pub(super) fn check(loaded: &Loaded, names: &HashSet<&[u8]>, findings: &mut Findings) {
     let object = &loaded.object;
+    let targets = loaded.handles.iter().filter_map(|handle| handle.target);
+    let bound: HashSet<_> = targets.map(|id| object.symbols[id].address()).collect();
     let mut listed = Vec::with_capacity(object.kernels.len());
     for kernel in &object.kernels {
         let is_named = kernel.entry.has(Key::Symbol);
@@ -25,6 +27,8 @@ pub(super) fn check(loaded: &Loaded, names: &HashSet<&[u8]>, findings: &mut Find
         };
         listed.push(symbol.address());
         if let Some(descriptor) = object.descriptor(symbol) {
+            let is_enqueued = kernel.has_key() || bound.contains(&symbol.address());
+            findings.extend(segment_sizes(kernel, descriptor, is_enqueued));
             compare(kernel, descriptor, findings);
             launches::check(kernel, descriptor, object.target.gpu(), findings);
         }
@@ -67,8 +71,16 @@ fn namesakes<'o>(object: &'o CodeObject) -> Vec<Fault> {
     named.filter_map(clash).collect()
 }
 
+/// A launch from the host can add dynamic LDS, which is how hipBLASLt runs kernels whose two group
+/// sizes differ. An enqueued kernel gets just the size in its handle.
+fn segment_sizes(kernel: &Kernel, descriptor: Descriptor, is_enqueued: bool) -> Option<Fault> {
+    let fault = loader::size_disagreement(kernel, descriptor.sizes())?;
+    let only_group_differs =
+        kernel.entry.number(Key::PrivateSize) == Some(descriptor.sizes().private);
+    Some(if only_group_differs && !is_enqueued { fault.unproven() } else { fault })
+}
+
 fn compare(kernel: &Kernel, descriptor: Descriptor, findings: &mut Findings) {
-    findings.extend(loader::size_disagreement(kernel, descriptor.sizes()));
     for (rule, what, key, actual) in [
         (Rule::WaveSize, "wave", Key::WaveSize, descriptor.wave_size()),
         (Rule::KernargSize, "kernarg", Key::KernargSize, descriptor.kernarg_size()),
@@ -79,7 +91,9 @@ fn compare(kernel: &Kernel, descriptor: Descriptor, findings: &mut Findings) {
             let message = format!(
                 "kernel {name} has {what} size {listed} in its metadata, but {actual} in its descriptor"
             );
-            findings.add(Fault::new(rule, message).about(kernel));
+            // The hardware goes by the descriptor's wave size, and the runtime only reports the other.
+            let fault = Fault::new(rule, message).about(kernel);
+            findings.add(if rule == Rule::WaveSize { fault.unproven() } else { fault });
         }
     }
 }

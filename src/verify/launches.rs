@@ -33,36 +33,50 @@ pub(super) fn of_descriptor(
     if !gpu.has_wave_size(lanes) {
         add(fault!(WaveSize, "kernel {name} has wave size {lanes}, which {gpu_name} lacks"));
     }
-    if let Some(what) = contradiction(descriptor, gpu) {
+    if let Some(what) = lost_inputs(descriptor, gpu) {
         add(fault!(RegisterCount, "kernel {name} {what}"));
+    } else if let Some(what) = field_out_of_range(descriptor, gpu) {
+        add(fault!(RegisterCount, "kernel {name} {what}").unproven());
     }
 }
 
-fn contradiction(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
-    let (user, needed, most) =
-        (descriptor.user_sgprs(gpu), descriptor.needed_user_sgprs(), gpu.most_user_sgprs());
-    let (preload, kernarg, vgprs) =
-        (descriptor.preload(), descriptor.kernarg_size(), descriptor.vgprs(gpu));
-    let filled = user + descriptor.system_sgprs(gpu);
-    Some(if !preload.is_empty() && !gpu.has_preload() {
-        format!("preloads arguments, which {} cannot", gpu.name)
-    } else if !preload.is_empty() && kernarg != 0 && preload.end * 4 > kernarg.saturating_add(3) {
-        format!(
-            "preloads arguments up to byte {}, of a kernarg segment of {kernarg}",
-            preload.end * 4
-        )
-    } else if gpu.has_architected_scratch() && descriptor.sets_up_scratch() {
-        format!("enables private_segment_buffer or flat_scratch_init, which {} lacks", gpu.name)
-    } else if needed > user {
-        format!("enables inputs for {needed} user SGPRs, but counts {user}")
-    } else if user > most {
-        format!("has {user} user SGPRs, and {} has {most}", gpu.name)
-    } else if let Some(sgprs) = descriptor.sgprs(gpu).filter(|&sgprs| filled > sgprs) {
-        format!("starts with {filled} SGPRs filled, but allocates {sgprs}")
+/// Why the kernel cannot get the user SGPRs that it asks for. The system SGPRs after them do not
+/// count: LLVM leaves those past the allocation when the code does not use them.
+fn lost_inputs(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
+    let counted = descriptor.user_sgprs(gpu);
+    let needed = descriptor.needed_user_sgprs();
+    if !descriptor.preload().is_empty() && !gpu.has_preload() {
+        Some(format!("preloads arguments, which {} cannot", gpu.name))
+    } else if needed > counted {
+        Some(format!("enables inputs for {needed} user SGPRs, but counts {counted}"))
+    } else if counted > gpu.most_user_sgprs() {
+        Some(format!("has {counted} user SGPRs, and {} has {}", gpu.name, gpu.most_user_sgprs()))
     } else {
+        let requested = descriptor.requested_sgprs(gpu)?;
+        // The hardware rounds the request up, which is enough if all inputs then fit.
+        let do_all_fit = counted + descriptor.system_sgprs(gpu) <= descriptor.sgprs(gpu)?;
+        (counted > requested && !do_all_fit)
+            .then(|| format!("has {counted} user SGPRs, but allocates {requested}"))
+    }
+}
+
+/// A field that LLVM's assembler would refuse, but with which no launch is known to fail.
+fn field_out_of_range(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
+    let preload = descriptor.preload();
+    let kernarg = descriptor.kernarg_size();
+    if !preload.is_empty() && kernarg != 0 && preload.end * 4 > kernarg.saturating_add(3) {
+        let end = preload.end * 4;
+        Some(format!("preloads arguments up to byte {end}, of a kernarg segment of {kernarg}"))
+    } else if gpu.has_architected_scratch() && descriptor.sets_up_scratch() {
+        Some(format!(
+            "enables private_segment_buffer or flat_scratch_init, which {} lacks",
+            gpu.name
+        ))
+    } else {
+        let vgprs = descriptor.vgprs(gpu);
         let offset = descriptor.accum_offset(gpu).filter(|&offset| offset > vgprs)?;
-        format!("has the accum_offset {offset}, but allocates {vgprs} registers")
-    })
+        Some(format!("has the accum_offset {offset}, but allocates {vgprs} registers"))
+    }
 }
 
 /// What the metadata shows beside the descriptor.

@@ -1,8 +1,9 @@
 //! Turns what the view and the loader model show into findings.
 //!
-//! The policy on false alarms: an error is something that makes the runtime fail or misbehave, and
-//! code that works gets none. Damage is an error even where a runtime overlooks it. What only may go
-//! wrong is a warning. What works, but a team may forbid, is off until asked for.
+//! The policy on false alarms: an error needs a basis, which the catalog names. That is a run on the
+//! real runtime, the place in its source that fails, or damage to the file's structure. What only
+//! looks wrong, or ships and works, is a warning at most. What works, but a team may forbid, is off
+//! until asked for.
 
 mod against;
 mod choices;

@@ -48,6 +48,8 @@ pub(crate) fn rule_or_warnings(name: &str) -> Result<Option<Rule>> {
 pub(super) struct Policy {
     /// By rule. `None` is off.
     severities: Vec<Option<Severity>>,
+    /// The same for the cases that count as warnings.
+    unproven: Vec<Option<Severity>>,
     /// Of `code-unread` in a file that was named, where it is no warning for `warnings` to turn off.
     unread_when_named: Option<Severity>,
     pub rocm: Option<Release>,
@@ -65,18 +67,24 @@ impl Policy {
                 both.map_or(WARNINGS, Rule::name)
             )));
         }
-        let mut severities: Vec<_> = Rule::ALL.iter().map(|rule| rule.text().severity).collect();
-        let choices = [(&allowed, None), (&denied, Some(Severity::Error))];
-        for (_, severity) in choices.iter().filter(|(rules, _)| rules.contains(&None)) {
-            let warnings = severities.iter_mut().filter(|old| **old == Some(Severity::Warning));
-            warnings.for_each(|old| *old = *severity);
-        }
-        for (rules, severity) in choices {
-            rules.iter().flatten().for_each(|&rule| severities[rule as usize] = severity);
-        }
+        let level = |rule: Rule, default: Option<Severity>| {
+            let is_warning = default == Some(Severity::Warning);
+            if allowed.contains(&Some(rule)) {
+                None
+            } else if denied.contains(&Some(rule)) || (is_warning && denied.contains(&None)) {
+                Some(Severity::Error)
+            } else if is_warning && allowed.contains(&None) {
+                None
+            } else {
+                default
+            }
+        };
+        let severities = Rule::ALL.iter().map(|&rule| level(rule, rule.text().severity)).collect();
+        let unproven = Rule::ALL.iter().map(|&rule| level(rule, Some(Severity::Warning))).collect();
         let allows_unread = allowed.contains(&Some(Rule::CodeUnread));
         Ok(Self {
             severities,
+            unproven,
             unread_when_named: (!allows_unread).then_some(Severity::Error),
             rocm: options.rocm.map(|(major, minor)| Release(major, minor)),
             expected: Target::typed_list(&options.expect_targets).map_err(invalid)?,
@@ -90,6 +98,7 @@ impl Policy {
     pub fn severity(&self, fault: &Fault) -> Option<Severity> {
         match fault.rule == Rule::CodeUnread && fault.blocks != Blocks::Nothing {
             true => self.unread_when_named,
+            false if fault.is_unproven => self.unproven[fault.rule as usize],
             false => self.severities[fault.rule as usize],
         }
     }

@@ -1,7 +1,8 @@
-//! Headers and tables that code or data points at stay as they are.
+//! Headers and tables that code or data reads stay as they are, and a mere address refuses nothing.
 
 use kdbind::{Hide, VerifyOptions};
 
+use crate::container_builder::{bundle, fat_binary};
 use crate::elf::*;
 
 const TABLES: [&str; 8] = [
@@ -15,6 +16,7 @@ const TABLES: [&str; 8] = [
     ".dynamic",
 ];
 const SAMPLE: &str = "version2-build-id.hsaco";
+const BUILD_ID: &str = ".note.gnu.build-id";
 const PROGRAM_HEADERS: u64 = 64;
 
 fn extent(elf: &Elf, name: &str) -> (u64, u64) {
@@ -41,6 +43,21 @@ fn point_data(elf: &mut Elf, target: u64) {
     [(R_TYPE, RELATIVE64), (R_SYMBOL, 0), (R_ADDEND, target)]
         .into_iter()
         .for_each(|(field, value)| elf.set(entry, field, value));
+}
+
+/// Turns the local symbol `_DYNAMIC` into one that a linker script could have made.
+fn put_symbol(elf: &mut Elf, section: &str, address: u64, name: &[u8; 8]) {
+    let index = elf.sections().iter().position(|&header| header == elf.section(section));
+    let symbol = elf.symbol("_DYNAMIC");
+    elf.set(symbol, ST_SHNDX, index.unwrap() as u64);
+    elf.set(symbol, ST_VALUE, address);
+    elf.replace(b"_DYNAMIC", name);
+}
+
+/// Takes away the symbol by which kdbind tells that the local symbols are there.
+fn strip(elf: &mut Elf) {
+    elf.set(elf.symbol("_DYNAMIC"), ST_SHNDX, 0xfff1);
+    elf.replace(b"_DYNAMIC", b"anything");
 }
 
 fn edited(edit: impl FnOnce(&mut Elf)) -> Elf {
@@ -75,16 +92,80 @@ fn assert_kept(original: &Elf, (start, end): (u64, u64)) {
 }
 
 #[test]
-fn a_table_stays_if_code_or_data_points_at_its_start_middle_or_end() {
+fn a_table_stays_if_data_points_at_its_start_middle_or_end() {
     for name in TABLES {
         let (start, end) = extent(&Elf::sample(SAMPLE), name);
-        // These end where something else starts, which is then taken to be meant.
-        let ends = (![".note", ".rela.dyn", ".dynamic"].contains(&name)).then_some(end);
+        // These end where code or data starts, which is then taken to be meant.
+        let ends = (![".rela.dyn", ".dynamic"].contains(&name)).then_some(end);
         for target in [start, start + 9].into_iter().chain(ends) {
-            for point in [point_code, point_data] {
-                assert_kept(&edited(|elf| point(elf, target)), (start, end));
-            }
+            assert_kept(&edited(|elf| point_data(elf, target)), (start, end));
         }
+    }
+}
+
+#[test]
+fn a_computed_address_holds_the_build_id_and_no_other_table() {
+    let plain = Elf::sample(SAMPLE);
+    let id = extent(&plain, BUILD_ID);
+    for target in (0..extent(&plain, ".rela.dyn").1).step_by(4).chain([4u64.wrapping_neg()]) {
+        let original = edited(|elf| point_code(elf, target));
+        if (id.0..=id.1).contains(&target) {
+            assert_kept(&original, id);
+        } else {
+            assert_eq!(original.patched().0.len(), original.0.len(), "{target:#x}");
+        }
+    }
+}
+
+#[test]
+fn a_table_with_a_symbol_stays_wherever_a_folded_index_has_put_the_address() {
+    for name in TABLES {
+        let (start, end) = extent(&Elf::sample(SAMPLE), name);
+        let original = edited(|elf| {
+            put_symbol(elf, name, start, b"my_table");
+            point_code(elf, start.wrapping_sub(4 * 97));
+        });
+        assert_kept(&original, (start, end));
+    }
+}
+
+/// The findings of patching it in a host file that has no byte to spare, or else the refusal.
+fn patch_in_host(original: &Elf) -> Result<Vec<&'static str>, String> {
+    let host = fat_binary(&bundle(1, &[("gfx900", &original.0)]));
+    let patched = kdbind::patch(&host, &Default::default()).map_err(|error| error.to_string())?;
+    let mut options = VerifyOptions::default();
+    options.against = Some(&host);
+    let verified = kdbind::verify(&patched.bytes.unwrap(), &options).unwrap();
+    assert!(!verified.has_errors(), "{verified:#?}");
+
+    let rules = |report: &kdbind::Report| {
+        let findings = report.objects[0].findings.iter().map(|finding| finding.rule);
+        Vec::from_iter(findings.filter(|&rule| rule == "table-moved"))
+    };
+    assert_eq!(rules(&patched.report), rules(&verified));
+    Ok(rules(&verified))
+}
+
+#[test]
+fn in_a_host_file_only_a_table_that_is_known_to_be_read_is_a_refusal() {
+    let (id, _) = extent(&Elf::sample(SAMPLE), BUILD_ID);
+    let by_chance = edited(|elf| point_code(elf, id));
+    assert_eq!(patch_in_host(&by_chance), Ok(vec![]));
+
+    let mut stripped = by_chance.clone();
+    strip(&mut stripped);
+    assert_eq!(patch_in_host(&stripped), Ok(vec!["table-moved"]));
+
+    let unused_symbol = edited(|elf| put_symbol(elf, BUILD_ID, id, b"build_id"));
+    assert_eq!(patch_in_host(&unused_symbol), Ok(vec!["table-moved"]));
+
+    let mut with_symbol = by_chance;
+    put_symbol(&mut with_symbol, BUILD_ID, id, b"build_id");
+    let mut pointed_at = edited(|elf| point_data(elf, id));
+    assert_eq!(patch_in_host(&pointed_at), Ok(vec![]));
+    strip(&mut pointed_at);
+    for known in [with_symbol, pointed_at] {
+        assert!(patch_in_host(&known).unwrap_err().contains("nothing in a host file may move"));
     }
 }
 
@@ -103,10 +184,7 @@ fn the_build_id_stays_if_data_holds_its_distance() {
         let last_word = *elf.records(".got", 4).last().unwrap();
         elf.set(last_word, (0, 4), distance);
     };
-    let (original, mut slid) = (edited(point), Elf::sample(SAMPLE).patched());
-    assert_kept(&original, id);
-    point(&mut slid);
-    assert!(!is_faithful(&slid, &original));
+    assert_kept(&edited(point), id);
 }
 
 #[test]
@@ -118,25 +196,19 @@ fn the_program_headers_stay_if_something_points_at_them() {
 #[test]
 fn a_symbol_alone_keeps_its_table_and_its_address() {
     let id = extent(&Elf::sample(SAMPLE), ".note.gnu.build-id");
-    let original = edited(|elf| {
-        let index = elf.sections().iter().position(|&s| s == elf.section(".note.gnu.build-id"));
-        let symbol = elf.symbol("_DYNAMIC");
-        elf.set(symbol, ST_SHNDX, index.unwrap() as u64);
-        elf.set(symbol, ST_VALUE, id.0);
-        elf.replace(b"_DYNAMIC", b"build_id");
-    });
+    let original = edited(|elf| put_symbol(elf, BUILD_ID, id.0, b"build_id"));
     assert_kept(&original, id);
     assert_eq!(original.patched().address("build_id"), id.0);
 }
 
 #[test]
-fn every_table_stays_if_the_code_cannot_be_read() {
-    let everything = (PROGRAM_HEADERS, extent(&Elf::sample(SAMPLE), ".rela.dyn").1);
+fn only_the_build_id_stays_if_the_code_cannot_be_read() {
     // The distance comes from a register.
-    assert_kept(&edited(|elf| elf.set(get_pc(elf) + 5, (0, 1), 9)), everything);
+    let unusual = edited(|elf| elf.set(get_pc(elf) + 5, (0, 1), 9));
+    assert_kept(&unusual, extent(&unusual, BUILD_ID));
     let mut unknown_gpu = Elf::sample("enqueue.hsaco");
     unknown_gpu.0[48] = 0xf0;
-    assert_kept(&unknown_gpu, (PROGRAM_HEADERS, extent(&unknown_gpu, ".rela.dyn").1));
+    assert_eq!(unknown_gpu.patched().0.len(), unknown_gpu.0.len());
 }
 
 #[test]
@@ -151,24 +223,38 @@ fn pointers_at_code_and_data_do_not_make_the_file_grow() {
 }
 
 #[test]
-fn a_pointer_at_the_elf_header_is_refused() {
+fn a_pointer_at_the_elf_header_is_refused_only_with_a_symbol_and_if_the_header_must_change() {
+    let mut growing = kdbind::PatchOptions::default();
+    growing.keep_metadata = true;
     for point in [point_code, point_data] {
-        let refusal = kdbind::patch(&edited(|elf| point(elf, 0)).0, &Default::default());
-        assert!(refusal.unwrap_err().to_string().contains("__ehdr_start"));
+        let mut original = edited(|elf| point(elf, 0));
+        assert!(kdbind::patch(&original.0, &growing).is_ok());
+
+        put_symbol(&mut original, ".note", 0, b"my_image");
+        assert_kept_once(&original, 0..64);
+        let refusal = kdbind::patch(&original.0, &growing).unwrap_err();
+        assert!(refusal.to_string().contains("address of the ELF header"));
     }
 }
 
+fn assert_kept_once(original: &Elf, range: std::ops::Range<usize>) {
+    assert_eq!(original.patched().memory().0[range.clone()], original.memory().0[range]);
+}
+
 #[test]
-fn against_fails_a_patch_that_moved_what_the_original_points_at() {
+fn against_fails_a_patch_only_if_it_moved_what_is_known_to_be_read() {
     let plain = Elf::sample(SAMPLE);
-    for point in [point_code, point_data] {
-        for (name, is_right) in
-            TABLES.map(|name| (name, false)).into_iter().chain([(".text", true)])
-        {
-            let (mut original, mut slid) = (plain.clone(), plain.patched());
-            point(&mut original, extent(&plain, name).0 + 4);
-            point(&mut slid, extent(&plain, name).0 + 4);
-            assert_eq!(is_faithful(&slid, &original), is_right, "{name}");
+    for name in TABLES {
+        let (start, _) = extent(&plain, name);
+        for point in [point_code, point_data] {
+            let mut original = plain.clone();
+            let mut slid = plain.patched();
+            point(&mut original, start + 4);
+            point(&mut slid, start + 4);
+            assert!(is_faithful(&slid, &original), "{name}");
+
+            put_symbol(&mut original, name, start, b"my_table");
+            assert!(!is_faithful(&slid, &original), "{name}");
         }
     }
 }

@@ -131,6 +131,7 @@ mod packages;
 mod picks;
 mod registered;
 mod silence;
+mod sound;
 
 mod reading;
 

@@ -9,7 +9,7 @@ mod metadata;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use kdbind::{Hide, VerifyOptions};
+use kdbind::{Hide, Severity, VerifyOptions};
 use serde_json::{Value, json};
 
 use crate::elf::*;
@@ -38,6 +38,15 @@ fn assert_rule(rule: &str, trips: &Elf, near_miss: &Elf) {
     let mut options = VerifyOptions::default();
     options.deny = vec![rule.into()];
     assert_found(rule, &rules_with(trips, &options), &rules_with(near_miss, &options));
+}
+
+/// The highest that the rule's findings have by default.
+#[track_caller]
+fn severity_of(rule: &str, elf: &Elf) -> Severity {
+    let report = kdbind::verify(&elf.0, &Default::default()).unwrap();
+    let findings = report.objects[0].findings.iter().filter(|finding| finding.rule == rule);
+    let severities = findings.map(|finding| finding.severity);
+    severities.max_by_key(|&severity| severity == Severity::Error).expect("the rule is tripped")
 }
 
 fn bound(name: &str) -> Elf {

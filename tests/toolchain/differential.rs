@@ -11,6 +11,7 @@ use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, elf};
 use rayon::prelude::*;
 
 use crate::oracle::{Load, Loaded, is_refused_as_too_old, load, symbol_range};
+use crate::random::{Random, setting};
 use crate::release::RELEASE;
 use crate::support::{Scratch, project, sample};
 
@@ -188,29 +189,13 @@ fn parts(bytes: &[u8], handles: &[String]) -> BTreeMap<&'static str, Vec<Range<u
     parts
 }
 
-/// SplitMix64, so that a seed means the same flips for good.
-struct Random(u64);
-
-impl Random {
-    fn pick<T>(&mut self, mut items: impl ExactSizeIterator<Item = T>) -> T {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        items.nth(((mixed ^ mixed >> 31) % items.len() as u64) as usize).unwrap()
-    }
-}
-
-fn setting(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 #[test]
 fn verify_fails_every_flipped_bit_that_breaks_the_load() {
     let subjects = subjects();
     let all_parts = subjects.iter().flat_map(|subject| subject.parts.values().flatten());
     let bits: u64 = all_parts.map(|part| (part.end - part.start) * 8).sum();
     let count = setting("KDBIND_FLIPS", 300).min(bits as usize);
-    let mut random = Random(setting("KDBIND_SEED", 1) as u64);
+    let mut random = Random::from_environment();
     let mut flips = BTreeSet::new();
     while flips.len() < count {
         let subject = random.pick(0..subjects.len());

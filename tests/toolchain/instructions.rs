@@ -8,6 +8,7 @@ use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rayon::prelude::*;
 
+use crate::random::setting;
 use crate::support::Scratch;
 
 const GPUS: [&str; 11] = [
@@ -39,10 +40,6 @@ const PREFIXES: [(u32, u32); 20] = [
     (0x3d, 6),
 ];
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 /// Most fields that an opcode does not use must be 0, so runs of bits are cleared.
 fn candidate(random: &mut TestRng) -> [u32; 3] {
     let (prefix, len) = PREFIXES[random.random_range(0..PREFIXES.len())];
@@ -62,10 +59,10 @@ fn candidate(random: &mut TestRng) -> [u32; 3] {
 
 /// The text and the words of each candidate that is an instruction.
 fn instructions(scratch: &Scratch, gpu: &str) -> Vec<(String, String)> {
-    let seed = setting("KDBIND_SEED", 1).to_le_bytes().repeat(4);
+    let seed = (setting("KDBIND_SEED", 1) as u64).to_le_bytes().repeat(4);
     let (mut random, mut source) = (TestRng::from_seed(RngAlgorithm::ChaCha, &seed), String::new());
     const PART: u64 = 400;
-    let (count, mut follows_sdwa) = (setting("KDBIND_WORDS", 8000), false);
+    let (count, mut follows_sdwa) = (setting("KDBIND_WORDS", 8000) as u64, false);
     for number in 0..count {
         // The disassembler crashes on a selector of SDWA that has all its bits set.
         let [a, b, c] = candidate(&mut random).map(|word| {

@@ -8,6 +8,7 @@ mod container_builder;
 mod support;
 
 mod agreement;
+mod bases;
 mod bundlers;
 mod children;
 mod compilers;
@@ -22,6 +23,9 @@ mod loader;
 mod occupancy;
 mod oracle;
 mod program_binary;
+mod programs;
+mod random;
+mod random_functions;
 mod recipes;
 mod release;
 mod savings;

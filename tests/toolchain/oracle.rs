@@ -78,6 +78,14 @@ impl Loaded {
         self.kernels.iter().find(|kernel| kernel.name == name).expect(name)
     }
 
+    /// The sanitizer pads a handle to 32 bytes, and CLR copies bytes of its own stack into the padding.
+    pub fn clear_handle_padding(&mut self, file: &[u8]) {
+        for handle in &self.fills {
+            let range = symbol_range(file, handle);
+            self.memory[range.start as usize + 16..range.end as usize].fill(0);
+        }
+    }
+
     /// In version 2, ROCr puts a host pointer for debuggers into each kernel's header.
     fn clear_debugger_pointers(&mut self) {
         const RUNTIME_LOADER_KERNEL_SYMBOL: usize = 0x78;

@@ -16,7 +16,7 @@ use crate::container::entries::read;
 use crate::container::site::{Registered, Registry};
 
 /// "FPIH" and version 1, before the pointer.
-const WRAPPER: &[u8] = b"FPIH\x01\0\0\0";
+pub(super) const WRAPPER: &[u8] = b"FPIH\x01\0\0\0";
 
 /// A section with a table of names, whose fields are at these offsets.
 struct Table {

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::registrations::WRAPPER;
 use crate::bytes::name::Quoted;
 use crate::container::format::{Content, Fact, Listing, Part, Reading};
 use crate::container::kpack::split::Split;
-use crate::container::place::Name;
-use crate::container::row::Row;
+use crate::container::place::{Name, Step};
+use crate::container::row::{self, Row};
 use crate::container::{bundle, embedded, entries};
 use crate::diagnostic::{Fault, fault};
 
@@ -33,9 +34,21 @@ pub(super) fn list(
 ) -> Result<(), Fault> {
     // Offload binaries have one image each, and stand in a row.
     listing.facts.push(Fact::Choice);
-    let (mut parts, mut others) = (Vec::new(), Vec::from_iter(tables));
+    let named = |names: [&[u8]; 2]| sections.iter().find(|section| names.contains(&section.name));
+    let contents = |section: &Section| Ok::<_, Fault>(&from.bytes[whole(section)?]);
+    let reference = named(KPACK_REFERENCES).map(contents).transpose()?;
+    let wrappers = named(WRAPPERS).filter(|_| reference.is_some()).map(contents).transpose()?;
+    let wrappers = wrappers.unwrap_or_default();
+    // kpack removes only whole pages from a DLL, so the end of its old bundles stays behind.
+    let are_bundles_gone = reference.is_some() && memchr::memmem::find(wrappers, WRAPPER).is_none();
+
+    let mut parts = Vec::new();
+    let mut others = Vec::from_iter(tables);
     for section in sections {
-        match device_part(section)? {
+        match device_part(section, from.bytes)? {
+            Some(part) if are_bundles_gone && section.name.starts_with(b".hip_fat") => {
+                parts.push(Part { content: Content::Leftover, ..part });
+            }
             Some(part) => parts.push(part),
             None => others.extend(section.range.clone()),
         }
@@ -45,29 +58,41 @@ pub(super) fn list(
     for other in &others {
         entries::refuse_overlap(&parts, other, "another section or the section headers")?;
     }
-    let mut rows = parts.iter_mut().filter(|part| matches!(part.content, Content::Container(_)));
+    let is_named_row = |part: &&mut Part| {
+        matches!(part.step, Some(Step { name: Name::Section(_), .. }))
+            && matches!(part.content, Content::Container(_))
+    };
+    let mut rows = parts.iter_mut().filter(is_named_row);
     if let (Some(only), None) = (rows.next(), rows.next()) {
         only.step = None;
     }
     listing.parts = parts;
     embedded::search_around(from, &mut listing.parts)?;
-
-    let named = |names: [&[u8]; 2]| sections.iter().find(|section| names.contains(&section.name));
-    if let Some(reference) = named(KPACK_REFERENCES) {
-        let contents = |section: &Section| Ok::<_, Fault>(&from.bytes[whole(section)?]);
-        let wrappers = named(WRAPPERS).map(contents).transpose()?.unwrap_or_default();
-        listing.facts.push(Fact::Split(Split::read(contents(reference)?, wrappers)?));
+    if let Some(reference) = reference {
+        listing.facts.push(Fact::Split(Split::read(reference, wrappers)?));
     }
     Ok(())
 }
 
-fn device_part(section: &Section) -> Result<Option<Part>, Fault> {
+fn device_part(section: &Section, file: &[u8]) -> Result<Option<Part>, Fault> {
     if let Some(name) = ROWS.into_iter().find(|name| name.as_bytes() == section.name) {
-        return Ok(Some(Part::new(whole(section)?, Name::Section(name), Content::Container(&Row))));
+        let content = Content::Container(&Row::Bundles);
+        return Ok(Some(Part::new(whole(section)?, Name::Section(name), content)));
     }
-    // `clang-offload-bundler -type=o` gives each entry a section.
-    let id = section.name.strip_prefix(bundle::MAGIC).filter(|id| !id.starts_with(b"host-"));
-    id.map(|id| Ok(entries::for_target(whole(section)?, id, entries::target_in(id)))).transpose()
+    // `clang-offload-bundler -type=o` gives each entry a section, and DPC++ each target.
+    let Some(id) = section.name.strip_prefix(bundle::MAGIC).filter(|id| !id.starts_with(b"host-"))
+    else {
+        return Ok(None);
+    };
+    let mut part = entries::for_target(whole(section)?, id, entries::target_in(id));
+    let bytes = &file[part.range.clone()];
+    if id.starts_with(b"sycl-")
+        && matches!(part.content, Content::AmdgpuCode)
+        && (row::is_row(bytes) || row::is_zstd_frame(bytes))
+    {
+        part.content = Content::Container(&Row::SyclImages);
+    }
+    Ok(Some(part))
 }
 
 fn whole(section: &Section) -> Result<Range<usize>, Fault> {

@@ -12,6 +12,7 @@ const PRELOAD: Field = (58, 2);
 const KERNARG_SIZE: Field = (8, 4);
 const PRIVATE_SIZE: Field = (4, 4);
 
+const GFX700: u64 = 0x22;
 const GFX900: u64 = 0x2c;
 const GFX90A: u64 = 0x3f;
 const GFX942: u64 = 0x4c;
@@ -44,7 +45,9 @@ fn registers() {
     assert_field(rule, GFX900, &[], RSRC2, [1 << 1, 3 << 1]);
     assert_field(rule, GFX1030, &[], RSRC2, [17 << 1, 16 << 1]);
     assert_field(rule, GFX1250, &[], RSRC2, [33 << 1, 32 << 1]);
-    assert_field(rule, GFX900, &[(RSRC1, 0)], RSRC2, [16 << 1 | 1 << 7, 15 << 1 | 1 << 7]);
+    // Of 8 SGPRs, the system's may lie past the end, but not the user's.
+    assert_field(rule, GFX700, &[(RSRC1, 0)], RSRC2, [9 << 1, 8 << 1 | 1 << 7]);
+    assert_field(rule, GFX900, &[(RSRC2, 16 << 1 | 1 << 7)], RSRC1, [0, 1 << 6]);
     assert_field(rule, GFX90A, &[], RSRC3, [2, 1]);
     assert_field(rule, GFX942, &[(RSRC2, 4 << 1), (KERNARG_SIZE, 0)], PRELOAD, [3, 2]);
     assert_field(
@@ -72,6 +75,20 @@ fn registers() {
         &with_notes(|_, note| kernel(note)[".sgpr_count"] = json!(17)),
         &with_notes(|_, note| kernel(note)[".sgpr_count"] = json!(16)),
     );
+}
+
+#[test]
+fn only_inputs_that_a_kernel_would_lack_are_an_error() {
+    let rule = "register-count";
+    assert_eq!(severity_of(rule, &kernel_for(GFX900, &[(RSRC2, 1 << 1)])), Severity::Error);
+    assert_eq!(severity_of(rule, &kernel_for(GFX90A, &[(RSRC3, 2)])), Severity::Warning);
+}
+
+#[test]
+fn a_wave_size_that_only_the_metadata_has_wrong_is_a_warning() {
+    let wave32 = |mach| kernel_for(mach, &[(PROPERTIES, KERNARG_POINTER | WAVE32)]);
+    assert_eq!(severity_of("wave-size", &wave32(GFX1030)), Severity::Warning);
+    assert_eq!(severity_of("wave-size", &wave32(GFX900)), Severity::Error);
 }
 
 #[test]
@@ -157,12 +174,16 @@ fn instructions() {
     };
     let move_to = |register: u32| running(&[0x7e00_0280 | register << 17], 8);
     assert_rule("register-overrun", &move_to(4), &move_to(3));
-    // s_load_dword and its wider kin, from the first two SGPRs. The last two are as a compiler widens them.
+    // s_load_dword and its wider kin, from the first two SGPRs. Half of a wide one is enough.
     for (log_dwords, offset, too_small, enough) in
-        [(0, 8, 8, 9), (1, 8, 12, 16), (2, 0, 8, 12), (3, 16, 32, 36)]
+        [(0, 8, 8, 9), (1, 8, 8, 12), (2, 0, 4, 8), (2, 48, 52, 56), (3, 16, 28, 32)]
     {
         let load = |segment| running(&[0xc002_0200 | log_dwords << 18, offset], segment);
         assert_rule("kernarg-overrun", &load(too_small), &load(enough));
     }
+    let of_twice_the_segment = running(&[0xc00a_0200, 0], 8);
+    let assembled =
+        edited(of_twice_the_segment.clone(), |e| e.replace(b"clang version", b"other version"));
+    assert_rule("kernarg-overrun", &assembled, &of_twice_the_segment);
     assert_eq!(rules_with(&move_to(4), &Default::default()), [""; 0]);
 }

@@ -103,6 +103,34 @@ fn kernels() {
 }
 
 #[test]
+fn two_group_sizes_are_an_error_only_for_an_enqueued_kernel() {
+    const GROUP_SIZE: Field = (0, 4);
+    const PRIVATE_SIZE: Field = (4, 4);
+    for original in [Elf::sample("enqueue.hsaco"), bound("enqueue")] {
+        for (descriptor, field, severity) in [
+            ("parent.kd".into(), GROUP_SIZE, Severity::Warning),
+            ("parent.kd".into(), PRIVATE_SIZE, Severity::Error),
+            (descriptor_of(0), GROUP_SIZE, Severity::Error),
+        ] {
+            let file = edited(original.clone(), |e| e.add(e.place(&descriptor), field, 16));
+            assert_eq!(severity_of("kernel-sizes", &file), severity, "{descriptor} {field:?}");
+        }
+    }
+}
+
+#[test]
+fn a_case_that_is_only_a_warning_follows_the_flags_for_warnings() {
+    let scratch = Scratch::new();
+    scratch.write("k", edited(bound("none"), |e| e.add(e.place("k.kd"), (0, 4), 16)).0);
+    let verify = |flags: &str| scratch.kdbind(&format!("verify k {flags}"));
+    verify("").exits(0).prints("warning[kernel-sizes]");
+    verify("--deny warnings").exits(1);
+    verify("--deny kernel-sizes").exits(1);
+    verify("--allow warnings").exits(0).prints("0 warnings");
+    verify("--allow kernel-sizes --deny warnings").exits(0).prints("0 warnings");
+}
+
+#[test]
 fn the_oddities_of_vendor_kernels_are_off_until_denied() {
     let odd = edited(bound("enqueue"), |e| {
         e.set(e.place("parent.kd"), (8, 4), 0);
