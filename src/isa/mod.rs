@@ -2,6 +2,7 @@
 
 pub(crate) mod decode;
 mod encoding;
+mod fields;
 mod length;
 pub(crate) mod pc_relative;
 pub(crate) mod scalar_writes;

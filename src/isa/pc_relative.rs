@@ -13,49 +13,118 @@
 //! nothing. A constant that only looks like a start costs at worst an answer of "unknown".
 
 use super::decode::constant;
-use super::length::bits;
+use super::fields::{S_ADD_NC_U64, S_ADD_U32, S_SUB_U32, SOP1, SOPP, bits};
 use crate::abi::Isa;
 
-/// The distances from the start of `code`, modulo 2^64. `None` stands for one that is computed in
-/// another way, and for all of them where the encoding is not known.
+/// The addition must be among this many words after `s_getpc_b64`.
+const LOOKAHEAD: usize = 8;
+
+/// Gives each computed address as its distance from the start of `code`, modulo 2^64.
+///
+/// An item is `None` if that address is computed in another way. The whole result is `None` if the
+/// GPU's encoding is not known.
 pub(crate) fn distances(isa: Isa, code: &[u8]) -> Option<impl Iterator<Item = Option<u64>>> {
-    let (get_pc, sign_extend) = match isa {
-        Isa::Gfx8 => (0x1c, 0x17),
-        Isa::Gfx6 | Isa::Gfx10 => (0x1f, 0x1a),
-        Isa::Gfx11 | Isa::Gfx12 | Isa::Gfx12_5 => (0x47, 0x0f),
-        Isa::Gfx13 => return None,
-    };
+    let opcodes = Opcodes::of(isa)?;
     let (words, _) = code.as_chunks();
-    let word = |index: usize| words.get(index).copied().map_or(0, u32::from_le_bytes);
-    let is_start = move |word: u32| is_sop1(word, get_pc) && bits(word, 6, 0) == 0;
-    Some((0..words.len()).filter(move |&index| is_start(word(index))).map(move |start| {
-        let register = bits(word(start), 22, 16);
-        let keeps_the_sum = |word: u32| {
-            is_wait(isa, word) || (is_sop1(word, sign_extend) && bits(word, 22, 16) != register)
-        };
-        let add = (start + 1..).take(8).find(|&index| !keeps_the_sum(word(index)))?;
-        let distance = addend(isa, register, [word(add), word(add + 1), word(add + 2)])?;
-        Some((4 * (start as u64 + 1)).wrapping_add(distance))
-    }))
+    let search = Search { isa, opcodes, words };
+    let starts = (0..words.len()).filter(move |&index| search.is_get_pc(index));
+    Some(starts.map(move |start| search.distance(start)))
+}
+
+/// The SOP1 opcodes of `s_getpc_b64` and `s_sext_i32_i16`.
+#[derive(Clone, Copy)]
+struct Opcodes {
+    get_pc: u32,
+    sign_extend: u32,
+}
+
+impl Opcodes {
+    fn of(isa: Isa) -> Option<Self> {
+        match isa {
+            Isa::Gfx8 => Some(Self { get_pc: 0x1c, sign_extend: 0x17 }),
+            Isa::Gfx6 | Isa::Gfx10 => Some(Self { get_pc: 0x1f, sign_extend: 0x1a }),
+            Isa::Gfx11 | Isa::Gfx12 | Isa::Gfx12_5 => {
+                Some(Self { get_pc: 0x47, sign_extend: 0x0f })
+            }
+            Isa::Gfx13 => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Search<'a> {
+    isa: Isa,
+    opcodes: Opcodes,
+    words: &'a [[u8; 4]],
+}
+
+impl Search<'_> {
+    /// Words past the end of the code read as 0.
+    fn word(&self, index: usize) -> u32 {
+        self.words.get(index).copied().map_or(0, u32::from_le_bytes)
+    }
+
+    fn is_get_pc(&self, index: usize) -> bool {
+        let word = self.word(index);
+        is_sop1(word, self.opcodes.get_pc) && bits(word, 6, 0) == 0
+    }
+
+    /// The distance that the `s_getpc_b64` at `start` and the addition after it give.
+    fn distance(&self, start: usize) -> Option<u64> {
+        let register = bits(self.word(start), 22, 16);
+        let next = start + 1;
+        let add =
+            (next..next + LOOKAHEAD).find(|&index| !self.may_come_between(index, register))?;
+        let words = [self.word(add), self.word(add + 1), self.word(add + 2)];
+        let addend = addend(self.isa, register, words)?;
+        // `s_getpc_b64` gives the address of the next instruction.
+        let pc = 4 * next as u64;
+        Some(pc.wrapping_add(addend))
+    }
+
+    /// Whether this instruction is one that compilers put before the addition, and that leaves
+    /// `register` as it is.
+    fn may_come_between(&self, index: usize, register: u32) -> bool {
+        let word = self.word(index);
+        let extends_another =
+            is_sop1(word, self.opcodes.sign_extend) && bits(word, 22, 16) != register;
+        is_wait(self.isa, word) || extends_another
+    }
+}
+
+/// Bits 29 to 23, which are the encoding or opcode of a scalar instruction, if the word is one.
+fn scalar_kind(word: u32) -> Option<u32> {
+    let is_scalar = bits(word, 31, 30) == 0b10;
+    is_scalar.then_some(bits(word, 29, 23))
 }
 
 fn is_sop1(word: u32, opcode: u32) -> bool {
-    word >> 23 == 0x17d && bits(word, 15, 8) == opcode
+    scalar_kind(word) == Some(SOP1) && bits(word, 15, 8) == opcode
 }
 
-/// `s_nop`, and from gfx11 `s_delay_alu` and `s_wait_alu`.
 fn is_wait(isa: Isa, word: u32) -> bool {
-    word >> 23 == 0x17f && matches!((bits(word, 22, 16), isa >= Isa::Gfx11), (0, _) | (7 | 8, true))
+    const S_NOP: u32 = 0;
+    const S_DELAY_ALU: u32 = 7;
+    const S_WAIT_ALU: u32 = 8;
+    if scalar_kind(word) != Some(SOPP) {
+        return false;
+    }
+    match bits(word, 22, 16) {
+        S_NOP => true,
+        S_DELAY_ALU | S_WAIT_ALU => isa >= Isa::Gfx11,
+        _ => false,
+    }
 }
 
 /// The constant that an instruction adds to `register`, in place.
 fn addend(isa: Isa, register: u32, words: [u32; 3]) -> Option<u64> {
-    const S_ADD_U32: u32 = 0x100;
-    const S_SUB_U32: u32 = 0x101;
-    const S_ADD_NC_U64: u32 = 0x153;
-    let [to, first, second] = [(22, 16), (7, 0), (15, 8)].map(|(hi, lo)| bits(words[0], hi, lo));
-    let value = constant(second, words).filter(|_| to == register && first == register)?;
-    match words[0] >> 23 {
+    let to = bits(words[0], 22, 16);
+    let from = bits(words[0], 7, 0);
+    if to != register || from != register {
+        return None;
+    }
+    let value = constant(bits(words[0], 15, 8), words)?;
+    match scalar_kind(words[0])? {
         S_ADD_U32 => Some(value),
         S_SUB_U32 => Some(value.wrapping_neg()),
         S_ADD_NC_U64 if isa >= Isa::Gfx12 => Some(value),
