@@ -15,13 +15,19 @@ pub(crate) enum Isa {
     Gfx13,
 }
 
-pub(crate) struct Gpu {
-    pub name: &'static str,
-    /// `EF_AMDGPU_MACH`.
-    pub mach: u8,
-    pub isa: Isa,
+/// The features that a GPU can have on or off, and that a target id may therefore name.
+#[derive(Clone, Copy)]
+pub(super) struct TargetFeatures {
     pub has_xnack: bool,
     pub has_sramecc: bool,
+}
+
+pub(crate) struct Gpu {
+    pub name: &'static str,
+    /// The GPU's number in the `EF_AMDGPU_MACH` field of `e_flags`.
+    pub mach: u8,
+    pub isa: Isa,
+    pub(super) features: TargetFeatures,
     pub simd: Simd,
     /// The LDS that one work-group can have, in KiB.
     pub lds_kib: u32,
@@ -42,6 +48,7 @@ impl Gpu {
         GPUS.iter().map(|gpu| gpu.name)
     }
 
+    /// The index in the table, which lists GPUs from the oldest and then the generic targets.
     pub(super) fn position(name: &str) -> Option<usize> {
         GPUS.iter().position(|gpu| gpu.name == name)
     }
@@ -78,20 +85,20 @@ impl Gpu {
     }
 }
 
-const NEITHER: (bool, bool) = (false, false);
-const XNACK: (bool, bool) = (true, false);
-const BOTH: (bool, bool) = (true, true);
+pub(super) const NEITHER: TargetFeatures = TargetFeatures { has_xnack: false, has_sramecc: false };
+const XNACK: TargetFeatures = TargetFeatures { has_xnack: true, has_sramecc: false };
+const BOTH: TargetFeatures = TargetFeatures { has_xnack: true, has_sramecc: true };
 
 const fn gpu(
     name: &'static str,
     mach: u8,
     isa: Isa,
-    (has_xnack, has_sramecc): (bool, bool),
+    features: TargetFeatures,
     simd: Simd,
     lds_kib: u32,
     generic: Option<u8>,
 ) -> Gpu {
-    Gpu { name, mach, isa, has_xnack, has_sramecc, simd, lds_kib, generic }
+    Gpu { name, mach, isa, features, simd, lds_kib, generic }
 }
 
 #[rustfmt::skip]

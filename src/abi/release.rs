@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::constants::MAX_WAVE_SCRATCH;
 
-/// A ROCm release: major, minor.
+/// A ROCm release, as its major and minor version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Release(pub u16, pub u16);
 
@@ -17,7 +17,7 @@ impl fmt::Display for Release {
 /// Something in a file that not every release can run.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Feature<'a> {
-    /// By name. Generic targets too.
+    /// Code for the GPU or generic target of that name.
     Gpu(&'a str),
     GenericOnGfx906,
     SpirV,
@@ -33,91 +33,98 @@ pub(crate) enum Feature<'a> {
     Abs32,
 }
 
-struct Row {
+/// Says which releases run some features.
+struct Support {
     features: &'static [Feature<'static>],
     since: Release,
-    /// The first release that no longer runs it.
+    /// The first release that no longer runs them.
     until: Release,
     /// Which runtimes were run over the fake driver, or whose source was read.
     #[cfg_attr(not(test), allow(dead_code))]
     basis: &'static str,
 }
 
+/// As `since`, this means that even the oldest release runs the feature.
 const ALWAYS: Release = Release(0, 0);
-/// The newest that the table knows. Any later one gets the benefit of the doubt.
+/// The newest release that the table knows. Any later one gets the benefit of the doubt.
 const NEWEST: Release = Release(7, 2);
+/// As `since`, this means that no known release runs the feature, but later ones are taken to.
 const LATER: Release = Release(NEWEST.0, NEWEST.1 + 1);
+/// As `since`, this means that no release runs the feature. As `until`, none has dropped it.
 const NEVER: Release = Release(u16::MAX, u16::MAX);
 
-const fn row(
+const fn support(
     features: &'static [Feature],
     since: Release,
     until: Release,
     basis: &'static str,
-) -> Row {
-    Row { features, since, until, basis }
+) -> Support {
+    Support { features, since, until, basis }
 }
 
 macro_rules! gpus {
     ($($name:literal)*) => { &[$(Gpu($name)),*] };
 }
 
-/// What has no row runs on every release.
+/// A feature that is not listed here runs on every release.
 #[rustfmt::skip]
-static TABLE: &[Row] = {
+static TABLE: &[Support] = {
     use Feature::*;
     &[
-        row(gpus!["gfx600" "gfx601" "gfx602" "gfx703" "gfx704" "gfx705"], NEVER, NEVER, "Read"),
-        row(gpus!["gfx1033"], Release(4, 2), NEVER, "Read"),
-        row(gpus!["gfx909" "gfx90a" "gfx90c"], Release(4, 3), NEVER, "Read"),
-        row(gpus!["gfx1034" "gfx1035"], Release(4, 5), NEVER, "Read"),
-        row(gpus!["gfx1013"], Release(5, 0), NEVER, "Read"),
-        row(gpus!["gfx1036" "gfx1100" "gfx1102" "gfx1103"], Release(5, 3), NEVER, "Read"),
-        row(gpus!["gfx1101"], Release(5, 5), NEVER, "Read"),
-        row(gpus!["gfx940" "gfx941"], Release(5, 7), Release(6, 4), "Start read, end run"),
-        row(gpus!["gfx942"], Release(5, 7), NEVER, "Read"),
-        row(gpus!["gfx1150" "gfx1151"], Release(6, 1), NEVER, "Run"),
-        row(gpus!["gfx1200" "gfx1201"], Release(6, 2), NEVER, "Run; 6.2 read"),
-        row(gpus!["gfx1152" "gfx1153"], Release(6, 4), NEVER, "Run"),
-        row(gpus!["gfx950"], Release(7, 0), NEVER, "Run; 7.0 read. ROCr 6.4 knows it, but HIP and OpenCL do not."),
-        row(gpus!["gfx1154" "gfx1170" "gfx1171" "gfx1172" "gfx1250" "gfx1251" "gfx1310"], LATER, NEVER, "Run"),
-        row(gpus!["gfx9-generic" "gfx9-4-generic" "gfx10-1-generic" "gfx10-3-generic" "gfx11-generic" "gfx12-generic"], Release(6, 4), NEVER, "Run"),
-        row(gpus!["gfx11-7-generic" "gfx12-5-generic" "gfx13-generic"], LATER, NEVER, "Run"),
-        row(&[GenericOnGfx906], Release(6, 4), Release(7, 2), "Run; 7.0 and 7.1 are unknown"),
-        row(&[SpirV], Release(6, 4), NEVER, "Read"),
-        row(&[Version(2), Version(3)], ALWAYS, Release(7, 2), "Run, also with comgr 7.0; 7.1 is unknown"),
-        row(&[Version(4)], Release(4, 1), NEVER, "Read"),
-        row(&[Version(5)], Release(5, 2), NEVER, "Read"),
-        row(&[Version(6)], Release(6, 3), NEVER, "Run; 6.2 read"),
-        row(&[CompressedBundle(1)], Release(6, 3), NEVER, "Run; 6.2 read"),
-        row(&[ZstdInVersion1], NEVER, NEVER, "Run. HIP takes the header for one of version 2."),
-        row(&[CompressedBundle(2)], Release(6, 2), NEVER, "Run; 6.2 read"),
-        row(&[CompressedBundle(3)], Release(6, 4), NEVER, "Run"),
-        row(&[DynamicLdsSize], Release(6, 1), NEVER, "Read"),
-        row(&[NoWaveSize], ALWAYS, Release(7, 2), "Run with OpenCL, which crashes; 7.0 and 7.1 are unknown"),
-        row(&[LargeScratch], LATER, NEVER, "Read"),
-        row(&[RepeatedPrintf], Release(5, 3), NEVER, "Read. It may have come later."),
-        row(&[HiddenVersionNote], ALWAYS, Release(5, 5), "Run; 5.5 read"),
-        row(&[EmitRelocs], Release(6, 2), NEVER, "Run; 6.2 read"),
-        row(&[Abs32], Release(6, 2), NEVER, "Read"),
+        support(gpus!["gfx600" "gfx601" "gfx602" "gfx703" "gfx704" "gfx705"], NEVER, NEVER, "Read"),
+        support(gpus!["gfx1033"], Release(4, 2), NEVER, "Read"),
+        support(gpus!["gfx909" "gfx90a" "gfx90c"], Release(4, 3), NEVER, "Read"),
+        support(gpus!["gfx1034" "gfx1035"], Release(4, 5), NEVER, "Read"),
+        support(gpus!["gfx1013"], Release(5, 0), NEVER, "Read"),
+        support(gpus!["gfx1036" "gfx1100" "gfx1102" "gfx1103"], Release(5, 3), NEVER, "Read"),
+        support(gpus!["gfx1101"], Release(5, 5), NEVER, "Read"),
+        support(gpus!["gfx940" "gfx941"], Release(5, 7), Release(6, 4), "Start read, end run"),
+        support(gpus!["gfx942"], Release(5, 7), NEVER, "Read"),
+        support(gpus!["gfx1150" "gfx1151"], Release(6, 1), NEVER, "Run"),
+        support(gpus!["gfx1200" "gfx1201"], Release(6, 2), NEVER, "Run; 6.2 read"),
+        support(gpus!["gfx1152" "gfx1153"], Release(6, 4), NEVER, "Run"),
+        support(gpus!["gfx950"], Release(7, 0), NEVER, "Run; 7.0 read. ROCr 6.4 knows it, but HIP and OpenCL do not."),
+        support(gpus!["gfx1154" "gfx1170" "gfx1171" "gfx1172" "gfx1250" "gfx1251" "gfx1310"], LATER, NEVER, "Run"),
+        support(gpus!["gfx9-generic" "gfx9-4-generic" "gfx10-1-generic" "gfx10-3-generic" "gfx11-generic" "gfx12-generic"], Release(6, 4), NEVER, "Run"),
+        support(gpus!["gfx11-7-generic" "gfx12-5-generic" "gfx13-generic"], LATER, NEVER, "Run"),
+        support(&[GenericOnGfx906], Release(6, 4), Release(7, 2), "Run; 7.0 and 7.1 are unknown"),
+        support(&[SpirV], Release(6, 4), NEVER, "Read"),
+        support(&[Version(2), Version(3)], ALWAYS, Release(7, 2), "Run, also with comgr 7.0; 7.1 is unknown"),
+        support(&[Version(4)], Release(4, 1), NEVER, "Read"),
+        support(&[Version(5)], Release(5, 2), NEVER, "Read"),
+        support(&[Version(6)], Release(6, 3), NEVER, "Run; 6.2 read"),
+        support(&[CompressedBundle(1)], Release(6, 3), NEVER, "Run; 6.2 read"),
+        support(&[ZstdInVersion1], NEVER, NEVER, "Run. HIP takes the header for one of version 2."),
+        support(&[CompressedBundle(2)], Release(6, 2), NEVER, "Run; 6.2 read"),
+        support(&[CompressedBundle(3)], Release(6, 4), NEVER, "Run"),
+        support(&[DynamicLdsSize], Release(6, 1), NEVER, "Read"),
+        support(&[NoWaveSize], ALWAYS, Release(7, 2), "Run with OpenCL, which crashes; 7.0 and 7.1 are unknown"),
+        support(&[LargeScratch], LATER, NEVER, "Read"),
+        support(&[RepeatedPrintf], Release(5, 3), NEVER, "Read. It may have come later."),
+        support(&[HiddenVersionNote], ALWAYS, Release(5, 5), "Run; 5.5 read"),
+        support(&[EmitRelocs], Release(6, 2), NEVER, "Run; 6.2 read"),
+        support(&[Abs32], Release(6, 2), NEVER, "Read"),
     ]
 };
 
 impl Release {
-    /// Why it cannot run the feature, if so.
+    /// Says why this release cannot run the feature, or returns `None` if it can.
     pub fn refusal(self, feature: Feature) -> Option<String> {
         let Releases { since, until } = Releases::with(feature);
-        let others = match since {
-            _ if self >= until && until != NEVER => format!("which went in {until}"),
-            _ if self >= since && since != NEVER => return None,
-            LATER | NEVER => format!("and nor can any other release up to {NEWEST}"),
-            _ => format!("and nor can any release before {since}"),
+        let others = if until != NEVER && self >= until {
+            format!("which went in {until}")
+        } else if since != NEVER && self >= since {
+            return None;
+        } else if since == LATER || since == NEVER {
+            format!("and nor can any other release up to {NEWEST}")
+        } else {
+            format!("and nor can any release before {since}")
         };
         Some(format!("ROCm {self} cannot run {feature}, {others}"))
     }
 }
 
-/// Those that run something.
+/// The releases from `since` up to, but not including, `until`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Releases {
     since: Release,
@@ -127,11 +134,15 @@ pub(crate) struct Releases {
 impl Releases {
     pub const ALL: Self = Self { since: ALWAYS, until: NEVER };
 
+    /// The releases that run a feature.
     pub fn with(feature: Feature) -> Self {
-        let row = TABLE.iter().find(|row| row.features.contains(&feature));
-        row.map_or(Self::ALL, |&Row { since, until, .. }| Self { since, until })
+        match TABLE.iter().find(|support| support.features.contains(&feature)) {
+            Some(support) => Self { since: support.since, until: support.until },
+            None => Self::ALL,
+        }
     }
 
+    /// The releases that are in both ranges.
     pub fn and(self, other: Self) -> Self {
         Self { since: self.since.max(other.since), until: self.until.min(other.until) }
     }
@@ -179,7 +190,7 @@ mod tests {
 
     #[test]
     fn each_gpu_in_the_table_exists() {
-        for feature in TABLE.iter().flat_map(|row| row.features) {
+        for feature in TABLE.iter().flat_map(|support| support.features) {
             assert!(
                 !matches!(feature, Feature::Gpu(name) if Gpu::by_name(name).is_none()),
                 "{feature}"
@@ -187,27 +198,29 @@ mod tests {
         }
     }
 
+    fn table_line(support: &Support) -> String {
+        let &Support { features, since, until, basis } = support;
+        let what: Vec<_> =
+            features.iter().map(|feature| feature.to_string().replace("code for ", "")).collect();
+        let since = match since {
+            ALWAYS => String::new(),
+            LATER => format!("After {NEWEST}"),
+            NEVER => "Never".into(),
+            _ => since.to_string(),
+        };
+        let until = if until == NEVER { String::new() } else { until.to_string() };
+        format!("| {} | {since} | {until} | {basis} |\n", what.join(", "))
+    }
+
     #[test]
     fn the_manual_has_the_table() {
         const HEAD: &str = "| What | Since | Gone in | Basis |\n|---|---|---|---|\n";
-        let line = |&Row { features, since, until, basis }: &Row| {
-            let what =
-                Vec::from_iter(features.iter().map(|one| one.to_string().replace("code for ", "")));
-            let since = match since {
-                ALWAYS => String::new(),
-                LATER => format!("After {NEWEST}"),
-                NEVER => "Never".into(),
-                _ => since.to_string(),
-            };
-            let until = if until == NEVER { String::new() } else { until.to_string() };
-            format!("| {} | {since} | {until} | {basis} |\n", what.join(", "))
-        };
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/releases.md");
         let page = std::fs::read_to_string(path).unwrap();
         let (before, rest) = page.split_once(HEAD).unwrap();
         let (_, after) = rest.split_once("\n## ").unwrap();
-        let current =
-            format!("{before}{HEAD}{}\n## {after}", String::from_iter(TABLE.iter().map(line)));
+        let lines: String = TABLE.iter().map(table_line).collect();
+        let current = format!("{before}{HEAD}{lines}\n## {after}");
         if std::env::var_os("KDBIND_BLESS").is_some() {
             return std::fs::write(path, current).unwrap();
         }

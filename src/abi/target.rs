@@ -3,7 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::gpu::Gpu;
+use super::constants::{
+    EF_AMDGPU_FEATURE_SRAMECC_V3, EF_AMDGPU_FEATURE_SRAMECC_V4, EF_AMDGPU_FEATURE_XNACK_V3,
+    EF_AMDGPU_FEATURE_XNACK_V4,
+};
+use super::gpu::{self, Gpu, TargetFeatures};
 
 /// What code needs of a feature that a GPU can have on or off.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +18,31 @@ pub(crate) enum Setting {
 }
 
 impl Setting {
+    /// Reads the two bits of `e_flags` that `mask` selects.
+    fn from_v4_flags(flags: u32, mask: u32) -> Self {
+        match (flags & mask) >> mask.trailing_zeros() {
+            2 => Self::Off,
+            3 => Self::On,
+            _ => Self::Any,
+        }
+    }
+
+    /// One bit cannot say "any", so a clear bit means "off" on every GPU that has the feature.
+    fn from_v3_flags(flags: u32, mask: u32, gpu_has_feature: bool) -> Self {
+        if flags & mask != 0 {
+            Self::On
+        } else if gpu_has_feature {
+            Self::Off
+        } else {
+            Self::Any
+        }
+    }
+
+    /// The settings that a running GPU may have, if its target id gives this one.
+    fn choices(self, gpu_has_feature: bool) -> Vec<Self> {
+        if self == Self::Any && gpu_has_feature { vec![Self::Off, Self::On] } else { vec![self] }
+    }
+
     fn contradicts(self, other: Self) -> bool {
         self != Self::Any && other != Self::Any && self != other
     }
@@ -31,22 +60,22 @@ impl Target {
     pub fn from_flags(flags: u32, code_object_version: u8) -> Self {
         let mach = flags as u8;
         if code_object_version >= 4 {
-            let setting = |shift: u32| match flags >> shift & 3 {
-                2 => Setting::Off,
-                3 => Setting::On,
-                _ => Setting::Any,
+            return Self {
+                mach,
+                sramecc: Setting::from_v4_flags(flags, EF_AMDGPU_FEATURE_SRAMECC_V4),
+                xnack: Setting::from_v4_flags(flags, EF_AMDGPU_FEATURE_XNACK_V4),
             };
-            return Self { mach, sramecc: setting(10), xnack: setting(8) };
         }
-        // Older versions have one bit for each feature, and so cannot say "any".
-        let gpu = Gpu::by_mach(mach);
-        let setting = |bit: u32, has: fn(&Gpu) -> bool| match flags >> bit & 1 {
-            1 => Setting::On,
-            _ if gpu.is_some_and(has) => Setting::Off,
-            _ => Setting::Any,
-        };
-        let sramecc = setting(9, |gpu| gpu.has_sramecc);
-        Self { mach, sramecc, xnack: setting(8, |gpu| gpu.has_xnack) }
+        let features = features_of(mach);
+        Self {
+            mach,
+            sramecc: Setting::from_v3_flags(
+                flags,
+                EF_AMDGPU_FEATURE_SRAMECC_V3,
+                features.has_sramecc,
+            ),
+            xnack: Setting::from_v3_flags(flags, EF_AMDGPU_FEATURE_XNACK_V3, features.has_xnack),
+        }
     }
 
     /// Reads a target id of a known GPU.
@@ -66,15 +95,15 @@ impl Target {
         Some(target)
     }
 
-    /// Each id once, from the oldest GPU.
+    /// Sorts target ids from the oldest GPU to the newest, and drops repeats. Unknown ones come
+    /// last.
     pub fn sorted<S: AsRef<str> + Ord>(ids: impl IntoIterator<Item = S>) -> Vec<S> {
         let mut ids = Vec::from_iter(BTreeSet::from_iter(ids));
-        let position = |id: &S| Gpu::position(id.as_ref().split(':').next()?);
-        ids.sort_by_cached_key(|id| position(id).unwrap_or(usize::MAX));
+        ids.sort_by_cached_key(|id| table_position(id.as_ref()).unwrap_or(usize::MAX));
         ids
     }
 
-    /// For a message.
+    /// Sorts target ids and joins them for a message.
     pub fn list(ids: impl IntoIterator<Item = String>) -> String {
         Self::sorted(ids).join(", ")
     }
@@ -83,7 +112,8 @@ impl Target {
         Gpu::by_mach(self.mach)
     }
 
-    /// Whether code for this target runs on `device`, in at least one mode that `device` leaves open.
+    /// Whether code for this target runs on `device`, in at least one mode that `device` leaves
+    /// open.
     pub fn runs_on(self, device: Self) -> bool {
         let generic = device.gpu().and_then(|gpu| gpu.generic);
         (self.mach == device.mach || Some(self.mach) == generic)
@@ -93,23 +123,37 @@ impl Target {
 
     /// Each way to set the features that its GPU has and that it leaves open.
     pub fn modes(self) -> impl Iterator<Item = Self> {
-        let settings = move |own: Setting, has: fn(&Gpu) -> bool| match own {
-            Setting::Any if self.gpu().is_some_and(has) => vec![Setting::Off, Setting::On],
-            _ => vec![own],
-        };
-        settings(self.sramecc, |gpu| gpu.has_sramecc).into_iter().flat_map(move |sramecc| {
-            let xnacks = settings(self.xnack, |gpu| gpu.has_xnack).into_iter();
-            xnacks.map(move |xnack| Self { sramecc, xnack, ..self })
-        })
+        let features = features_of(self.mach);
+        let mut modes = Vec::new();
+        for sramecc in self.sramecc.choices(features.has_sramecc) {
+            for xnack in self.xnack.choices(features.has_xnack) {
+                modes.push(Self { sramecc, xnack, ..self });
+            }
+        }
+        modes.into_iter()
     }
 
     /// The first feature that this target sets although its GPU lacks it.
     pub fn impossible_feature(self) -> Option<&'static str> {
-        let gpu = self.gpu()?;
-        [("sramecc", self.sramecc, gpu.has_sramecc), ("xnack", self.xnack, gpu.has_xnack)]
-            .into_iter()
-            .find_map(|(name, setting, has)| (setting != Setting::Any && !has).then_some(name))
+        let features = self.gpu()?.features;
+        if self.sramecc != Setting::Any && !features.has_sramecc {
+            return Some("sramecc");
+        }
+        if self.xnack != Setting::Any && !features.has_xnack {
+            return Some("xnack");
+        }
+        None
     }
+}
+
+/// An unknown GPU is taken to have neither feature.
+fn features_of(mach: u8) -> TargetFeatures {
+    Gpu::by_mach(mach).map_or(gpu::NEITHER, |gpu| gpu.features)
+}
+
+fn table_position(id: &str) -> Option<usize> {
+    let name = id.split(':').next()?;
+    Gpu::position(name)
 }
 
 impl fmt::Display for Target {

@@ -23,7 +23,8 @@ pub(crate) type Dyn = elf::Dyn64<LittleEndian>;
 
 pub(crate) struct Segment {
     pub kind: ProgramType,
-    /// Checked and filled in only for `PT_LOAD` and `PT_NOTE`, which are all that the runtime reads.
+    /// This is checked and filled in only for `PT_LOAD` and `PT_NOTE`, since the runtime reads no
+    /// other segments.
     pub file: Range<usize>,
     pub address: Address,
     pub size: u64,
@@ -41,10 +42,10 @@ pub(crate) struct Section<'a> {
     pub flags: SectionFlags,
     pub address: Address,
     pub size: u64,
-    /// Empty for a section without contents.
+    /// The range is empty for a section without contents.
     pub file: Range<usize>,
     pub bytes: &'a [u8],
-    /// It need not exist.
+    /// This is `sh_link` as the file gives it, so there may be no such section.
     pub link: SectionId,
     pub info: usize,
     pub align: u64,
@@ -89,7 +90,8 @@ impl<'a> Section<'a> {
 
     /// The contents from `address` on.
     pub fn bytes_from(&self, address: Address) -> Option<&'a [u8]> {
-        self.bytes.get(usize::try_from(self.offset_of(address, 0)?).ok()?..)
+        let offset = usize::try_from(self.offset_of(address, 0)?).ok()?;
+        self.bytes.get(offset..)
     }
 }
 
@@ -108,31 +110,27 @@ pub(crate) struct Elf<'a> {
 
 impl<'a> Elf<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Fault> {
-        let (header, _): (&FileHeader, _) = pod::from_bytes(bytes)
-            .map_err(|()| fault!(FileDamaged, "the file is truncated inside its ELF header"))?;
-        if (header.e_ident.class, header.e_ident.data) != (elf::ELFCLASS64, elf::ELFDATA2LSB) {
-            return Err(fault!(HeaderInvalid, "the file is not 64-bit little-endian ELF"));
-        }
-        if header.e_machine.get(LE) != elf::EM_AMDGPU {
-            return Err(fault!(
-                HeaderInvalid,
-                "the OS ABI is AMD HSA, but the machine is not AMDGPU"
-            ));
-        }
-        let (offset, count, size) = (header.e_phoff, header.e_phnum, header.e_phentsize);
-        let program_table =
-            table::<ProgramHeader>(bytes, "program", offset.get(LE), count.get(LE), size.get(LE))?;
-        let (offset, count, size) = (header.e_shoff, header.e_shnum, header.e_shentsize);
-        let section_table =
-            table::<SectionHeader>(bytes, "section", offset.get(LE), count.get(LE), size.get(LE))?;
+        let header = file_header(bytes)?;
+        let program_table = table::<ProgramHeader>(
+            bytes,
+            "program",
+            header.e_phoff.get(LE),
+            header.e_phnum.get(LE),
+            header.e_phentsize.get(LE),
+        )?;
+        let section_table = table::<SectionHeader>(
+            bytes,
+            "section",
+            header.e_shoff.get(LE),
+            header.e_shnum.get(LE),
+            header.e_shentsize.get(LE),
+        )?;
         let program_headers = records(&bytes[program_table.clone()]);
         let section_headers = records(&bytes[section_table.clone()]);
 
         let segments = segments(bytes, program_headers)?;
         let sections = sections(bytes, header, section_headers)?;
-        let loaded = sections.iter().filter(|section| section.is_loaded() && section.size != 0);
-        let mut by_address: Vec<_> = loaded.map(|s| (s.address, s.id)).collect();
-        by_address.sort_unstable();
+        let by_address = loaded_by_address(&sections);
         let elf = Self {
             bytes,
             header,
@@ -152,41 +150,44 @@ impl<'a> Elf<'a> {
     pub fn extents(&self) -> Vec<(Range<usize>, Option<&Section<'a>>)> {
         let headers =
             [0..size_of::<FileHeader>(), self.program_table.clone(), self.section_table.clone()];
-        let mut extents: Vec<_> = (headers.into_iter())
-            .map(|range| (range, None))
-            .chain(self.sections.iter().map(|section| (section.file.clone(), Some(section))))
-            .filter(|(range, _)| !range.is_empty())
-            .collect();
+        let mut extents = Vec::with_capacity(headers.len() + self.sections.len());
+        for range in headers {
+            extents.push((range, None));
+        }
+        for section in &self.sections {
+            extents.push((section.file.clone(), Some(section)));
+        }
+        extents.retain(|(range, _)| !range.is_empty());
         extents.sort_by_key(|(range, _)| range.start);
         extents
     }
 
     fn refuse_overlaps(&self) -> Result<(), Fault> {
-        let describe = |section: Option<&Section>| match section {
-            Some(section) => format!("section {}", section.quoted()),
-            None => "a header table".to_owned(),
-        };
-        match self.extents().windows(2).find(|pair| pair[0].0.end > pair[1].0.start) {
-            Some(pair) => {
-                let (first, second) = (describe(pair[0].1), describe(pair[1].1));
-                Err(fault!(FileDamaged, "{first} and {second} overlap in the file"))
+        for pair in self.extents().windows(2) {
+            let (first_range, first) = &pair[0];
+            let (second_range, second) = &pair[1];
+            if first_range.end > second_range.start {
+                let first = describe_extent(*first);
+                let second = describe_extent(*second);
+                return Err(fault!(FileDamaged, "{first} and {second} overlap in the file"));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     pub fn segments_of(&self, kind: ProgramType) -> impl Iterator<Item = &Segment> {
         self.segments.iter().filter(move |segment| segment.kind == kind)
     }
 
-    /// By a number from the file.
+    /// Looks up a section by a number from the file, which may be out of range.
     pub fn section(&self, id: SectionId) -> Option<&Section<'a>> {
         self.sections.get(id.0)
     }
 
     /// The section of a symbol, unless that is undefined or absolute.
     pub fn section_of(&self, symbol: &Sym) -> Option<&Section<'a>> {
-        self.section(SectionId(symbol.st_shndx.get(LE).index()?.into()))
+        let index = symbol.st_shndx.get(LE).index()?;
+        self.section(SectionId(index.into()))
     }
 
     pub fn section_names(&self) -> Option<&Section<'a>> {
@@ -214,14 +215,17 @@ impl<'a> Elf<'a> {
     /// The loaded section that has all `len` bytes at `address`.
     pub fn section_at(&self, address: Address, len: u64) -> Option<&Section<'a>> {
         let after = self.by_address.partition_point(|&(start, _)| start <= address);
-        let section = &self[self.by_address[after.checked_sub(1)?].1];
-        section.offset_of(address, len).map(|_| section)
+        let &(_, id) = self.by_address[..after].last()?;
+        let section = &self[id];
+        section.offset_of(address, len).is_some().then_some(section)
     }
 
     /// The dynamic tags, without the `DT_NULL` that ends them.
     pub fn dynamic_tags(&self) -> &'a [Dyn] {
-        let tags: &[Dyn] = self.last_section_of(elf::SHT_DYNAMIC).map_or(&[], |s| records(s.bytes));
-        tags.split(|tag| tag.d_tag.get(LE) == elf::DT_NULL).next().unwrap_or_default()
+        let Some(section) = self.last_section_of(elf::SHT_DYNAMIC) else { return &[] };
+        let tags = records::<Dyn>(section.bytes);
+        let end = tags.iter().position(|tag| tag.d_tag.get(LE) == elf::DT_NULL);
+        &tags[..end.unwrap_or(tags.len())]
     }
 
     pub fn dynamic_value(&self, wanted: elf::DynamicTag) -> Option<u64> {
@@ -229,14 +233,17 @@ impl<'a> Elf<'a> {
         Some(tag.d_val.get(LE))
     }
 
-    /// Why a sound file is not meant to be loaded.
+    /// Says why the file is not meant to be loaded although it is sound, if that is so.
     pub fn why_unloadable(&self) -> Option<Fault> {
         if self.header.e_type.get(LE) == elf::ET_REL {
             return Some(fault!(ObjectUnlinked, "this is an unlinked (relocatable) object"));
         }
-        let mut contents = self.loaded_sections().filter(|s| s.kind != elf::SHT_NOTE).peekable();
-        (contents.peek().is_some() && contents.all(|section| section.kind == elf::SHT_NOBITS))
-            .then(|| fault!(DebugOnly, "this is a debug-only file, without code or data"))
+        let mut contents =
+            self.loaded_sections().filter(|section| section.kind != elf::SHT_NOTE).peekable();
+        if contents.peek().is_some() && contents.all(|section| section.kind == elf::SHT_NOBITS) {
+            return Some(fault!(DebugOnly, "this is a debug-only file, without code or data"));
+        }
+        None
     }
 }
 
@@ -248,6 +255,20 @@ impl<'a> Index<SectionId> for Elf<'a> {
     }
 }
 
+fn file_header(bytes: &[u8]) -> Result<&FileHeader, Fault> {
+    let Ok((header, _)) = pod::from_bytes::<FileHeader>(bytes) else {
+        return Err(fault!(FileDamaged, "the file is truncated inside its ELF header"));
+    };
+    if header.e_ident.class != elf::ELFCLASS64 || header.e_ident.data != elf::ELFDATA2LSB {
+        return Err(fault!(HeaderInvalid, "the file is not 64-bit little-endian ELF"));
+    }
+    if header.e_machine.get(LE) != elf::EM_AMDGPU {
+        return Err(fault!(HeaderInvalid, "the OS ABI is AMD HSA, but the machine is not AMDGPU"));
+    }
+    Ok(header)
+}
+
+/// Finds a table of headers of type `T` in the file. Messages call them "`name` headers".
 fn table<T>(
     bytes: &[u8],
     name: &str,
@@ -267,41 +288,52 @@ fn table<T>(
 }
 
 fn segments(bytes: &[u8], headers: &[ProgramHeader]) -> Result<Vec<Segment>, Fault> {
-    let segment = |(index, header): (usize, &ProgramHeader)| {
-        let kind = header.p_type.get(LE);
-        let file = match (kind, header.p_filesz.get(LE)) {
-            (elf::PT_LOAD | elf::PT_NOTE, size @ 1..) => {
-                file_range(bytes, header.p_offset.get(LE), size).ok_or_else(|| {
-                    fault!(SegmentBounds, "segment {index} ends past the end of the file")
-                })?
-            }
-            _ => 0..0,
+    let mut segments = Vec::with_capacity(headers.len());
+    for (index, header) in headers.iter().enumerate() {
+        let Some(file) = segment_range(bytes, header) else {
+            return Err(fault!(SegmentBounds, "segment {index} ends past the end of the file"));
         };
-        let address = Address(header.p_vaddr.get(LE));
-        let (size, align) = (header.p_memsz.get(LE), header.p_align.get(LE));
-        Ok(Segment { kind, file, address, size, align })
-    };
-    headers.iter().enumerate().map(segment).collect()
+        segments.push(Segment {
+            kind: header.p_type.get(LE),
+            file,
+            address: Address(header.p_vaddr.get(LE)),
+            size: header.p_memsz.get(LE),
+            align: header.p_align.get(LE),
+        });
+    }
+    Ok(segments)
+}
+
+/// The range for `Segment::file`, or `None` if it does not lie in the file.
+fn segment_range(bytes: &[u8], header: &ProgramHeader) -> Option<Range<usize>> {
+    let size = header.p_filesz.get(LE);
+    let is_read_by_runtime = matches!(header.p_type.get(LE), elf::PT_LOAD | elf::PT_NOTE);
+    if size == 0 || !is_read_by_runtime {
+        return Some(0..0);
+    }
+    file_range(bytes, header.p_offset.get(LE), size)
 }
 
 fn sections<'a>(
     bytes: &'a [u8],
-    header: &FileHeader,
+    file_header: &FileHeader,
     headers: &[SectionHeader],
 ) -> Result<Vec<Section<'a>>, Fault> {
-    let contents = |header: &SectionHeader| match header.sh_type.get(LE) {
-        elf::SHT_NULL | elf::SHT_NOBITS => Some(0..0),
-        _ => file_range(bytes, header.sh_offset.get(LE), header.sh_size.get(LE)),
-    };
-    let names = headers.get(usize::from(header.e_shstrndx.get(LE).0));
-    let names = &bytes[names.and_then(contents).unwrap_or_default()];
-    let section = |(index, header): (usize, &SectionHeader)| {
+    let names_header = headers.get(usize::from(file_header.e_shstrndx.get(LE).0));
+    let names_range = names_header.and_then(|header| section_range(bytes, header));
+    let names = &bytes[names_range.unwrap_or_default()];
+
+    let mut sections = Vec::with_capacity(headers.len());
+    for (index, header) in headers.iter().enumerate() {
         let name = short_c_string(names, header.sh_name.get(LE) as usize);
-        let file = contents(header).ok_or_else(|| {
+        let Some(file) = section_range(bytes, header) else {
             let name = Quoted(name.unwrap_or_default());
-            fault!(FileDamaged, "section {index} ({name}) ends past the end of the file")
-        })?;
-        Ok(Section {
+            return Err(fault!(
+                FileDamaged,
+                "section {index} ({name}) ends past the end of the file"
+            ));
+        };
+        sections.push(Section {
             id: SectionId(index),
             name,
             kind: header.sh_type.get(LE),
@@ -313,7 +345,33 @@ fn sections<'a>(
             link: SectionId(header.sh_link.get(LE) as usize),
             info: header.sh_info.get(LE) as usize,
             align: header.sh_addralign.get(LE),
-        })
-    };
-    headers.iter().enumerate().map(section).collect()
+        });
+    }
+    Ok(sections)
+}
+
+/// The range for `Section::file`, or `None` if it does not lie in the file.
+fn section_range(bytes: &[u8], header: &SectionHeader) -> Option<Range<usize>> {
+    match header.sh_type.get(LE) {
+        elf::SHT_NULL | elf::SHT_NOBITS => Some(0..0),
+        _ => file_range(bytes, header.sh_offset.get(LE), header.sh_size.get(LE)),
+    }
+}
+
+fn loaded_by_address(sections: &[Section]) -> Vec<(Address, SectionId)> {
+    let mut loaded = Vec::new();
+    for section in sections {
+        if section.is_loaded() && section.size != 0 {
+            loaded.push((section.address, section.id));
+        }
+    }
+    loaded.sort_unstable();
+    loaded
+}
+
+fn describe_extent(section: Option<&Section>) -> String {
+    match section {
+        Some(section) => format!("section {}", section.quoted()),
+        None => "a header table".to_owned(),
+    }
 }

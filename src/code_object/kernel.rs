@@ -5,7 +5,7 @@ use super::symbols::SymbolId;
 use crate::bytes::name::Quoted;
 use crate::diagnostic::Subject;
 
-/// Its position in the metadata, counted over all notes.
+/// A kernel's position in the metadata, counted over all notes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct KernelId(pub(super) u32);
 
@@ -13,7 +13,7 @@ pub(crate) struct KernelId(pub(super) u32);
 pub(crate) struct Kernel<'a> {
     pub id: KernelId,
     pub entry: Entry<'a>,
-    /// It need not be a descriptor at all.
+    /// The symbol that the entry gives as its descriptor. In a bad file it may be something else.
     pub descriptor: Option<SymbolId>,
     pub handle: Option<SymbolId>,
 }
@@ -30,7 +30,7 @@ impl Kernel<'_> {
 }
 
 impl<'a> From<Entry<'a>> for Kernel<'a> {
-    /// The view gives it its id and its symbols once it has read them all.
+    /// `CodeObject::parse` fills in the id and the symbols once it has read all entries.
     fn from(entry: Entry<'a>) -> Self {
         Self { id: KernelId(0), entry, descriptor: None, handle: None }
     }

@@ -14,7 +14,7 @@ pub(crate) type NoteHeader = elf::NoteHeader64<LittleEndian>;
 #[derive(Clone)]
 pub(crate) struct Note<'a> {
     owner: &'a [u8],
-    kind: u32,
+    n_type: u32,
     /// The whole note in the file, with its padding.
     pub file: Range<usize>,
     pub contents_offset: usize,
@@ -23,17 +23,18 @@ pub(crate) struct Note<'a> {
 
 impl Note<'_> {
     pub fn is(&self, kind: NoteKind) -> bool {
-        (self.owner, self.kind) == kind
+        self.owner == kind.owner && self.n_type == kind.n_type
     }
 }
 
+/// The notes of one segment or section.
 pub(crate) struct NoteChain<'a> {
-    /// `None` for the chain of a `PT_NOTE`.
+    /// The section that holds the notes. It is `None` for the chain of a `PT_NOTE` segment.
     pub section: Option<SectionId>,
     pub file: Range<usize>,
     pub align: usize,
     pub notes: Vec<Note<'a>>,
-    /// Bytes at the end are no note.
+    /// The chain ends in bytes that do not form a note.
     pub has_debris: bool,
     /// The last note is whole but for its padding.
     pub lacks_padding: bool,
@@ -42,16 +43,22 @@ pub(crate) struct NoteChain<'a> {
 impl<'a> NoteChain<'a> {
     /// The chains of the segments, and then those of the sections.
     pub fn all(elf: &Elf<'a>) -> Result<Vec<Self>, Fault> {
-        let segments = || elf.segments_of(elf::PT_NOTE);
-        if segments().map(|segment| segment.file.len() as u64).sum::<u64>() > elf.bytes.len() as u64
-        {
+        let total: u64 =
+            elf.segments_of(elf::PT_NOTE).map(|segment| segment.file.len() as u64).sum();
+        if total > elf.bytes.len() as u64 {
             return Err(fault!(SegmentBounds, "the PT_NOTE segments overlap"));
         }
-        let sections = elf.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
-        Ok(segments()
-            .map(|segment| Self::read(elf.bytes, None, segment.file.clone(), segment.align))
-            .chain(sections.map(|s| Self::read(elf.bytes, Some(s.id), s.file.clone(), s.align)))
-            .collect())
+        let mut chains = Vec::new();
+        for segment in elf.segments_of(elf::PT_NOTE) {
+            chains.push(Self::read(elf.bytes, None, segment.file.clone(), segment.align));
+        }
+        for section in &elf.sections {
+            if section.kind == elf::SHT_NOTE {
+                let file = section.file.clone();
+                chains.push(Self::read(elf.bytes, Some(section.id), file, section.align));
+            }
+        }
+        Ok(chains)
     }
 
     fn read(bytes: &'a [u8], section: Option<SectionId>, file: Range<usize>, align: u64) -> Self {
@@ -65,7 +72,8 @@ impl<'a> NoteChain<'a> {
                 notes.push(note);
             }
         }
-        let (has_debris, lacks_padding) = (at < file.end, at > file.end);
+        let has_debris = at < file.end;
+        let lacks_padding = at > file.end;
         Self { section, file, align, notes, has_debris, lacks_padding }
     }
 
@@ -76,16 +84,16 @@ impl<'a> NoteChain<'a> {
 
 fn read_note(bytes: &[u8], start: usize, align: usize) -> Option<Note<'_>> {
     let note = bytes.get(start..)?;
-    let (header, rest): (&NoteHeader, &[u8]) = pod::from_bytes(note).ok()?;
+    let (header, rest) = pod::from_bytes::<NoteHeader>(note).ok()?;
     let owner = rest.get(..header.n_namesz.get(LE) as usize)?;
-    let head = (size_of::<NoteHeader>() + owner.len()).next_multiple_of(align);
-    let contents = note.get(head..)?.get(..header.n_descsz.get(LE) as usize)?;
+    let head_len = (size_of::<NoteHeader>() + owner.len()).next_multiple_of(align);
+    let contents = note.get(head_len..)?.get(..header.n_descsz.get(LE) as usize)?;
     Some(Note {
         // LLVM drops the last byte of the name, whatever it is.
         owner: &owner[..owner.len().saturating_sub(1)],
-        kind: header.n_type.get(LE).0,
-        file: start..start + head + contents.len().next_multiple_of(align),
-        contents_offset: start + head,
+        n_type: header.n_type.get(LE).0,
+        file: start..start + head_len + contents.len().next_multiple_of(align),
+        contents_offset: start + head_len,
         contents,
     })
 }

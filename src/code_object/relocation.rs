@@ -8,12 +8,15 @@ use super::elf::{Rela, Section};
 use crate::abi::{R_AMDGPU_ABS32, R_AMDGPU_ABS32_HI, R_AMDGPU_ABS32_LO, R_AMDGPU_RELATIVE64};
 use crate::bytes::fields::{LE, records};
 
+/// `object` asks for this because MIPS lays out `r_info` in its own way.
+const IS_MIPS64EL: bool = false;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Relocation {
     pub address: Address,
     pub kind: RelocationType,
     pub symbol: u32,
-    /// Modulo 2^64.
+    /// A negative addend is kept modulo 2^64.
     pub addend: u64,
 }
 
@@ -21,8 +24,8 @@ impl Relocation {
     pub fn all<'a>(section: &Section<'a>) -> impl ExactSizeIterator<Item = Self> + use<'a> {
         records::<Rela>(section.bytes).iter().map(|raw| Self {
             address: Address(raw.r_offset.get(LE)),
-            kind: raw.r_type(LE, false),
-            symbol: raw.r_sym(LE, false),
+            kind: raw.r_type(LE, IS_MIPS64EL),
+            symbol: raw.r_sym(LE, IS_MIPS64EL),
             addend: raw.r_addend.get(LE) as u64,
         })
     }
@@ -43,7 +46,7 @@ impl Relocation {
     pub fn encode(self) -> Rela {
         Rela {
             r_offset: U64::new(LE, self.address.0),
-            r_info: Rela::r_info(LE, false, self.symbol, self.kind),
+            r_info: Rela::r_info(LE, IS_MIPS64EL, self.symbol, self.kind),
             r_addend: I64::new(LE, self.addend as i64),
         }
     }

@@ -1,5 +1,6 @@
 //! Symbol tables, and an index by name of the symbols that can be variables or descriptors.
 
+use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use hashbrown::hash_table::Entry;
@@ -16,7 +17,7 @@ use crate::diagnostic::{Fault, Subject, fault};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Symbol<'a> {
-    /// Empty if it is out of bounds.
+    /// The name is empty if it lies outside the string table.
     pub name: &'a [u8],
     pub raw: &'a Sym,
 }
@@ -55,7 +56,7 @@ impl<'a> Symbol<'a> {
         elf.section_of(self.raw)
     }
 
-    /// Which of several symbols of one name is meant by it.
+    /// Among symbols of one name, a lookup finds the one with the highest rank.
     fn rank(&self) -> u8 {
         u8::from(self.is_defined()) * 2 + u8::from(self.is_registered())
     }
@@ -99,20 +100,25 @@ impl<'a> SymbolTable<'a> {
 
     /// The wanted symbols with their names, in table order.
     pub fn select(self, wanted: impl Fn(&Sym) -> bool) -> Result<Vec<Symbol<'a>>, Fault> {
-        let mut budget = self.strings.len().saturating_mul(MAX_NAME_REUSE);
-        budget = budget.saturating_add(size_of_val(self.entries) * MAX_NAME_REUSE);
+        let table_bytes = self.strings.len().saturating_add(size_of_val(self.entries));
+        let mut budget = table_bytes.saturating_mul(MAX_NAME_REUSE);
         let mut symbols = Vec::with_capacity(self.entries.len());
         for raw in self.entries.iter().filter(|raw| wanted(raw)) {
             let offset = raw.st_name.get(LE) as usize;
             let name = c_string(self.strings, offset);
-            let scanned = name.map_or(self.strings.len().saturating_sub(offset), <[u8]>::len);
-            budget = budget.checked_sub(scanned).ok_or_else(|| {
-                fault!(
+            // A name without an end makes the search read the rest of the string table.
+            let scanned = match name {
+                Some(name) => name.len(),
+                None => self.strings.len().saturating_sub(offset),
+            };
+            if scanned > budget {
+                return Err(fault!(
                     LimitExceeded,
                     "the symbols' names add up to more than the limit of {MAX_NAME_REUSE} times \
                      the size of their tables"
-                )
-            })?;
+                ));
+            }
+            budget -= scanned;
             symbols.push(Symbol { name: name.unwrap_or_default(), raw });
         }
         Ok(symbols)
@@ -140,7 +146,7 @@ impl<'a> SymbolTable<'a> {
 pub(crate) struct SymbolId(u32);
 
 pub(crate) struct Symbols<'a> {
-    /// `.symtab`, or `.dynsym` in a stripped file.
+    /// This is `.symtab`, or `.dynsym` in a stripped file.
     pub table: SymbolTable<'a>,
     /// The symbols of `table` that can be variables or descriptors.
     pub all: Vec<Symbol<'a>>,
@@ -152,18 +158,8 @@ pub(crate) struct Symbols<'a> {
 
 impl<'a> Symbols<'a> {
     pub fn index(elf: &Elf<'a>, code_object_version: u8) -> Result<Self, Fault> {
-        let table = (elf.last_section_of(elf::SHT_SYMTAB))
-            .or_else(|| elf.last_section_of(elf::SHT_DYNSYM))
-            .map(|section| SymbolTable::new(elf, section))
-            .unwrap_or_default();
-        let all = table.select(|raw| match raw.st_type() {
-            elf::STT_OBJECT | elf::STT_COMMON | STT_AMDGPU_HSA_KERNEL => true,
-            // A variable in assembly that has `.size` but no `.type`.
-            elf::STT_NOTYPE => raw.st_size.get(LE) != 0,
-            // A hidden kernel of version 2.
-            elf::STT_FUNC => code_object_version == 2,
-            _ => false,
-        })?;
+        let table = main_table(elf);
+        let all = table.select(|raw| may_be_variable_or_descriptor(raw, code_object_version))?;
 
         let hasher = DefaultHashBuilder::default();
         let mut by_name = HashTable::with_capacity(all.len());
@@ -172,13 +168,15 @@ impl<'a> Symbols<'a> {
             let is_same = |&other: &SymbolId| all[other.0 as usize].name == symbol.name;
             let rehash = |&other: &SymbolId| hasher.hash_one(all[other.0 as usize].name);
             match by_name.entry(hasher.hash_one(symbol.name), is_same, rehash) {
-                Entry::Vacant(slot) => drop(slot.insert(id)),
+                Entry::Vacant(slot) => {
+                    slot.insert(id);
+                }
                 Entry::Occupied(mut slot) => {
                     let known = slot.get_mut();
                     match symbol.rank().cmp(&all[known.0 as usize].rank()) {
-                        std::cmp::Ordering::Greater => *known = id,
-                        std::cmp::Ordering::Equal => ambiguous.push(*known),
-                        std::cmp::Ordering::Less => {}
+                        Ordering::Greater => *known = id,
+                        Ordering::Equal => ambiguous.push(*known),
+                        Ordering::Less => {}
                     }
                 }
             }
@@ -194,10 +192,8 @@ impl<'a> Symbols<'a> {
             return None;
         }
         let is_same = |&id: &SymbolId| self[id].name == name;
-        self.by_name
-            .find(self.hasher.hash_one(name), is_same)
-            .copied()
-            .filter(|&id| self[id].is_defined())
+        let id = *self.by_name.find(self.hasher.hash_one(name), is_same)?;
+        self[id].is_defined().then_some(id)
     }
 
     pub fn is_ambiguous(&self, id: SymbolId) -> bool {
@@ -206,6 +202,26 @@ impl<'a> Symbols<'a> {
 
     pub fn with_ids(&self) -> impl Iterator<Item = (SymbolId, &Symbol<'a>)> {
         (0..).map(SymbolId).zip(&self.all)
+    }
+}
+
+fn main_table<'a>(elf: &Elf<'a>) -> SymbolTable<'a> {
+    for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
+        if let Some(section) = elf.last_section_of(kind) {
+            return SymbolTable::new(elf, section);
+        }
+    }
+    SymbolTable::default()
+}
+
+fn may_be_variable_or_descriptor(raw: &Sym, code_object_version: u8) -> bool {
+    match raw.st_type() {
+        elf::STT_OBJECT | elf::STT_COMMON | STT_AMDGPU_HSA_KERNEL => true,
+        // A variable in assembly may have `.size` but no `.type`.
+        elf::STT_NOTYPE => raw.st_size.get(LE) != 0,
+        // In version 2, a hidden kernel has the type of a function.
+        elf::STT_FUNC => code_object_version == 2,
+        _ => false,
     }
 }
 

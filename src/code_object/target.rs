@@ -6,25 +6,29 @@ use crate::abi::{self, Gpu, NoteKind, Target};
 use crate::bytes::fields::{LE, records};
 use crate::diagnostic::{Fault, fault};
 
-/// With a wrong byte here, all else would be read by the wrong rules.
+/// Reads the code object version from the ELF header.
+///
+/// With a wrong byte there, all else would be read by the wrong rules, so the version must agree
+/// with the kind of metadata.
 pub(super) fn version(elf: &Elf, notes: &[NoteChain]) -> Result<u8, Fault> {
-    let has = |kind: NoteKind| notes.iter().any(|chain| chain.find(kind).is_some());
-    let (is_old, is_new) = (has(abi::NT_AMD_HSA_METADATA), has(abi::NT_AMDGPU_METADATA));
-    let (os_abi, byte) = (elf.header.e_ident.os_abi, elf.header.e_ident.abi_version);
-    let why = match byte {
-        _ if os_abi != abi::ELFOSABI_AMDGPU_HSA => {
-            return Err(fault!(
-                HeaderInvalid,
-                "the OS ABI byte (EI_OSABI) is {}, and AMD HSA is 64",
-                os_abi.0
-            ));
-        }
-        0 if is_new && !is_old => "but the metadata is that of version 3 or later",
-        1..=4 if is_old && !is_new => "but the metadata is that of version 2",
-        0..=4 => return Ok(byte + 2),
+    let os_abi = elf.header.e_ident.os_abi;
+    if os_abi != abi::ELFOSABI_AMDGPU_HSA {
+        return Err(fault!(
+            HeaderInvalid,
+            "the OS ABI byte (EI_OSABI) is {}, and AMD HSA is 64",
+            os_abi.0
+        ));
+    }
+    let byte = elf.header.e_ident.abi_version;
+    let version = u32::from(byte) + 2;
+    let has_yaml = find_note(notes, abi::NT_AMD_HSA_METADATA).is_some();
+    let has_message_pack = find_note(notes, abi::NT_AMDGPU_METADATA).is_some();
+    let why = match version {
+        2 if has_message_pack && !has_yaml => "but the metadata is that of version 3 or later",
+        3..=6 if has_yaml && !has_message_pack => "but the metadata is that of version 2",
+        2..=6 => return Ok(version as u8),
         _ => "which is unknown",
     };
-    let version = u32::from(byte) + 2;
     Err(fault!(
         HeaderInvalid,
         "the ABI version byte (EI_ABIVERSION) is {byte}, for code object version {version}, {why}"
@@ -32,25 +36,41 @@ pub(super) fn version(elf: &Elf, notes: &[NoteChain]) -> Result<u8, Fault> {
 }
 
 pub(super) fn read(elf: &Elf, version: u8, notes: &[NoteChain]) -> Target {
-    let flags = elf.header.e_flags.get(LE).0;
-    let isa_note = notes.iter().find_map(|chain| chain.find(abi::NT_AMD_HSA_ISA_VERSION));
-    let from_note = isa_note.filter(|_| version == 2).and_then(isa_note_flags);
-    Target::from_flags(from_note.unwrap_or(flags), version)
+    if version == 2
+        && let Some(note) = find_note(notes, abi::NT_AMD_HSA_ISA_VERSION)
+        && let Some(flags) = isa_note_flags(note)
+    {
+        return Target::from_flags(flags, version);
+    }
+    Target::from_flags(elf.header.e_flags.get(LE).0, version)
 }
 
-/// In version 2 the loader takes the GPU from a note. Returns what it says in the form of `e_flags`.
+fn find_note<'n, 'a>(chains: &'n [NoteChain<'a>], kind: NoteKind) -> Option<&'n Note<'a>> {
+    chains.iter().find_map(|chain| chain.find(kind))
+}
+
+/// In version 2 the loader takes the GPU from a note. Returns what it says in the form of
+/// `e_flags`.
 pub(crate) fn isa_note_flags(note: &Note) -> Option<u32> {
-    const XNACK: u32 = 0x100;
     let words: &[object::U32<object::LittleEndian>] = records(note.contents);
     let [_, major, minor, stepping, ..] = words else { return None };
-    // gfx901, 903, 905 and 907 stand for the GPU before them with XNACK.
-    let (major, minor, stepping, xnack) = match (major.get(LE), minor.get(LE), stepping.get(LE)) {
-        (9, 0, odd @ (1 | 3 | 5 | 7)) => (9, 0, odd - 1, XNACK),
-        (8, minor @ 0, stepping @ 1) | (8, minor @ 1, stepping @ 0) => (8, minor, stepping, XNACK),
-        (8, 0, 0) => (8, 0, 2, 0),
-        (8, 0, 4) => (8, 0, 3, 0),
+    let major = major.get(LE);
+    let minor = minor.get(LE);
+    let mut stepping = stepping.get(LE);
+    let mut features = 0;
+    match (major, minor, stepping) {
+        // gfx901, 903, 905 and 907 stand for the GPU before them with XNACK.
+        (9, 0, 1 | 3 | 5 | 7) => {
+            stepping -= 1;
+            features = abi::EF_AMDGPU_FEATURE_XNACK_V3;
+        }
+        (8, 0, 1) | (8, 1, 0) => features = abi::EF_AMDGPU_FEATURE_XNACK_V3,
+        // gfx800 and gfx804 stand for gfx802 and gfx803.
+        (8, 0, 0) => stepping = 2,
+        (8, 0, 4) => stepping = 3,
         (9, 0, 8..=11) | (9, 1.., _) | (10.., ..) => return None,
-        (major, minor, stepping) => (major, minor, stepping, 0),
-    };
-    Some(u32::from(Gpu::by_name(&format!("gfx{major}{minor}{stepping:x}"))?.mach) | xnack)
+        _ => {}
+    }
+    let gpu = Gpu::by_name(&format!("gfx{major}{minor}{stepping:x}"))?;
+    Some(u32::from(gpu.mach) | features)
 }

@@ -1,6 +1,7 @@
 //! The view of a whole code object.
 
 use std::collections::BTreeSet;
+use std::iter;
 use std::sync::OnceLock;
 
 use object::elf as constants;
@@ -15,6 +16,14 @@ use super::target;
 use crate::abi::{self, Descriptor, DescriptorFormat, Sizes, Target};
 use crate::diagnostic::{Fault, Subject};
 
+/// One function or kernel in a list that is sorted by `start`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct CodeExtent {
+    pub start: Address,
+    /// The furthest end of this one and all before it. It ascends too, even if functions overlap.
+    pub furthest_end: Address,
+}
+
 pub(crate) struct CodeObject<'a> {
     pub elf: Elf<'a>,
     pub version: u8,
@@ -28,8 +37,8 @@ pub(crate) struct CodeObject<'a> {
     pub descriptors: Vec<(Address, SymbolId)>,
     /// For each section, whether `is_table` holds.
     tables: Vec<bool>,
-    /// The starts of functions and kernels, ascending, each with the furthest end so far.
-    pub(super) code: OnceLock<Vec<(Address, Address)>>,
+    /// `code.rs` works out these two on first use.
+    pub(super) code: OnceLock<Vec<CodeExtent>>,
     pub(super) empty_functions: OnceLock<BTreeSet<Address>>,
 }
 
@@ -41,7 +50,8 @@ impl<'a> CodeObject<'a> {
         }
         let notes = NoteChain::all(&elf)?;
         let version = target::version(&elf, &notes)?;
-        let (documents, mut kernels) = metadata::read::<Kernel>(&notes);
+        let mut kernels = Vec::<Kernel>::new();
+        let documents = metadata::read(&notes, &mut kernels);
         let symbols = Symbols::index(&elf, version)?;
         for (id, kernel) in (0..).zip(&mut kernels) {
             kernel.id = KernelId(id);
@@ -61,12 +71,19 @@ impl<'a> CodeObject<'a> {
             documents,
             symbols,
         };
-        object.descriptors = (object.symbols.with_ids())
-            .filter(|(_, symbol)| object.is_descriptor(symbol))
-            .map(|(id, symbol)| (symbol.address(), id))
-            .collect();
-        object.descriptors.sort_unstable();
+        object.descriptors = object.find_descriptors();
         Ok(object)
+    }
+
+    fn find_descriptors(&self) -> Vec<(Address, SymbolId)> {
+        let mut descriptors = Vec::new();
+        for (id, symbol) in self.symbols.with_ids() {
+            if self.is_descriptor(symbol) {
+                descriptors.push((symbol.address(), id));
+            }
+        }
+        descriptors.sort_unstable();
+        descriptors
     }
 
     pub fn kernel(&self, id: KernelId) -> &Kernel<'a> {
@@ -79,15 +96,18 @@ impl<'a> CodeObject<'a> {
 
     /// Each kernel with the note that lists it.
     pub fn kernels_with_notes(&self) -> impl Iterator<Item = (&Kernel<'a>, &Document<'a>)> {
-        self.documents.iter().flat_map(|note| self.kernels_in(note).iter().map(move |k| (k, note)))
+        self.documents.iter().flat_map(|note| self.kernels_in(note).iter().zip(iter::repeat(note)))
     }
 
-    /// The metadata notes among some notes.
+    /// The metadata notes among the notes of a chain.
     pub fn documents_in(&self, chain: &NoteChain) -> impl Iterator<Item = &Document<'a>> {
-        let find = |note: &Note| {
-            self.documents.binary_search_by_key(&note.file.start, |d| d.note.file.start).ok()
-        };
-        chain.notes.iter().filter_map(find).map(|index| &self.documents[index])
+        chain.notes.iter().filter_map(|note| self.document_of(note))
+    }
+
+    fn document_of(&self, note: &Note) -> Option<&Document<'a>> {
+        let start_of = |document: &Document| document.note.file.start;
+        let index = self.documents.binary_search_by_key(&note.file.start, start_of).ok()?;
+        Some(&self.documents[index])
     }
 
     /// The symbol that a kernel's entry gives for its descriptor.
@@ -107,16 +127,18 @@ impl<'a> CodeObject<'a> {
     }
 
     pub fn is_descriptor(&self, symbol: &Symbol<'a>) -> bool {
-        symbol.is_defined()
-            && match (self.version, symbol.kind()) {
-                (2, abi::STT_AMDGPU_HSA_KERNEL) => true,
-                (2, constants::STT_FUNC) => {
-                    !symbol.name.ends_with(b"$local")
-                        && self.descriptor(symbol).is_some_and(Descriptor::has_kernel_code_header)
-                }
-                (3.., constants::STT_OBJECT) => symbol.name.ends_with(b".kd"),
-                _ => false,
+        if !symbol.is_defined() {
+            return false;
+        }
+        match (self.version, symbol.kind()) {
+            (2, abi::STT_AMDGPU_HSA_KERNEL) => true,
+            (2, constants::STT_FUNC) => {
+                !symbol.name.ends_with(b"$local")
+                    && self.descriptor(symbol).is_some_and(Descriptor::has_kernel_code_header)
             }
+            (3.., constants::STT_OBJECT) => symbol.name.ends_with(b".kd"),
+            _ => false,
+        }
     }
 
     /// The descriptor at a symbol, if its section has all of it.
@@ -127,14 +149,18 @@ impl<'a> CodeObject<'a> {
 
     pub fn descriptor_at(&self, address: Address) -> Option<SymbolId> {
         let index = self.descriptors.partition_point(|&(start, _)| start < address);
-        self.descriptors.get(index).filter(|&&(start, _)| start == address).map(|&(_, id)| id)
+        let &(start, id) = self.descriptors.get(index)?;
+        (start == address).then_some(id)
     }
 
     /// A descriptor that shares any of the `len` bytes at `address`.
     pub fn descriptor_touching(&self, address: Address, len: u64) -> Option<SymbolId> {
         let size = self.descriptor_format().size();
         // Nearly every address that is asked about lies after all of them.
-        self.descriptors.last().filter(|(last, _)| address < last.plus(size))?;
+        let &(last, _) = self.descriptors.last()?;
+        if address >= last.plus(size) {
+            return None;
+        }
         let before = self.descriptors.partition_point(|&(start, _)| start < address.plus(len));
         let &(start, id) = self.descriptors[..before].last()?;
         (address < start.plus(size)).then_some(id)
@@ -143,7 +169,10 @@ impl<'a> CodeObject<'a> {
     /// The name of a descriptor's kernel, which is also that of its code.
     pub fn kernel_name(&self, descriptor: SymbolId) -> &'a [u8] {
         let name = self.symbols[descriptor].name;
-        name.strip_suffix(b".kd").filter(|_| self.version > 2).unwrap_or(name)
+        if self.version == 2 {
+            return name;
+        }
+        name.strip_suffix(b".kd").unwrap_or(name)
     }
 
     pub fn subject_of(&self, descriptor: SymbolId) -> Subject {
@@ -157,7 +186,8 @@ impl<'a> CodeObject<'a> {
     }
 
     pub fn has_metadata_in(&self, section: &Section) -> bool {
-        let before = self.documents.partition_point(|it| it.note.file.start < section.file.end);
+        let before =
+            self.documents.partition_point(|document| document.note.file.start < section.file.end);
         self.documents[..before].last().is_some_and(|it| section.file.contains(&it.note.file.start))
     }
 
@@ -167,26 +197,32 @@ impl<'a> CodeObject<'a> {
 }
 
 fn tables(elf: &Elf, symbols: &Symbols) -> Vec<bool> {
-    use constants::*;
-    let mut tables: Vec<_> = (elf.sections.iter())
-        .map(|section| match section.kind {
-            _ if !section.is_loaded() => false,
-            // Source code can put a variable into a note section of its own.
-            SHT_NOTE => {
-                section.name.is_some_and(|name| name == b".note" || name.starts_with(b".note.gnu."))
-            }
-            SHT_DYNSYM | SHT_STRTAB | SHT_HASH | SHT_GNU_HASH | SHT_DYNAMIC => true,
-            SHT_RELA | SHT_REL | SHT_RELR | SHT_ANDROID_REL | SHT_ANDROID_RELA => true,
-            SHT_ANDROID_RELR | SHT_GNU_VERSYM | SHT_GNU_VERDEF | SHT_GNU_VERNEED => true,
-            _ => false,
-        })
-        .collect();
+    let mut tables: Vec<_> = elf.sections.iter().map(looks_like_table).collect();
+    // A note section that holds a variable is data, whatever its name.
     for symbol in &symbols.all {
         if let Some(section) = symbol.section(elf)
-            && section.kind == SHT_NOTE
+            && section.kind == constants::SHT_NOTE
         {
             tables[section.id.0] = false;
         }
     }
     tables
+}
+
+/// Judges by the section's header alone.
+fn looks_like_table(section: &Section) -> bool {
+    use constants::*;
+    if !section.is_loaded() {
+        return false;
+    }
+    match section.kind {
+        // Source code can put a variable into a note section of its own.
+        SHT_NOTE => {
+            section.name.is_some_and(|name| name == b".note" || name.starts_with(b".note.gnu."))
+        }
+        SHT_DYNSYM | SHT_STRTAB | SHT_HASH | SHT_GNU_HASH | SHT_DYNAMIC => true,
+        SHT_RELA | SHT_REL | SHT_RELR | SHT_ANDROID_REL | SHT_ANDROID_RELA => true,
+        SHT_ANDROID_RELR | SHT_GNU_VERSYM | SHT_GNU_VERDEF | SHT_GNU_VERNEED => true,
+        _ => false,
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
-    /// Where the last one ends in the kernarg segment.
+    /// Where the last argument ends in the kernarg segment.
     pub end: u32,
     pub has_completion_action: bool,
     pub has_default_queue: bool,
@@ -25,12 +25,16 @@ impl Arguments {
             b"queue" => self.has_queue = true,
             b"hidden_hostcall_buffer" => self.has_hostcall = true,
             b"hidden_dynamic_lds_size" => self.has_dynamic_lds_size = true,
-            _ if is_plain(kind) => {}
-            _ => _ = self.unknown_kind.get_or_insert_with(|| kind.into()),
+            _ => {
+                if !is_plain(kind) && self.unknown_kind.is_none() {
+                    self.unknown_kind = Some(kind.into());
+                }
+            }
         }
     }
 }
 
+/// Whether this is one of the kinds that CLR knows and that no rule asks about.
 fn is_plain(kind: &[u8]) -> bool {
     match kind.strip_prefix(b"hidden_") {
         None => matches!(

@@ -42,7 +42,7 @@ macro_rules! keys {
     };
 }
 
-// Those with numbers come first.
+// The keys whose values are numbers come first, since they index `Entry::numbers`.
 keys! {
     KernargSize ".kernarg_segment_size" "KernargSegmentSize"
     KernargAlign ".kernarg_segment_align" "KernargSegmentAlign"
@@ -60,14 +60,14 @@ keys! {
     Symbol ".symbol" "Name"
     Handle ".device_enqueue_symbol" "RuntimeHandle"
     Arguments ".args" "Args"
-    // Only its presence is kept.
+    // An entry records whether it has this key, but not the value.
     RequiredSize ".reqd_workgroup_size" "ReqdWorkGroupSize"
 }
 
-pub(super) const NUMBERS: usize = Key::Name as usize;
+const NUMERIC_KEYS: usize = Key::Name as usize;
 
 impl Key {
-    /// By LLVM. A runtime needs fewer.
+    /// Whether LLVM requires the key. A runtime needs fewer keys than LLVM does.
     pub fn is_required(self, format: Format) -> bool {
         match self {
             Self::Handle
@@ -81,12 +81,16 @@ impl Key {
         }
     }
 
+    pub(super) fn is_numeric(self) -> bool {
+        (self as usize) < NUMERIC_KEYS
+    }
+
     fn bit(self) -> u16 {
         1 << self as u16
     }
 }
 
-/// Bytes of a note's contents. A note has less than 4 GiB.
+/// A range of bytes in a note's contents. A note has less than 4 GiB, so 32 bits are enough.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Span {
     pub(super) start: u32,
@@ -113,13 +117,15 @@ impl Span {
 pub(crate) struct Entry<'a> {
     pub name: Cow<'a, [u8]>,
     pub symbol: Cow<'a, [u8]>,
-    /// Empty if the kernel names no handle.
+    /// The name of the handle, which is empty if the kernel names none.
     pub handle: Cow<'a, [u8]>,
     pub arguments: Arguments,
-    pub(super) numbers: [u32; NUMBERS],
+    pub(super) numbers: [u32; NUMERIC_KEYS],
+    /// Each key that the entry has sets its `Key::bit` here.
     pub(super) present: u16,
+    /// Each key whose value has the wrong type sets its `Key::bit` here.
     pub(super) mistyped: u16,
-    /// The MessagePack map's marker and count. Empty in YAML.
+    /// The MessagePack map's marker and count. In YAML the span is empty.
     pub header: Span,
     /// The rest of the entry.
     pub body: Span,
@@ -145,28 +151,47 @@ impl Entry<'_> {
         Some(Sizes { private: self.number(Key::PrivateSize)?, group: self.number(Key::GroupSize)? })
     }
 
-    /// Notes that the entry has `key`. LLVM cannot read a map that has a key twice.
+    /// Records that the entry has `key`. LLVM cannot read a map that has a key twice.
     #[inline(always)]
-    pub(super) fn meet(&mut self, key: Key, is_well_typed: bool) -> Result<(), Unreadable> {
+    pub(super) fn add_key(&mut self, key: Key) -> Result<(), Unreadable> {
         if self.has(key) {
             return Err(Unreadable::Malformed("a kernel has the same key twice"));
         }
         self.present |= key.bit();
-        self.mistyped |= if is_well_typed { 0 } else { key.bit() };
         Ok(())
+    }
+
+    /// Records that the entry has `key`, and passes its value on. A value of `None` stands for one
+    /// of the wrong type, and gives the default.
+    #[inline(always)]
+    pub(super) fn add_value<T: Default>(
+        &mut self,
+        key: Key,
+        value: Option<T>,
+    ) -> Result<T, Unreadable> {
+        self.add_key(key)?;
+        if value.is_none() {
+            self.mistyped |= key.bit();
+        }
+        Ok(value.unwrap_or_default())
     }
 
     #[inline(always)]
     pub(super) fn set_number(&mut self, key: Key, number: Option<u32>) -> Result<(), Unreadable> {
-        self.numbers[key as usize] = number.unwrap_or(0);
-        self.meet(key, number.is_some())
+        self.numbers[key as usize] = self.add_value(key, number)?;
+        Ok(())
+    }
+
+    pub(super) fn set_arguments(&mut self, arguments: Option<Arguments>) -> Result<(), Unreadable> {
+        self.arguments = self.add_value(Key::Arguments, arguments)?;
+        Ok(())
     }
 }
 
 /// The keys at the top of a note.
 #[derive(Default)]
 pub(crate) struct Outline<'a> {
-    /// `None` if it is missing or no list of numbers.
+    /// This is `None` if the version is missing, or is not a list of numbers.
     pub version: Option<Vec<u64>>,
     pub target: Option<&'a [u8]>,
     /// The list of format strings, as it is encoded.

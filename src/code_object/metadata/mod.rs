@@ -1,12 +1,13 @@
 //! The metadata notes: MessagePack from code object version 3 on, and YAML before.
 //!
-//! Both are read into the same entries. An entry also knows where its bytes are, so that a patch can
-//! cut a key out and leave the rest exactly as the compiler wrote it.
+//! Both are read into the same entries. An entry also knows where its bytes are, so that a patch
+//! can cut a key out and leave the rest exactly as the compiler wrote it.
 
 mod arguments;
 mod entry;
 mod msgpack;
 mod yaml;
+mod yaml_tree;
 
 pub(crate) use entry::{Entry, Format, Key, Outline, Span};
 
@@ -21,37 +22,45 @@ pub(crate) struct Document<'a> {
     pub note: Note<'a>,
     pub format: Format,
     pub outline: Outline<'a>,
-    /// Its part of the entries of all notes.
+    /// The positions of this note's entries in the list that has those of all notes.
     pub(super) entries: Range<usize>,
+    /// Why the note cannot be read. It then has no entries and an empty outline.
     pub fault: Option<Fault>,
 }
 
-/// Every metadata note in file order, whether or not comgr would read it, and all their entries.
-pub(super) fn read<'a, K: From<Entry<'a>>>(
+/// Reads every metadata note in file order, whether or not comgr would read it, and appends their
+/// entries to `entries`.
+pub(super) fn read<'a>(
     chains: &[NoteChain<'a>],
-) -> (Vec<Document<'a>>, Vec<K>) {
-    let mut notes: Vec<_> = (chains.iter().flat_map(|chain| &chain.notes))
-        .filter(|note| note.is(NT_AMDGPU_METADATA) || note.is(NT_AMD_HSA_METADATA))
-        .collect();
+    entries: &mut Vec<impl From<Entry<'a>>>,
+) -> Vec<Document<'a>> {
+    let mut notes = Vec::new();
+    for note in chains.iter().flat_map(|chain| &chain.notes) {
+        if note.is(NT_AMDGPU_METADATA) || note.is(NT_AMD_HSA_METADATA) {
+            notes.push(note);
+        }
+    }
+    // Most notes are in two chains: that of a segment and that of a section.
     notes.sort_by_key(|note| note.file.start);
     notes.dedup_by_key(|note| note.file.start);
-    let mut entries = Vec::new();
-    (notes.into_iter().map(|note| document(note.clone(), &mut entries)).collect(), entries)
+    notes.into_iter().map(|note| document(note.clone(), entries)).collect()
 }
 
 fn document<'a>(note: Note<'a>, entries: &mut Vec<impl From<Entry<'a>>>) -> Document<'a> {
     let first = entries.len();
-    let (format, outline) = if note.is(NT_AMDGPU_METADATA) {
-        (Format::MessagePack, msgpack::read(note.contents, entries))
-    } else {
-        (Format::Yaml, yaml::read(note.contents, entries))
+    let format = if note.is(NT_AMDGPU_METADATA) { Format::MessagePack } else { Format::Yaml };
+    let result = match format {
+        Format::MessagePack => msgpack::read(note.contents, entries),
+        Format::Yaml => yaml::read(note.contents, entries),
     };
-    let (outline, fault) = match outline {
-        Ok(outline) => (outline, None),
+    match result {
+        Ok(outline) => {
+            Document { note, format, outline, entries: first..entries.len(), fault: None }
+        }
         Err(why) => {
             entries.truncate(first);
-            (Outline::default(), Some(why.into_fault(note.file.start)))
+            let fault = Some(why.into_fault(note.file.start));
+            Document { note, format, outline: Outline::default(), entries: first..first, fault }
         }
-    };
-    Document { note, format, outline, entries: first..entries.len(), fault }
+    }
 }

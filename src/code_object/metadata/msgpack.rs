@@ -19,7 +19,13 @@ const TRUNCATED: Unreadable = Unreadable::Malformed("it ends inside a value");
 const SMALLEST_ENTRY: usize = 128;
 
 /// How many argument lists are remembered.
-const REMEMBERED: usize = 16;
+const REMEMBERED_LISTS: usize = 16;
+
+/// The values of the outermost map lie inside that map alone.
+const TOP_DEPTH: usize = 1;
+
+/// The values of a kernel's entry lie inside the outermost map, the list of kernels and the entry.
+const ENTRY_DEPTH: usize = 3;
 
 pub(super) fn read<'a>(
     bytes: &'a [u8],
@@ -31,20 +37,21 @@ pub(super) fn read<'a>(
     };
     let mut outline = Outline::default();
     for _ in 0..len {
-        let key = walk.value(1)?;
+        let key = walk.value(TOP_DEPTH)?;
         let start = walk.at;
         let value = walk.token()?;
         if let (Token::Text(b"amdhsa.kernels"), Token::List(len)) = (key, value) {
-            if outline.kernels_header.replace(Span::new(start..walk.at)).is_some() {
+            if outline.kernels_header.is_some() {
                 return Err(Unreadable::Malformed("it has two lists of kernels"));
             }
+            outline.kernels_header = Some(Span::new(start..walk.at));
             entries.reserve((len as usize).min(bytes.len() / SMALLEST_ENTRY));
             for _ in 0..len {
                 entries.push(walk.kernel()?.into());
             }
             continue;
         }
-        walk.skip_contents(value, 1)?;
+        walk.skip_contents(value, TOP_DEPTH)?;
         let encoded = &bytes[start..walk.at];
         match (key, value) {
             (Token::Text(b"amdhsa.version"), Token::List(2)) => {
@@ -68,6 +75,29 @@ enum Token<'a> {
     Other,
 }
 
+impl<'a> Token<'a> {
+    // comgr hands the runtime every scalar as a string, so a number may stand for text, and text
+    // for a number.
+
+    #[inline(always)]
+    fn as_text(self) -> Option<Cow<'a, [u8]>> {
+        match self {
+            Token::Text(text) => Some(Cow::Borrowed(text)),
+            Token::Number(number) => Some(Cow::Owned(number.to_string().into_bytes())),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn as_number(self) -> Option<u32> {
+        match self {
+            Token::Number(number) => number.try_into().ok(),
+            Token::Text(text) => str::from_utf8(text).ok()?.parse().ok(),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Deserialize)]
 struct Argument<'a> {
     #[serde(rename = ".offset")]
@@ -78,12 +108,18 @@ struct Argument<'a> {
     value_kind: &'a [u8],
 }
 
+/// An argument list that has been decoded before.
+struct KnownArguments<'a> {
+    encoded: &'a [u8],
+    decoded: Option<Arguments>,
+}
+
 struct Walk<'a> {
     bytes: &'a [u8],
     at: usize,
-    /// The latest argument lists, as encoded and as decoded. They make up most of a library's
-    /// metadata, and instances of one template repeat them byte for byte.
-    known_arguments: Vec<(&'a [u8], Option<Arguments>)>,
+    /// The latest argument lists. Such lists make up most of a library's metadata, and
+    /// instances of one template repeat them byte for byte.
+    known_arguments: Vec<KnownArguments<'a>>,
 }
 
 impl<'a> Walk<'a> {
@@ -99,6 +135,15 @@ impl<'a> Walk<'a> {
         Ok(big_endian(self.take(width)?))
     }
 
+    /// Nothing that kdbind reads can be negative, so such a number is `Token::Other`.
+    #[inline(always)]
+    fn signed(&mut self, width: usize) -> Result<Token<'a>, Unreadable> {
+        let number = self.unsigned(width)?;
+        let is_negative = number >> (width * 8 - 1) != 0;
+        Ok(if is_negative { Token::Other } else { Token::Number(number) })
+    }
+
+    /// Reads a length of `width` bytes, and then that many bytes.
     #[inline(always)]
     fn counted_bytes(&mut self, width: usize) -> Result<&'a [u8], Unreadable> {
         let len = self.unsigned(width)? as usize;
@@ -116,15 +161,11 @@ impl<'a> Walk<'a> {
     }
 
     fn longer_token(&mut self, marker: Marker) -> Result<Token<'a>, Unreadable> {
-        let mut signed = |width: usize| -> Result<Token, Unreadable> {
-            let number = self.unsigned(width)?;
-            Ok(if number >> (width * 8 - 1) == 0 { Token::Number(number) } else { Token::Other })
-        };
         Ok(match marker {
-            Marker::I8 => signed(1)?,
-            Marker::I16 => signed(2)?,
-            Marker::I32 => signed(4)?,
-            Marker::I64 => signed(8)?,
+            Marker::I8 => self.signed(1)?,
+            Marker::I16 => self.signed(2)?,
+            Marker::I32 => self.signed(4)?,
+            Marker::I64 => self.signed(8)?,
             Marker::U8 => Token::Number(self.unsigned(1)?),
             Marker::U16 => Token::Number(self.unsigned(2)?),
             Marker::U32 => Token::Number(self.unsigned(4)?),
@@ -167,7 +208,10 @@ impl<'a> Walk<'a> {
         if depth >= MAX_METADATA_DEPTH {
             return Err(Unreadable::TooDeep);
         }
-        (0..values).try_for_each(|_| self.value(depth + 1).map(drop))
+        for _ in 0..values {
+            self.value(depth + 1)?;
+        }
+        Ok(())
     }
 
     fn kernel(&mut self) -> Result<Entry<'a>, Unreadable> {
@@ -183,76 +227,70 @@ impl<'a> Walk<'a> {
         if entry.present == 0 {
             return Err(Unreadable::Malformed("a kernel has none of the required keys"));
         }
-        (entry.header, entry.body) = (Span::new(start..body), Span::new(body..self.at));
+        entry.header = Span::new(start..body);
+        entry.body = Span::new(body..self.at);
         Ok(entry)
     }
 
+    /// Reads one key of a kernel's entry, and its value.
     #[inline(always)]
     fn field(&mut self, entry: &mut Entry<'a>) -> Result<(), Unreadable> {
         let start = self.at;
-        let key = match self.value(3)? {
+        let key = match self.value(ENTRY_DEPTH)? {
             Token::Text(text) => Key::spelled(text, Format::MessagePack),
             _ => None,
         };
         let Some(key) = key else {
-            return self.value(3).map(drop);
+            self.value(ENTRY_DEPTH)?;
+            return Ok(());
         };
-        let text = match key {
-            Key::Name => &mut entry.name,
-            Key::Symbol => &mut entry.symbol,
-            Key::Handle => &mut entry.handle,
-            Key::RequiredSize => return self.value(3).and_then(|_| entry.meet(key, true)),
-            Key::Arguments => {
-                let arguments = self.arguments()?;
-                entry.meet(key, arguments.is_some())?;
-                entry.arguments = arguments.unwrap_or_default();
-                return Ok(());
-            }
-            _ => {
-                return match self.value(3)? {
-                    Token::Number(number) => entry.set_number(key, number.try_into().ok()),
-                    // comgr hands the runtime every scalar as a string.
-                    Token::Text(text) => entry.set_number(
-                        key,
-                        str::from_utf8(text).ok().and_then(|text| text.parse().ok()),
-                    ),
-                    _ => entry.set_number(key, None),
-                };
-            }
-        };
-        match self.value(3)? {
-            Token::Text(value) => *text = Cow::Borrowed(value),
-            Token::Number(value) => *text = Cow::Owned(value.to_string().into_bytes()),
-            _ => return entry.meet(key, false),
+        if key == Key::Arguments {
+            return entry.set_arguments(self.arguments()?);
         }
-        if key == Key::Handle {
-            entry.handle_key = Span::new(start..self.at);
+        let value = self.value(ENTRY_DEPTH)?;
+        match key {
+            Key::Name => entry.name = entry.add_value(key, value.as_text())?,
+            Key::Symbol => entry.symbol = entry.add_value(key, value.as_text())?,
+            Key::Handle => {
+                entry.handle = entry.add_value(key, value.as_text())?;
+                if !entry.is_mistyped(key) {
+                    entry.handle_key = Span::new(start..self.at);
+                }
+            }
+            Key::RequiredSize => entry.add_key(key)?,
+            _ => entry.set_number(key, value.as_number())?,
         }
-        entry.meet(key, true)
+        Ok(())
     }
 
-    /// `None` if the value is no list of maps with the required keys.
+    /// Reads a kernel's arguments. Gives `None` if they are not a list of maps with the required
+    /// keys.
     fn arguments(&mut self) -> Result<Option<Arguments>, Unreadable> {
         let rest = &self.bytes[self.at..];
         // No value is a prefix of another, so equal first bytes are an equal value.
-        if let Some((encoded, arguments)) =
-            self.known_arguments.iter().rfind(|(encoded, _)| rest.starts_with(encoded))
-        {
-            self.at += encoded.len();
-            return Ok(arguments.clone());
+        for known in self.known_arguments.iter().rev() {
+            if rest.starts_with(known.encoded) {
+                self.at += known.encoded.len();
+                return Ok(known.decoded.clone());
+            }
         }
         let start = self.at;
-        self.value(3)?;
+        self.value(ENTRY_DEPTH)?;
         let encoded = &self.bytes[start..self.at];
-        let arguments = rmp_serde::from_slice(encoded).ok().map(|list: Vec<Argument>| {
-            let mut arguments = Arguments::default();
-            list.iter().for_each(|one| arguments.add(one.offset, one.size, one.value_kind));
-            arguments
-        });
-        if self.known_arguments.len() == REMEMBERED {
+        let decoded = decode_arguments(encoded);
+        if self.known_arguments.len() == REMEMBERED_LISTS {
             self.known_arguments.remove(0);
         }
-        self.known_arguments.push((encoded, arguments.clone()));
-        Ok(arguments)
+        self.known_arguments.push(KnownArguments { encoded, decoded: decoded.clone() });
+        Ok(decoded)
     }
+}
+
+fn decode_arguments(encoded: &[u8]) -> Option<Arguments> {
+    let list: Vec<Argument> = rmp_serde::from_slice(encoded).ok()?;
+    let mut arguments = Arguments::default();
+    for argument in &list {
+        arguments.add(argument.offset, argument.size, argument.value_kind);
+    }
+    Some(arguments)
 }

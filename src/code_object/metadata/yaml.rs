@@ -5,74 +5,33 @@
 
 use std::borrow::Cow;
 
-use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::Marker;
 
 use super::arguments::Arguments;
-use super::entry::{Entry, Format, Key, NUMBERS, Outline, Span, Unreadable};
-use crate::bytes::limits::MAX_METADATA_DEPTH;
-
-/// The parser takes characters, but names are bytes. Each byte from 0x80 up goes through it as a
-/// character of the private use area, which also makes its columns count bytes.
-const HIGH_BYTES: u32 = 0xf700;
-
-enum Node {
-    Scalar(Vec<u8>),
-    List(Vec<Placed>),
-    Map(Vec<(Placed, Placed)>),
-}
-
-struct Placed {
-    node: Node,
-    start: Marker,
-}
-
-impl Placed {
-    fn text(&self) -> Option<&[u8]> {
-        if let Node::Scalar(text) = &self.node { Some(text) } else { None }
-    }
-
-    fn number(&self) -> Option<u32> {
-        str::from_utf8(self.text()?).ok()?.parse().ok()
-    }
-
-    fn list(&self) -> Option<&[Placed]> {
-        if let Node::List(items) = &self.node { Some(items) } else { None }
-    }
-
-    fn pairs(&self) -> &[(Placed, Placed)] {
-        if let Node::Map(pairs) = &self.node { pairs } else { &[] }
-    }
-
-    fn pair(&self, key: &str) -> Option<&(Placed, Placed)> {
-        self.pairs().iter().find(|(other, _)| other.text() == Some(key.as_bytes()))
-    }
-
-    fn get(&self, key: &str) -> Option<&Placed> {
-        self.pair(key).map(|(_, value)| value)
-    }
-}
+use super::entry::{Entry, Format, Key, Outline, Span, Unreadable};
+use super::yaml_tree::{self, Node, Pair};
 
 pub(super) fn read<'a>(
     bytes: &'a [u8],
     entries: &mut Vec<impl From<Entry<'a>>>,
 ) -> Result<Outline<'a>, Unreadable> {
     let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-    let root = parse(text)?;
+    let root = yaml_tree::parse(text)?;
     if root.pairs().is_empty() {
         return Err(Unreadable::Malformed("it is not a map"));
     }
     let lines = Lines::new(text);
     let mut outline = Outline::default();
-    if let Some(version) = root.get("Version").and_then(Placed::list) {
+    if let Some(version) = root.get("Version").and_then(Node::list) {
         outline.version = version.iter().map(|part| part.number().map(u64::from)).collect();
     }
-    if let Some((key, _)) = root.pair("Printf") {
-        outline.printf = Some(&text[lines.block(key.start, b"").range()]);
+    if let Some(printf) = root.pair("Printf") {
+        let span = lines.block(printf.key.start, b"");
+        outline.printf = Some(&text[span.range()]);
     }
-    if let Some((key, kernels)) = root.pair("Kernels") {
-        let kernels = kernels.list().ok_or(Unreadable::Malformed("Kernels is not a list"))?;
-        outline.kernels_header = Some(lines.line(key.start.line() - 1));
+    if let Some(Pair { key, value }) = root.pair("Kernels") {
+        let kernels = value.list().ok_or(Unreadable::Malformed("Kernels is not a list"))?;
+        outline.kernels_header = Some(lines.span(line_index(key.start)));
         for kernel in kernels {
             entries.push(entry(kernel, &lines)?.into());
         }
@@ -80,128 +39,94 @@ pub(super) fn read<'a>(
     Ok(outline)
 }
 
-fn entry<'a>(kernel: &Placed, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
-    let (first_key, _) =
-        kernel.pairs().first().ok_or(Unreadable::Malformed("a kernel is not a map with keys"))?;
-    let mut entry = Entry { body: lines.block(first_key.start, b"-"), ..Entry::default() };
-    let owned = |value: &Placed| Cow::Owned(value.text().unwrap_or_default().to_vec());
+fn entry<'a>(kernel: &Node, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
+    let Some(first) = kernel.pairs().first() else {
+        return Err(Unreadable::Malformed("a kernel is not a map with keys"));
+    };
+    let mut entry = Entry { body: lines.block(first.key.start, b"-"), ..Entry::default() };
     if let Some(name) = kernel.get(Key::Name.spelling(Format::Yaml)) {
-        (entry.name, entry.symbol) = (owned(name), owned(name));
-        entry.meet(Key::Name, name.text().is_some())?;
-        entry.meet(Key::Symbol, name.text().is_some())?;
+        entry.name = entry.add_value(Key::Name, owned_text(name))?;
+        entry.symbol = entry.add_value(Key::Symbol, owned_text(name))?;
     }
-    for (key, value) in kernel.get("CodeProps").map_or(&[][..], Placed::pairs) {
-        if let Some(key) = key.text().and_then(|text| Key::spelled(text, Format::Yaml))
-            && (key as usize) < NUMBERS
-        {
-            // Old compilers wrote the logarithm, as `amd_kernel_code_t` has it.
-            let number = value.number().map(|number| match (key, number) {
-                (Key::WaveSize, 5 | 6) => 1 << number,
-                _ => number,
-            });
-            entry.set_number(key, number)?;
-        }
+    if let Some(properties) = kernel.get("CodeProps") {
+        read_code_properties(properties, &mut entry)?;
     }
     if let Some(list) = kernel.get(Key::Arguments.spelling(Format::Yaml)) {
-        let arguments = arguments(list);
-        entry.meet(Key::Arguments, arguments.is_some())?;
-        entry.arguments = arguments.unwrap_or_default();
+        entry.set_arguments(arguments(list))?;
     }
-    if let Some((attributes_key, attributes)) = kernel.pair("Attrs") {
-        if attributes.get(Key::RequiredSize.spelling(Format::Yaml)).is_some() {
-            entry.meet(Key::RequiredSize, true)?;
-        }
-        if let Some((key, handle)) = attributes.pair(Key::Handle.spelling(Format::Yaml)) {
-            entry.handle = owned(handle);
-            entry.meet(Key::Handle, handle.text().is_some())?;
-            // An `Attrs` without keys is no map, and the runtime would reject the kernel.
-            let doomed = if attributes.pairs().len() == 1 { attributes_key } else { key };
-            let span = lines.block(doomed.start, b"");
-            if entry.body.start <= span.start && span.end <= entry.body.end {
-                entry.handle_key = span;
-            }
-        } else if !matches!(attributes.node, Node::Map(_)) {
-            return Err(Unreadable::Malformed("a kernel's Attrs is not a map"));
-        }
+    if let Some(attributes) = kernel.pair("Attrs") {
+        read_attributes(attributes, lines, &mut entry)?;
     }
     Ok(entry)
 }
 
+fn owned_text<'a>(node: &Node) -> Option<Cow<'a, [u8]>> {
+    Some(Cow::Owned(node.text()?.to_vec()))
+}
+
+fn read_code_properties(properties: &Node, entry: &mut Entry) -> Result<(), Unreadable> {
+    for pair in properties.pairs() {
+        if let Some(text) = pair.key.text()
+            && let Some(key) = Key::spelled(text, Format::Yaml)
+            && key.is_numeric()
+        {
+            let number = match (key, pair.value.number()) {
+                // Old compilers wrote the logarithm, as `amd_kernel_code_t` has it.
+                (Key::WaveSize, Some(logarithm @ (5 | 6))) => Some(1 << logarithm),
+                (_, number) => number,
+            };
+            entry.set_number(key, number)?;
+        }
+    }
+    Ok(())
+}
+
+fn read_attributes(pair: &Pair, lines: &Lines, entry: &mut Entry) -> Result<(), Unreadable> {
+    let attributes = &pair.value;
+    if !attributes.is_map() {
+        return Err(Unreadable::Malformed("a kernel's Attrs is not a map"));
+    }
+    if attributes.get(Key::RequiredSize.spelling(Format::Yaml)).is_some() {
+        entry.add_key(Key::RequiredSize)?;
+    }
+    if let Some(handle) = attributes.pair(Key::Handle.spelling(Format::Yaml)) {
+        entry.handle = entry.add_value(Key::Handle, owned_text(&handle.value))?;
+        // An `Attrs` without keys is no map, and the runtime would reject the kernel. So if the
+        // handle is its only key, all of `Attrs` is cut out.
+        let to_cut = if attributes.pairs().len() == 1 { pair } else { handle };
+        let span = lines.block(to_cut.key.start, b"");
+        if entry.body.start <= span.start && span.end <= entry.body.end {
+            entry.handle_key = span;
+        }
+    }
+    Ok(())
+}
+
 /// Version 2 gives no offsets: each argument follows the last at its own alignment.
-fn arguments(list: &Placed) -> Option<Arguments> {
+fn arguments(list: &Node) -> Option<Arguments> {
     let mut arguments = Arguments::default();
     for argument in list.list()? {
-        let offset = arguments.end.checked_next_multiple_of(argument.get("Align")?.number()?)?;
-        arguments.add(
-            offset,
-            argument.get("Size")?.number()?,
-            &snake_case(argument.get("ValueKind")?.text()?),
-        );
+        let align = argument.get("Align")?.number()?;
+        let size = argument.get("Size")?.number()?;
+        let kind = snake_case(argument.get("ValueKind")?.text()?);
+        let offset = arguments.end.checked_next_multiple_of(align)?;
+        arguments.add(offset, size, &kind);
     }
     Some(arguments)
 }
 
-/// `HiddenGlobalOffsetX` as later versions spell it.
+/// Spells a kind such as `HiddenGlobalOffsetX` as later versions do: `hidden_global_offset_x`.
 fn snake_case(name: &[u8]) -> Vec<u8> {
-    let words = name.chunk_by(|_, next| !next.is_ascii_uppercase());
-    match name {
-        b"HiddenMultiGridSyncArg" => b"hidden_multigrid_sync_arg".into(),
-        _ => Vec::from_iter(words).join(&b'_').to_ascii_lowercase(),
+    if name == b"HiddenMultiGridSyncArg" {
+        return b"hidden_multigrid_sync_arg".into();
     }
+    let words: Vec<_> = name.chunk_by(|_, next| !next.is_ascii_uppercase()).collect();
+    words.join(&b'_').to_ascii_lowercase()
 }
 
-fn parse(text: &[u8]) -> Result<Placed, Unreadable> {
-    let characters = text.iter().map(|&byte| match byte {
-        0..0x80 => char::from(byte),
-        _ => char::from_u32(HIGH_BYTES + u32::from(byte)).unwrap_or_default(),
-    });
-    let mut parser = Parser::new(characters);
-    // The lists and maps that are still open, each with the nodes so far.
-    let mut open = Vec::new();
-    loop {
-        let (event, start) = parser.next_token().map_err(|error| match error.info() {
-            "recursion limit exceeded" => Unreadable::TooDeep,
-            _ => Unreadable::Malformed("it is not valid YAML"),
-        })?;
-        let placed = match event {
-            Event::Scalar(text, ..) => Placed { node: Node::Scalar(to_bytes(&text)), start },
-            Event::SequenceStart(..) | Event::MappingStart(..) => {
-                if open.len() == MAX_METADATA_DEPTH {
-                    return Err(Unreadable::TooDeep);
-                }
-                open.push((start, Vec::new()));
-                continue;
-            }
-            Event::SequenceEnd | Event::MappingEnd => {
-                let (start, nodes) = open.pop().ok_or(Unreadable::Malformed("it is unbalanced"))?;
-                if event == Event::SequenceEnd {
-                    Placed { node: Node::List(nodes), start }
-                } else {
-                    let mut nodes = nodes.into_iter();
-                    let pairs = std::iter::from_fn(|| nodes.next().zip(nodes.next()));
-                    Placed { node: Node::Map(pairs.collect()), start }
-                }
-            }
-            Event::Alias(_) => return Err(Unreadable::Alias),
-            Event::StreamEnd => return Err(Unreadable::Malformed("it is empty")),
-            _ => continue,
-        };
-        match open.last_mut() {
-            Some((_, nodes)) => nodes.push(placed),
-            None => return Ok(placed),
-        }
-    }
-}
-
-fn to_bytes(text: &str) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(text.len());
-    for c in text.chars() {
-        match u32::from(c).checked_sub(HIGH_BYTES) {
-            Some(byte @ 0x80..=0xff) => bytes.push(byte as u8),
-            _ => bytes.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-        }
-    }
-    bytes
+/// The parser counts lines from 1, and `Lines` from 0.
+fn line_index(marker: Marker) -> usize {
+    marker.line() - 1
 }
 
 struct Lines<'a> {
@@ -212,30 +137,46 @@ struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     fn new(text: &'a [u8]) -> Self {
-        let breaks = memchr::memchr_iter(b'\n', text).map(|at| at + 1);
-        Self { text, starts: [0].into_iter().chain(breaks).chain([text.len()]).collect() }
+        let mut starts = vec![0];
+        for newline in memchr::memchr_iter(b'\n', text) {
+            starts.push(newline + 1);
+        }
+        starts.push(text.len());
+        Self { text, starts }
     }
 
-    fn line(&self, index: usize) -> Span {
+    /// A line past the end of the text is empty.
+    fn span(&self, index: usize) -> Span {
         match self.starts.get(index..=index + 1) {
             Some(&[start, end]) => Span::new(start..end),
             _ => Span::default(),
         }
     }
 
-    /// The line of a key and the deeper ones after it, if only `lead` stands before the key.
+    fn line(&self, index: usize) -> &[u8] {
+        &self.text[self.span(index).range()]
+    }
+
+    fn indent(&self, index: usize) -> usize {
+        self.line(index).iter().take_while(|&&byte| byte == b' ').count()
+    }
+
+    /// The line of a key and the more deeply indented lines after it. The span is empty unless
+    /// `lead` is all that stands before the key on its line.
     fn block(&self, key: Marker, lead: &[u8]) -> Span {
         /// No key in block style stands further right, and to look would take time.
         const WIDEST_INDENT: usize = 256;
-        let index = key.line() - 1;
-        let text = |index: usize| &self.text[self.line(index).range()];
-        let before_key = text(index).get(..key.col());
+        let first = line_index(key);
+        let before_key = self.line(first).get(..key.col());
         if key.col() > WIDEST_INDENT || before_key.map(<[u8]>::trim_ascii) != Some(lead) {
             return Span::default();
         }
-        let indent = |index: usize| text(index).iter().take_while(|&&byte| byte == b' ').count();
-        let deeper = (index + 1..).take_while(|&next| indent(next) > indent(index)).count();
-        Span { start: self.line(index).start, end: self.line(index + deeper).end }
+        let indent = self.indent(first);
+        let mut last = first;
+        while self.indent(last + 1) > indent {
+            last += 1;
+        }
+        Span { start: self.span(first).start, end: self.span(last).end }
     }
 }
 
