@@ -5,9 +5,13 @@ use std::io::{self, Read, Write};
 
 use flate2::{Compress, Compression};
 
-use super::inflater::Inflaters;
+use super::inflater::{Framing, Inflaters};
 use super::pages;
 use super::pieces::Pieces;
+
+// No data inflates to more than so many times its size.
+const MAX_DEFLATE_RATIO: usize = 1032;
+const MAX_ZSTD_RATIO: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Method {
@@ -19,7 +23,7 @@ pub(crate) enum Method {
 
 #[derive(Clone, Copy)]
 pub(crate) enum InflateError {
-    /// `held` is what the parts around it have inflated to.
+    /// `held` is the number of bytes that the enclosing parts have inflated to.
     PastLimit {
         size: Option<u64>,
         held: u64,
@@ -70,15 +74,17 @@ impl fmt::Display for InflateError {
     }
 }
 
-/// With room for `size` bytes, and one more that shows whether the data goes on.
+/// An empty buffer with capacity for `size` bytes, and for one more that shows whether the data
+/// goes on.
 pub(crate) fn buffer(size: usize) -> Result<Vec<u8>, InflateError> {
-    reused(Vec::new(), size)
+    reuse_buffer(Vec::new(), size)
 }
 
-fn reused(mut plain: Vec<u8>, size: usize) -> Result<Vec<u8>, InflateError> {
+fn reuse_buffer(mut plain: Vec<u8>, size: usize) -> Result<Vec<u8>, InflateError> {
+    let capacity = size.saturating_add(1);
     plain.clear();
-    plain.shrink_to(size.saturating_add(1));
-    plain.try_reserve_exact(size.saturating_add(1)).map_err(|_| InflateError::NoMemory { size })?;
+    plain.shrink_to(capacity);
+    plain.try_reserve_exact(capacity).map_err(|_| InflateError::NoMemory { size })?;
     pages::prefer_huge(plain.spare_capacity_mut());
     Ok(plain)
 }
@@ -94,7 +100,7 @@ impl Method {
         self.inflate_over(Vec::new(), data, size, inflaters)
     }
 
-    /// The same, in the memory of `old`, whose pages need not be cleared again.
+    /// Works as `inflate` does, but in the memory of `old`, whose pages need not be cleared again.
     pub fn inflate_over(
         self,
         old: Vec<u8>,
@@ -102,52 +108,66 @@ impl Method {
         size: usize,
         inflaters: &Inflaters,
     ) -> Result<Vec<u8>, InflateError> {
-        let is_possible = match self {
-            Self::Zlib | Self::Deflate => size / 1032 <= data.len(),
-            Self::Zstd => match zstd::zstd_safe::get_frame_content_size(data) {
-                Ok(Some(first_frame))
-                    if self.stream_len(data, 0, inflaters) == Some((data.len(), 0)) =>
-                {
-                    first_frame == size as u64
-                }
-                _ => size >> 16 <= data.len(),
-            },
-        };
-        if !is_possible {
+        if !self.may_inflate_to(data, size) {
             return Err(InflateError::WrongSize { size });
         }
-        let mut plain = reused(old, size)?;
-        let is_whole = pages::fill(&mut plain, |plain| match self {
-            Self::Zlib | Self::Deflate => {
-                let mut inflater = inflaters.start(data, self == Self::Zlib);
-                inflater.read_into(plain).is_ok() && inflater.rest.is_empty()
-            }
-            Self::Zstd => zstd::bulk::Decompressor::new()
-                .and_then(|mut d| d.decompress_to_buffer(data, plain))
-                .is_ok(),
-        });
-        match (is_whole, plain.len().cmp(&size)) {
-            (true, std::cmp::Ordering::Equal) => Ok(plain),
-            (true, _) | (false, std::cmp::Ordering::Greater) => {
-                Err(InflateError::WrongSize { size })
-            }
-            (false, _) => Err(InflateError::Corrupt),
+        let mut plain = reuse_buffer(old, size)?;
+        let is_whole = pages::fill(&mut plain, |plain| self.inflate_into(plain, data, inflaters));
+        if !is_whole && plain.len() <= size {
+            return Err(InflateError::Corrupt);
+        }
+        if plain.len() != size {
+            return Err(InflateError::WrongSize { size });
+        }
+        Ok(plain)
+    }
+
+    /// Rules out a false size before any memory is reserved for it.
+    fn may_inflate_to(self, data: &[u8], size: usize) -> bool {
+        match self {
+            Self::Zlib | Self::Deflate => size / MAX_DEFLATE_RATIO <= data.len(),
+            Self::Zstd => match size_of_only_frame(data) {
+                Some(declared) => declared == size as u64,
+                None => size / MAX_ZSTD_RATIO <= data.len(),
+            },
         }
     }
 
-    /// How many bytes of `data` one stream takes up, if it ends within `size` inflated bytes, and
-    /// how many had to be inflated to tell.
+    /// Fills the capacity of `plain`. Returns whether that took all of `data`, without an error.
+    fn inflate_into(self, plain: &mut Vec<u8>, data: &[u8], inflaters: &Inflaters) -> bool {
+        match self {
+            Self::Zlib | Self::Deflate => {
+                let mut inflater = inflaters.start(data, self.framing());
+                inflater.read_into(plain).is_ok() && inflater.rest.is_empty()
+            }
+            Self::Zstd => {
+                let Ok(mut decompressor) = zstd::bulk::Decompressor::new() else { return false };
+                decompressor.decompress_to_buffer(data, plain).is_ok()
+            }
+        }
+    }
+
+    fn framing(self) -> Framing {
+        if self == Self::Zlib { Framing::Zlib } else { Framing::Raw }
+    }
+
+    /// Measures the stream that `data` starts with, if it ends within `size` inflated bytes.
+    ///
+    /// Returns how many bytes of `data` it takes up, and how many bytes had to be inflated to tell.
     pub fn stream_len(self, data: &[u8], size: u64, inflaters: &Inflaters) -> Option<(usize, u64)> {
         match self {
             Self::Zstd => {
-                zstd::zstd_safe::find_frame_compressed_size(data).ok().map(|len| (len, 0))
+                let len = zstd::zstd_safe::find_frame_compressed_size(data).ok()?;
+                Some((len, 0))
             }
             Self::Zlib | Self::Deflate => {
-                let mut decoder = inflaters.start(data, self == Self::Zlib);
-                let inflated =
-                    io::copy(&mut (&mut decoder).take(size.saturating_add(1)), &mut io::sink())
-                        .ok()?;
-                (inflated <= size).then(|| (data.len() - decoder.rest.len(), inflated))
+                let mut inflater = inflaters.start(data, self.framing());
+                let mut limited = inflater.by_ref().take(size.saturating_add(1));
+                let inflated = io::copy(&mut limited, &mut io::sink()).ok()?;
+                if inflated > size {
+                    return None;
+                }
+                Some((data.len() - inflater.rest.len(), inflated))
             }
         }
     }
@@ -161,14 +181,13 @@ impl Method {
     }
 
     pub fn deflate(self, plain: &Pieces, level: u8) -> io::Result<Vec<u8>> {
-        let feed =
-            |encoder: &mut dyn Write| plain.slices().try_for_each(|slice| encoder.write_all(slice));
         let out = Fallible(Vec::new());
         let Fallible(data) = match self {
             Self::Zlib | Self::Deflate => {
-                let stream = Compress::new(Compression::new(level.into()), self == Self::Zlib);
+                let has_zlib_header = self == Self::Zlib;
+                let stream = Compress::new(Compression::new(level.into()), has_zlib_header);
                 let mut encoder = flate2::write::ZlibEncoder::new_with_compress(out, stream);
-                feed(&mut encoder)?;
+                write_pieces(plain, &mut encoder)?;
                 encoder.finish()?
             }
             Self::Zstd => {
@@ -176,12 +195,26 @@ impl Method {
                 encoder.set_pledged_src_size(Some(plain.len() as u64))?;
                 // The objects of a bundle are much alike, and lie far apart.
                 encoder.long_distance_matching(true)?;
-                feed(&mut encoder)?;
+                write_pieces(plain, &mut encoder)?;
                 encoder.finish()?
             }
         };
         Ok(data)
     }
+}
+
+/// The inflated size that zstd data declares, if it is one single frame and declares one.
+fn size_of_only_frame(data: &[u8]) -> Option<u64> {
+    let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(data) else { return None };
+    let frame_len = zstd::zstd_safe::find_frame_compressed_size(data).ok()?;
+    (frame_len == data.len()).then_some(size)
+}
+
+fn write_pieces(pieces: &Pieces, out: &mut dyn Write) -> io::Result<()> {
+    for slice in pieces.slices() {
+        out.write_all(slice)?;
+    }
+    Ok(())
 }
 
 /// A buffer that fails, where a `Vec` would abort, when memory runs out.
@@ -201,8 +234,10 @@ impl Write for Fallible {
 /// Lengthens zstd data to `len` bytes with a frame that every decoder skips, if one fits.
 pub(crate) fn pad_zstd(data: &mut Pieces, len: usize) {
     const SKIPPABLE_FRAME: u32 = 0x184d_2a50;
-    if let Some(Ok(size)) = len.checked_sub(data.len() + 8).map(u32::try_from) {
-        data.put([SKIPPABLE_FRAME, size].map(u32::to_le_bytes).as_flattened());
-        data.pad_to(len);
-    }
+    const HEADER_LEN: usize = 8;
+    let Some(size) = len.checked_sub(data.len() + HEADER_LEN) else { return };
+    let Ok(size) = u32::try_from(size) else { return };
+    data.put(&SKIPPABLE_FRAME.to_le_bytes());
+    data.put(&size.to_le_bytes());
+    data.pad_to(len);
 }

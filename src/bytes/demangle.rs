@@ -7,20 +7,21 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 use super::limits::MAX_DEMANGLED;
 
-/// rocPRIM's names pass the default.
-const DEPTH: u32 = 192;
+/// rocPRIM's names nest more deeply than the demangler's default limit allows.
+const RECURSION_LIMIT: u32 = 192;
 
-/// A name that is not mangled stays as it is. `None` for one that cannot be read.
+/// Demangles a name, or returns `None` if it cannot be read. One that is not mangled stays as it
+/// is.
 pub(crate) fn demangled(name: &str) -> Option<Cow<'_, str>> {
     with_options(name, DemangleOptions::new())
 }
 
-/// Demangled, or else as it is.
+/// Demangles a name, or leaves it as it is if that fails.
 pub(crate) fn readable(name: &str) -> Cow<'_, str> {
     demangled(name).unwrap_or(name.into())
 }
 
-/// Without the types of its result and parameters.
+/// Works as `demangled` does, but leaves out the types of the result and the parameters.
 pub(crate) fn short(name: &str) -> Option<Cow<'_, str>> {
     with_options(name, DemangleOptions::new().no_params().no_return_type())
 }
@@ -31,14 +32,15 @@ fn with_options(name: &str, options: DemangleOptions) -> Option<Cow<'_, str>> {
     }
     // The compiler may have added a suffix such as `.intern.5c3e`.
     let (mangled, suffix) = name.split_at(name.find('.').unwrap_or(name.len()));
-    let symbol =
-        Symbol::new_with_options(mangled, &ParseOptions::default().recursion_limit(DEPTH)).ok()?;
+    let parse_options = ParseOptions::default().recursion_limit(RECURSION_LIMIT);
+    let symbol = Symbol::new_with_options(mangled, &parse_options).ok()?;
     let mut text = Bounded(String::new());
-    symbol.structured_demangle(&mut text, &options.recursion_limit(DEPTH)).ok()?;
+    symbol.structured_demangle(&mut text, &options.recursion_limit(RECURSION_LIMIT)).ok()?;
     Some((text.0 + suffix).into())
 }
 
-/// A name can refer to its own parts, and so double with every few bytes.
+/// A string that refuses to grow past a limit. A mangled name can refer to its own parts, and so
+/// its text can double with every few bytes.
 struct Bounded(String);
 
 impl fmt::Write for Bounded {

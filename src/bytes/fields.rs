@@ -14,7 +14,7 @@ pub(crate) fn file_range(bytes: &[u8], offset: u64, size: u64) -> Option<Range<u
     (end <= bytes.len()).then_some(offset as usize..end)
 }
 
-/// A number of up to 8 bytes.
+/// Reads a number of up to 8 bytes.
 pub(crate) fn big_endian(field: &[u8]) -> u64 {
     field.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
@@ -25,15 +25,23 @@ pub(crate) fn c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
     Some(&rest[..memchr::memchr(0, rest)?])
 }
 
-/// As `c_string`, but it gives up after as many bytes as a message would show.
+/// Works as `c_string` does, but stops after as many bytes as a message would show.
 pub(crate) fn short_c_string(bytes: &[u8], offset: usize) -> Option<&[u8]> {
-    let start = shown(bytes.get(offset..).filter(|rest| !rest.is_empty())?);
+    let rest = bytes.get(offset..)?;
+    if rest.is_empty() {
+        return None;
+    }
+    let start = shown(rest);
     Some(c_string(start, 0).unwrap_or(start))
 }
 
 /// As many whole `T` as the bytes hold.
 pub(crate) fn records<T: Pod>(bytes: &[u8]) -> &[T] {
-    pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
+    let count = bytes.len() / size_of::<T>();
+    match pod::slice_from_bytes(bytes, count) {
+        Ok((records, _)) => records,
+        Err(()) => &[],
+    }
 }
 
 /// Whether `bytes` starts with `magic`, or is at least `shortest` bytes of it. So a file that ends

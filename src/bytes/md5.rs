@@ -11,6 +11,10 @@ pub(crate) const LANES: usize = 8;
 
 /// One word of each message.
 type Vector = [u32; LANES];
+
+const BLOCK_LEN: usize = 64;
+type Block = [u8; BLOCK_LEN];
+
 /// The constant of each step of each round, which the RFC calls T.
 #[rustfmt::skip]
 const STEP_CONSTANTS: [[u32; 16]; 4] = [
@@ -40,9 +44,9 @@ const STEP_CONSTANTS: [[u32; 16]; 4] = [
     ],
 ];
 
-const START: [u32; 4] = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
+const INITIAL_STATE: [u32; 4] = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
 
-/// Of at most `LANES` messages.
+/// Returns the digest of each message. There must be at most `LANES` messages.
 pub(crate) fn side_by_side(messages: &[&[u8]]) -> Vec<[u8; 16]> {
     if messages.len() <= 2 {
         return messages.iter().map(|message| Md5::digest(message).into()).collect();
@@ -68,30 +72,35 @@ pub(crate) fn side_by_side(messages: &[&[u8]]) -> Vec<[u8; 16]> {
     digests(messages)
 }
 
-/// Inlined, so that it is compiled with its caller's instructions.
+/// This is inlined so that it is compiled with the instruction set of each caller.
 #[inline(always)]
 fn digests(messages: &[&[u8]]) -> Vec<[u8; 16]> {
     let lanes: [Padded; LANES] =
-        from_fn(|lane| Padded::new(messages.get(lane).unwrap_or(&&[][..])));
-    let mut order = Vec::from_iter(0..messages.len());
-    order.sort_by_key(|&lane| lanes[lane].len());
+        from_fn(|lane| Padded::new(messages.get(lane).copied().unwrap_or_default()));
+    // All lanes advance together, and each digest is taken when its message ends.
+    let mut shortest_first = Vec::from_iter(0..messages.len());
+    shortest_first.sort_by_key(|&lane| lanes[lane].block_count());
 
-    let (mut state, mut done) = (START.map(|word| [word; LANES]), 0);
+    let mut state = INITIAL_STATE.map(|word| [word; LANES]);
+    let mut blocks_done = 0;
     let mut digests = vec![[0; 16]; messages.len()];
-    for lane in order {
-        for index in done..lanes[lane].len() {
+    for lane in shortest_first {
+        for index in blocks_done..lanes[lane].block_count() {
             compress(&mut state, from_fn(|lane| lanes[lane].block(index)));
         }
-        done = lanes[lane].len();
+        blocks_done = lanes[lane].block_count();
 
-        digests[lane].copy_from_slice(state.map(|word| word[lane].to_le_bytes()).as_flattened());
+        let digest = state.map(|word| word[lane].to_le_bytes());
+        digests[lane].copy_from_slice(digest.as_flattened());
     }
     digests
 }
 
 /// A message in blocks, with the end mark and its length.
 struct Padded<'m> {
-    whole: &'m [[u8; 64]],
+    /// The blocks that the message fills completely.
+    whole: &'m [Block],
+    /// The rest of the message and the padding, which make one or two blocks.
     end: Vec<u8>,
 }
 
@@ -99,25 +108,31 @@ impl<'m> Padded<'m> {
     fn new(message: &'m [u8]) -> Self {
         let (whole, rest) = message.as_chunks();
         let mut end = [rest, &[0x80]].concat();
-        end.resize((end.len() + 8).next_multiple_of(64) - 8, 0);
-        end.extend((message.len() as u64).wrapping_mul(8).to_le_bytes());
+        let bit_count = (message.len() as u64).wrapping_mul(8).to_le_bytes();
+        let padded_len = (end.len() + bit_count.len()).next_multiple_of(BLOCK_LEN);
+        end.resize(padded_len - bit_count.len(), 0);
+        end.extend(bit_count);
         Self { whole, end }
     }
 
-    fn len(&self) -> usize {
-        self.whole.len() + self.end.len() / 64
+    fn block_count(&self) -> usize {
+        self.whole.len() + self.end.len() / BLOCK_LEN
     }
 
     /// Past the end, the lane runs idle on zeros.
-    fn block(&self, index: usize) -> &[u8; 64] {
-        let of_end = || self.end.as_chunks().0.get(index - self.whole.len());
-        self.whole.get(index).or_else(of_end).unwrap_or(&[0; 64])
+    fn block(&self, index: usize) -> &Block {
+        if let Some(block) = self.whole.get(index) {
+            return block;
+        }
+        let (end_blocks, _) = self.end.as_chunks();
+        end_blocks.get(index - self.whole.len()).unwrap_or(&[0; BLOCK_LEN])
     }
 }
 
-/// The compiler makes vector instructions of the loop over the lanes, as long as that has no call in it.
+/// The compiler makes vector instructions of the loop over the lanes, as long as that has no call
+/// in it.
 #[inline(always)]
-fn compress(state: &mut [Vector; 4], blocks: [&[u8; 64]; LANES]) {
+fn compress(state: &mut [Vector; 4], blocks: [&Block; LANES]) {
     let mut words = [[0; LANES]; 16];
     for (at, word) in words.iter_mut().enumerate() {
         for (lane, block) in blocks.iter().enumerate() {
@@ -125,9 +140,12 @@ fn compress(state: &mut [Vector; 4], blocks: [&[u8; 64]; LANES]) {
         }
     }
     for lane in 0..LANES {
-        let (mut a, mut b, mut c, mut d) =
-            (state[0][lane], state[1][lane], state[2][lane], state[3][lane]);
-        // A macro, so that each step has constants for its word and its rotation.
+        let mut a = state[0][lane];
+        let mut b = state[1][lane];
+        let mut c = state[2][lane];
+        let mut d = state[3][lane];
+        // This is a macro so that each step has constants for its word and its rotation. Step `n`
+        // of a round takes word `first + stride * n`, and mixes it in with the expression `mix`.
         macro_rules! round {
             ($round:literal, $mix:expr, $first:literal, $stride:literal, $shifts:expr) => {
                 round!($round, $mix, $first, $stride, $shifts, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
@@ -157,11 +175,15 @@ mod tests {
     fn each_lane_gives_the_digest_of_its_message_alone() {
         let data = Vec::from_iter((0..2000u32).map(|number| (number * number % 251) as u8));
         for len in 0..200 {
-            let messages = Vec::from_iter(
-                (0..2 + len % (LANES - 1)).map(|lane| &data[lane..][..len * (lane * 2 + 1) % 999]),
-            );
-            let alone = Vec::from_iter(messages.iter().map(|it| <[u8; 16]>::from(Md5::digest(it))));
-            assert_eq!((&side_by_side(&messages), &digests(&messages)), (&alone, &alone));
+            let mut messages = Vec::new();
+            let mut alone = Vec::new();
+            for lane in 0..2 + len % (LANES - 1) {
+                let message = &data[lane..][..len * (lane * 2 + 1) % 999];
+                messages.push(message);
+                alone.push(<[u8; 16]>::from(Md5::digest(message)));
+            }
+            assert_eq!(side_by_side(&messages), alone);
+            assert_eq!(digests(&messages), alone);
         }
     }
 }

@@ -5,13 +5,15 @@ use std::fmt::{self, Write};
 /// How much of a name a message shows.
 pub(crate) const LONGEST_SHOWN: usize = 1024;
 
-/// As much of a name as is kept, so that memory does not grow with names that share their bytes.
+/// The part of a name that a message shows. Only that much is kept, so that memory does not grow
+/// with long names that share their bytes.
 pub(crate) fn shown(name: &[u8]) -> &[u8] {
     &name[..name.len().min(LONGEST_SHOWN)]
 }
 
 /// The whole name, with `\xNN` for each byte that a terminal or XML would not show as itself.
 pub(crate) fn printable(name: &[u8]) -> String {
+    // Unlike `all`, a fold has no early exit, so the compiler can vectorise it.
     let is_plain = name.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
     if is_plain && let Ok(text) = str::from_utf8(name) {
         return text.to_owned();
@@ -34,7 +36,8 @@ pub(crate) fn printable_path(path: &std::path::Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
 }
 
-/// Control characters, line and direction marks, and the two that XML forbids.
+/// Whether this is a control character, a line or direction mark, or one of the two that XML
+/// forbids.
 fn is_invisible(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -9,12 +9,15 @@ use super::threads::Threads;
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
-/// Smaller buffers are many, and keep all processors busy as it is.
+/// A smaller buffer gets no thread for its faults. There are many of those, and filling them keeps
+/// all processors busy as it is.
 const SMALLEST_PREPARED: usize = 128 << 20;
 
 #[derive(Clone, Copy)]
 enum Advice {
+    /// The kernel should use huge pages.
     Huge,
+    /// The kernel should fault the pages in now.
     Present,
 }
 
@@ -24,30 +27,39 @@ pub(crate) fn prefer_huge(buffer: &mut [MaybeUninit<u8>]) {
 
 /// While `fill` writes into the capacity of a very large buffer, another thread takes the faults.
 pub(super) fn fill<R>(buffer: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> R) -> R {
-    let (pages, is_done) = (huge_pages(buffer.spare_capacity_mut()), AtomicBool::new(false));
+    let pages = huge_pages(buffer.spare_capacity_mut());
     if pages.len() < SMALLEST_PREPARED {
         return fill(buffer);
     }
+    let is_done = AtomicBool::new(false);
     let work = || {
         let result = fill(buffer);
         is_done.store(true, Relaxed);
         result
     };
-    let prepare = || {
-        for start in pages.clone().step_by(HUGE_PAGE).take_while(|_| !is_done.load(Relaxed)) {
-            advise(start..start + HUGE_PAGE, Advice::Present);
-        }
-    };
-    Threads::default().join(pages.len() as u64, work, prepare).0
+    let prepare = || fault_in(pages.clone(), &is_done);
+    let (result, ()) = Threads::default().join(pages.len() as u64, work, prepare);
+    result
 }
 
-/// The addresses of those that lie wholly in the buffer.
+fn fault_in(pages: Range<usize>, is_done: &AtomicBool) {
+    for start in pages.step_by(HUGE_PAGE) {
+        if is_done.load(Relaxed) {
+            return;
+        }
+        advise(start..start + HUGE_PAGE, Advice::Present);
+    }
+}
+
+/// The addresses of the huge pages that lie wholly in the buffer.
 fn huge_pages(buffer: &[MaybeUninit<u8>]) -> Range<usize> {
     let Range { start, end } = buffer.as_ptr_range();
-    start.expose_provenance().next_multiple_of(HUGE_PAGE)..end.addr() / HUGE_PAGE * HUGE_PAGE
+    let start = start.expose_provenance().next_multiple_of(HUGE_PAGE);
+    let end = end.addr() / HUGE_PAGE * HUGE_PAGE;
+    start..end
 }
 
-/// Only a hint, which may fail.
+/// The advice is only a hint, so a failure is ignored.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn advise(pages: Range<usize>, advice: Advice) {

@@ -11,14 +11,15 @@ static ZEROS: [u8; 4096] = [0; 4096];
 enum Piece<'a> {
     Borrowed(&'a [u8]),
     Owned(Vec<u8>),
-    /// That many bytes of `Pieces::fresh`, which holds all the short ones in order.
-    Fresh(usize),
+    /// This stands for the next so many bytes of `Pieces::copied`.
+    Copied(usize),
 }
 
 #[derive(Default)]
 pub(crate) struct Pieces<'a> {
     pieces: Vec<Piece<'a>>,
-    fresh: Vec<u8>,
+    /// The bytes of all short pieces, in order.
+    copied: Vec<u8>,
     len: usize,
 }
 
@@ -27,17 +28,20 @@ impl<'a> Pieces<'a> {
         self.len
     }
 
+    /// Appends bytes without copying them, unless they are so few that a copy is smaller.
     pub fn borrow(&mut self, bytes: &'a [u8]) {
         if bytes.len() <= 2 * size_of::<Piece>() {
-            return self.put(bytes);
+            self.put(bytes);
+            return;
         }
         self.len += bytes.len();
         self.pieces.push(Piece::Borrowed(bytes));
     }
 
+    /// Appends a copy of the bytes.
     pub fn put(&mut self, bytes: &[u8]) {
-        self.fresh.extend_from_slice(bytes);
-        self.count_fresh(bytes.len());
+        self.copied.extend_from_slice(bytes);
+        self.count_copied(bytes.len());
     }
 
     /// Appends zeros up to a total length of `len`.
@@ -47,11 +51,11 @@ impl<'a> Pieces<'a> {
         }
     }
 
-    fn count_fresh(&mut self, len: usize) {
+    fn count_copied(&mut self, len: usize) {
         self.len += len;
         match self.pieces.last_mut() {
-            Some(Piece::Fresh(last)) => *last += len,
-            _ => self.pieces.push(Piece::Fresh(len)),
+            Some(Piece::Copied(last)) => *last += len,
+            _ => self.pieces.push(Piece::Copied(len)),
         }
     }
 
@@ -62,27 +66,29 @@ impl<'a> Pieces<'a> {
         }
         self.len += other.len;
         self.pieces.extend(other.pieces);
-        self.fresh.extend(other.fresh);
+        self.copied.extend(other.copied);
     }
 
     pub fn slices(&self) -> impl Iterator<Item = &[u8]> {
-        let mut fresh = &self.fresh[..];
+        let mut copied = &self.copied[..];
         self.pieces.iter().map(move |piece| match piece {
             Piece::Borrowed(bytes) => *bytes,
             Piece::Owned(bytes) => bytes,
-            Piece::Fresh(len) => {
-                let (bytes, rest) = fresh.split_at(*len);
-                fresh = rest;
+            Piece::Copied(len) => {
+                let (bytes, rest) = copied.split_at(*len);
+                copied = rest;
                 bytes
             }
         })
     }
 
-    /// It can be as large as the input, so a lack of memory is an error and does not abort.
+    /// The result can be as large as the input, so a lack of memory is an error and does not abort.
     pub fn to_vec(&self) -> Result<Vec<u8>, TryReserveError> {
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(self.len)?;
-        self.slices().for_each(|slice| bytes.extend_from_slice(slice));
+        for slice in self.slices() {
+            bytes.extend_from_slice(slice);
+        }
         Ok(bytes)
     }
 
@@ -96,19 +102,20 @@ impl<'a> Pieces<'a> {
 
 impl From<Vec<u8>> for Pieces<'_> {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { len: bytes.len(), pieces: vec![Piece::Owned(bytes)], fresh: Vec::new() }
+        Self { len: bytes.len(), pieces: vec![Piece::Owned(bytes)], copied: Vec::new() }
     }
 }
 
 impl<'a> From<&'a [u8]> for Pieces<'a> {
     fn from(bytes: &'a [u8]) -> Self {
-        Self { pieces: vec![Piece::Borrowed(bytes)], len: bytes.len(), fresh: Vec::new() }
+        Self { pieces: vec![Piece::Borrowed(bytes)], len: bytes.len(), copied: Vec::new() }
     }
 }
 
 /// Edits bytes from front to back. The ranges must ascend and must not overlap.
 pub(crate) struct Editor<'a> {
     original: &'a [u8],
+    /// The bytes of `original` before this offset have been kept or cut.
     done: usize,
     result: Pieces<'a>,
 }

@@ -16,12 +16,14 @@ const MAX_THREADS: usize = 8;
 /// The processors that one call may use. Nested work shares them.
 #[derive(Default)]
 pub(crate) struct Threads {
-    /// Asked for late, because the answer takes a small run several file reads.
+    /// How many processors have no work. They are counted on first use, because that takes several
+    /// file reads, which a small run would notice.
     idle: OnceLock<AtomicIsize>,
 }
 
 impl Threads {
-    /// Maps items, which have `bytes` in all, and keeps their order.
+    /// Applies `work` to each item, and returns the results in the items' order. `bytes` is the
+    /// size of all items together, and decides whether threads are worth starting.
     pub fn map<'i, T: Sync, R: Send>(
         &self,
         items: &'i [T],
@@ -31,25 +33,30 @@ impl Threads {
         if items.len() < 2 || bytes < SMALLEST_SHARED {
             return items.iter().map(work).collect();
         }
-        let next = AtomicUsize::new(0);
-        let claim = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < items.len());
-        let help = || Vec::from_iter(std::iter::from_fn(claim).map(|i| (i, work(&items[i]))));
+        let queue = Queue { len: items.len(), next: AtomicUsize::new(0) };
+        let run = |index: usize| Indexed { index, result: work(&items[index]) };
+        let help = || queue.drain(run);
         let mut results = Vec::with_capacity(items.len());
         thread::scope(|scope| {
             let mut helpers = Vec::new();
-            while let Some(index) = claim() {
+            while let Some(index) = queue.claim() {
                 // Other work may have ended meanwhile, and left a processor idle.
-                let unclaimed = items.len().saturating_sub(next.load(Relaxed));
-                helpers.extend((0..unclaimed).map_while(|_| self.spawn(scope, help)));
-                results.push((index, work(&items[index])));
+                for _ in 0..queue.unclaimed() {
+                    let Some(helper) = self.spawn(scope, help) else { break };
+                    helpers.push(helper);
+                }
+                results.push(run(index));
             }
-            helpers.into_iter().for_each(|helper| results.extend(self.wait_for(helper)));
+            for helper in helpers {
+                results.extend(self.wait_for(helper));
+            }
         });
-        results.sort_unstable_by_key(|&(index, _)| index);
-        results.into_iter().map(|(_, result)| result).collect()
+        results.sort_unstable_by_key(|indexed| indexed.index);
+        results.into_iter().map(|indexed| indexed.result).collect()
     }
 
-    /// Does two things with that many bytes. Without a thread for it, `aside` comes second.
+    /// Runs `work` on this thread and `aside` on another, if a job of `bytes` bytes is worth one
+    /// and a processor is idle. Otherwise `aside` runs after `work`.
     pub fn join<A, B: Send>(
         &self,
         bytes: u64,
@@ -61,24 +68,28 @@ impl Threads {
         }
         thread::scope(|scope| {
             let helper = self.spawn(scope, &aside);
-            (work(), helper.map_or_else(&aside, |helper| self.wait_for(helper)))
+            let result = work();
+            match helper {
+                Some(helper) => (result, self.wait_for(helper)),
+                None => (result, aside()),
+            }
         })
     }
 
     fn idle(&self) -> &AtomicIsize {
-        self.idle.get_or_init(|| {
-            let all = thread::available_parallelism().map_or(1, |all| all.get().min(MAX_THREADS));
-            AtomicIsize::new(all as isize - 1)
-        })
+        // The calling thread has one of the processors.
+        self.idle.get_or_init(|| AtomicIsize::new(usable_processors() as isize - 1))
     }
 
-    /// `None` if no processor is idle. After the system has refused a thread, there is one fewer.
+    /// Starts a thread on an idle processor, or returns `None` if there is none. If the system
+    /// refuses the thread, that processor is never counted as idle again.
     fn spawn<'s, R: Send + 's>(
         &'s self,
         scope: &'s Scope<'s, '_>,
         work: impl FnOnce() -> R + Send + 's,
     ) -> Option<ScopedJoinHandle<'s, R>> {
-        self.idle().fetch_update(Relaxed, Relaxed, |idle| (idle > 0).then(|| idle - 1)).ok()?;
+        let take_one = |idle: isize| if idle > 0 { Some(idle - 1) } else { None };
+        self.idle().fetch_update(Relaxed, Relaxed, take_one).ok()?;
         let help = move || {
             let result = work();
             self.idle().fetch_add(1, Relaxed);
@@ -87,8 +98,8 @@ impl Threads {
         without_signals(|| thread::Builder::new().spawn_scoped(scope, help)).ok()
     }
 
-    /// Lends this thread's processor meanwhile. Unlike the end of a scope, a join waits until the
-    /// system's thread is gone.
+    /// Counts this thread's processor as idle while it waits. Unlike the end of a scope, a join
+    /// waits until the system's thread is gone.
     fn wait_for<R>(&self, helper: ScopedJoinHandle<R>) -> R {
         self.idle().fetch_add(1, Relaxed);
         let result = helper.join();
@@ -97,12 +108,49 @@ impl Threads {
     }
 }
 
+/// Hands out the indices of items to threads, each index once.
+struct Queue {
+    len: usize,
+    next: AtomicUsize,
+}
+
+impl Queue {
+    fn claim(&self) -> Option<usize> {
+        let index = self.next.fetch_add(1, Relaxed);
+        (index < self.len).then_some(index)
+    }
+
+    fn unclaimed(&self) -> usize {
+        self.len.saturating_sub(self.next.load(Relaxed))
+    }
+
+    /// Claims and runs items until none is left.
+    fn drain<R>(&self, run: impl Fn(usize) -> R) -> Vec<R> {
+        let mut results = Vec::new();
+        while let Some(index) = self.claim() {
+            results.push(run(index));
+        }
+        results
+    }
+}
+
+/// A result, with the index of the item that it belongs to.
+struct Indexed<R> {
+    index: usize,
+    result: R,
+}
+
+fn usable_processors() -> usize {
+    thread::available_parallelism().map_or(1, |all| all.get().min(MAX_THREADS))
+}
+
 /// A thread that starts within `start` takes none of the process's signals, only its own faults.
 #[allow(unsafe_code)]
 fn without_signals<R>(start: impl FnOnce() -> R) -> R {
     // SAFETY: a set of zeros is valid, and each call gets pointers to live sets.
     unsafe {
-        let (mut blocked, mut before) = std::mem::zeroed();
+        let mut blocked = std::mem::zeroed();
+        let mut before = std::mem::zeroed();
         libc::sigfillset(&mut blocked);
         for fault in [libc::SIGBUS, libc::SIGSEGV, libc::SIGILL, libc::SIGFPE, libc::SIGSYS] {
             libc::sigdelset(&mut blocked, fault);
