@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use object::elf;
 
-use super::response_file::{self, Quoting, Word, path};
-use super::script::Scripts;
+use super::response_file::{self, PastLimit, Quoting, Word, path};
+use super::script::{NamedFile, Scripts};
 use crate::cli::contents::read_start;
 use crate::cli::problem::{FAULT, Problem};
 use crate::container;
@@ -33,38 +33,57 @@ const TAKE_A_VALUE: &str = "\
 /// One-letter options whose value may be the next word.
 const LETTERS_WITH_A_VALUE: &[u8] = b"FGLORTbefhlmouyz";
 
+/// One-letter options whose value may be joined to them, and matters here.
+const LETTERS_WITH_A_JOINED_VALUE: &[u8] = b"oLTl";
+
+const ELF_HEADER_LEN: u64 = 64;
+
 #[derive(Default)]
 pub(super) struct Destination {
-    /// `None` if lld only prints something.
+    /// The file that lld writes. It is `None` if lld only prints something.
     pub output: Option<PathBuf>,
     /// A response file that may name another output. It is a pipe or a device, and what kdbind read
     /// of it, lld would miss.
     pub unread: Option<PathBuf>,
-    /// Objects, libraries and scripts.
+    /// The objects, libraries and scripts that the arguments name.
     inputs: Vec<PathBuf>,
-    /// By `-m`, if that is given.
+    /// Whether the emulation that `-m` names is for AMDGPU. It is `None` without that option.
     is_for_amdgpu: Option<bool>,
     /// An option asks for something other than a linked file.
     is_partial: bool,
 }
 
 impl Destination {
-    /// False if the arguments or the first object show a host link, or none at all.
+    /// This is false if the arguments or the first object show a host link, or no link at all.
     pub fn may_be_code_object(&self) -> bool {
-        let is_for_amdgpu = |input: &PathBuf| {
-            let start = input.is_file().then(|| read_start(input, 64))??;
-            start.starts_with(&elf::ELFMAG).then(|| container::is_code_object(&start))
-        };
-        let by_inputs = || self.inputs.iter().find_map(is_for_amdgpu);
-        !self.is_partial
-            && !self.inputs.is_empty()
-            && self.is_for_amdgpu.or_else(by_inputs).unwrap_or(true)
+        if self.is_partial || self.inputs.is_empty() {
+            return false;
+        }
+        if let Some(is_for_amdgpu) = self.is_for_amdgpu {
+            return is_for_amdgpu;
+        }
+        match self.inputs.iter().find_map(|input| elf_header(input)) {
+            Some(header) => container::is_code_object(&header),
+            None => true,
+        }
     }
 }
 
-/// An option's name without dashes and its value, or an input file.
+/// Reads the start of a regular file, if it is ELF.
+fn elf_header(file: &Path) -> Option<Vec<u8>> {
+    if !file.is_file() {
+        return None;
+    }
+    let start = read_start(file, ELF_HEADER_LEN)?;
+    start.starts_with(&elf::ELFMAG).then_some(start)
+}
+
 enum Argument<'w> {
-    Option(&'w [u8], &'w [u8]),
+    /// The name has no dashes before it. The value is empty if there is none.
+    Option {
+        name: &'w [u8],
+        value: &'w [u8],
+    },
     Input(&'w [u8]),
 }
 
@@ -72,88 +91,104 @@ fn parse(words: &[Word]) -> Vec<Argument<'_>> {
     let mut words = words.iter().map(Vec::as_slice);
     let mut arguments = Vec::new();
     while let Some(word) = words.next() {
-        let Some(body @ [letter, joined @ ..]) =
-            word.strip_prefix(b"--").or(word.strip_prefix(b"-"))
-        else {
-            arguments.push(Argument::Input(word));
-            continue;
-        };
-        let has_one_dash = !word.starts_with(b"--");
-        let (name, value) = match body.iter().position(|&byte| byte == b'=') {
-            Some(at) => (&body[..at], Some(&body[at + 1..])),
-            None => (body, None),
-        };
-        // With one dash, whatever starts with `o` is an output, but for this one option.
-        let is_long = match name {
-            b"orphan-handling" => true,
-            [b'o', ..] if has_one_dash => false,
-            b"output" => true,
-            _ => TAKE_A_VALUE.split(' ').any(|known| known.as_bytes() == name),
-        };
-        let mut next = || words.next().unwrap_or_default();
-        arguments.push(match joined {
-            _ if is_long => Argument::Option(name, value.unwrap_or_else(next)),
-            [] if has_one_dash && LETTERS_WITH_A_VALUE.contains(letter) => {
-                Argument::Option(body, next())
-            }
-            _ if has_one_dash && b"oLTl".contains(letter) => Argument::Option(&body[..1], joined),
-            _ => Argument::Option(name, value.unwrap_or_default()),
-        });
+        arguments.push(parse_one(word, &mut words));
     }
     arguments
 }
 
-pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem> {
-    let words: Vec<_> = arguments.iter().map(|word| word.as_bytes().to_vec()).collect();
-    let quoting = parse(&words).into_iter().rev().find_map(|argument| match argument {
-        Argument::Option(b"rsp-quoting", style) => Some(style),
-        _ => None,
-    });
-    let quoting = if quoting == Some(b"windows") { Quoting::Windows } else { Quoting::Posix };
-    let mut unread = None;
-    let words = response_file::expand(words, quoting, &mut |name| {
-        let file = fs::metadata(path(name)).ok()?;
-        if !file.is_file() && !file.is_dir() && path(name) != Path::new("/dev/null") {
-            unread = Some(path(name).to_owned());
-        }
-        file.is_file().then(|| fs::read(path(name)).ok())?
-    })
-    .map_err(|(name, why)| Problem {
-        status: FAULT,
-        ..Problem::about(path(&name), format!("{why}. Correct the build's link command."))
-    })?;
+/// Parses one argument. An option may take its value from the `following` words.
+fn parse_one<'w>(word: &'w [u8], following: &mut impl Iterator<Item = &'w [u8]>) -> Argument<'w> {
+    let body = word.strip_prefix(b"--").or(word.strip_prefix(b"-")).unwrap_or_default();
+    let [letter, joined @ ..] = body else { return Argument::Input(word) };
+    let has_one_dash = !word.starts_with(b"--");
+    let mut parts = body.splitn(2, |&byte| byte == b'=');
+    let name = parts.next().unwrap_or_default();
+    let after_equals = parts.next();
 
-    let mut output = None;
+    // With one dash, whatever starts with `o` is an output, but for this one option.
+    let is_short_output = has_one_dash && *letter == b'o' && name != b"orphan-handling";
+    if !is_short_output && takes_a_value(name) {
+        let value = after_equals.or_else(|| following.next()).unwrap_or_default();
+        return Argument::Option { name, value };
+    }
+    if has_one_dash && joined.is_empty() && LETTERS_WITH_A_VALUE.contains(letter) {
+        return Argument::Option { name: body, value: following.next().unwrap_or_default() };
+    }
+    if has_one_dash && LETTERS_WITH_A_JOINED_VALUE.contains(letter) {
+        return Argument::Option { name: &body[..1], value: joined };
+    }
+    Argument::Option { name, value: after_equals.unwrap_or_default() }
+}
+
+fn takes_a_value(long_name: &[u8]) -> bool {
+    long_name == b"output" || TAKE_A_VALUE.split(' ').any(|known| known.as_bytes() == long_name)
+}
+
+pub(super) fn destination(arguments: &[OsString]) -> Result<Destination, Problem> {
+    let mut destination = Destination::default();
+    let words: Vec<_> = arguments.iter().map(|word| word.as_bytes().to_vec()).collect();
+    let quoting = quoting(&words);
+    let mut read = |name: &[u8]| read_response_file(path(name), &mut destination.unread);
+    let words = response_file::expand(words, quoting, &mut read).map_err(to_problem)?;
+
+    let mut output: &[u8] = b"";
     let mut scripts = Scripts::default();
-    let (mut is_for_amdgpu, mut is_partial) = (None, false);
     for argument in parse(&words) {
         match argument {
-            Argument::Option(b"version" | b"help", _) => return Ok(Destination::default()),
-            Argument::Option(b"o" | b"output", file) => output = Some(file),
-            Argument::Option(b"T" | b"script", file) => {
-                scripts.named.push((path(file).into(), true))
-            }
-            Argument::Option(b"dT" | b"default-script", file) => scripts.default = Some(path(file)),
-            Argument::Option(b"L" | b"library-path", directory) => {
-                scripts.search.push(path(directory).to_owned())
-            }
-            // An input that is neither an object nor an archive is read as a script.
-            Argument::Input(file) => scripts.named.push((path(file).into(), false)),
-            Argument::Option(b"l" | b"library", name) => scripts.add_library(name),
-            Argument::Option(b"m", emulation) => {
-                is_for_amdgpu = Some(emulation.ends_with(b"amdgpu"))
-            }
-            Argument::Option(b"plugin-opt", value) => is_partial |= is_partial_link(value),
-            Argument::Option(name, _) => is_partial |= is_partial_link(name),
+            Argument::Input(file) => scripts.named.push(NamedFile::Input(path(file).into())),
+            Argument::Option { name, value } => match name {
+                b"version" | b"help" => return Ok(Destination::default()),
+                b"o" | b"output" => output = value,
+                b"T" | b"script" => scripts.named.push(NamedFile::Script(path(value).into())),
+                b"dT" | b"default-script" => scripts.default = Some(path(value)),
+                b"L" | b"library-path" => scripts.search.push(path(value).into()),
+                b"l" | b"library" => scripts.add_library(value),
+                b"m" => destination.is_for_amdgpu = Some(value.ends_with(b"amdgpu")),
+                b"plugin-opt" => destination.is_partial |= is_partial_link(value),
+                _ => destination.is_partial |= is_partial_link(name),
+            },
         }
     }
-    let output = match output.filter(|file| !file.is_empty()) {
-        Some(file) => path(file).to_owned(),
-        None => scripts.output().unwrap_or_else(|| "a.out".into()),
-    };
-    let inputs = scripts.named.into_iter().map(|(file, _)| file);
-    let inputs = inputs.chain(scripts.default.map(Path::to_owned)).collect();
-    Ok(Destination { output: Some(output), unread, inputs, is_for_amdgpu, is_partial })
+    destination.output = Some(if output.is_empty() {
+        scripts.output().unwrap_or_else(|| "a.out".into())
+    } else {
+        path(output).to_owned()
+    });
+    destination.inputs = scripts.named_files();
+    if let Some(default) = scripts.default {
+        destination.inputs.push(default.to_owned());
+    }
+    Ok(destination)
+}
+
+/// The last `--rsp-quoting` on the command line itself says how response files are split.
+fn quoting(words: &[Word]) -> Quoting {
+    let mut quoting = Quoting::Posix;
+    for argument in parse(words) {
+        if let Argument::Option { name: b"rsp-quoting", value } = argument {
+            quoting = if value == b"windows" { Quoting::Windows } else { Quoting::Posix };
+        }
+    }
+    quoting
+}
+
+/// Reads only a regular file. A pipe or a device is left to lld, and is noted in `unread`.
+fn read_response_file(file: &Path, unread: &mut Option<PathBuf>) -> Option<Vec<u8>> {
+    let metadata = fs::metadata(file).ok()?;
+    if metadata.is_file() {
+        return fs::read(file).ok();
+    }
+    if !metadata.is_dir() && file != Path::new("/dev/null") {
+        *unread = Some(file.to_owned());
+    }
+    None
+}
+
+fn to_problem(PastLimit { file, why }: PastLimit) -> Problem {
+    Problem {
+        status: FAULT,
+        ..Problem::about(path(&file), format!("{why}. Correct the build's link command."))
+    }
 }
 
 fn is_partial_link(option: &[u8]) -> bool {

@@ -18,73 +18,92 @@ pub(crate) enum Quoting {
     Windows,
 }
 
-/// Replaces each `@FILE` that `read` knows by the file's words. The error names the file at which a
-/// limit is passed, and says which.
+/// A response file that passes a limit.
+pub(crate) struct PastLimit {
+    pub file: Word,
+    /// A message that says which limit it is.
+    pub why: String,
+}
+
+/// A response file that is being expanded, or the command line, whose name is empty.
+struct Source {
+    name: Word,
+    remaining: std::vec::IntoIter<Word>,
+}
+
+/// Replaces each `@FILE` by the file's words. If `read` gives nothing for a file, the word stays.
 pub(crate) fn expand(
     words: Vec<Word>,
     quoting: Quoting,
     read: &mut dyn FnMut(&[u8]) -> Option<Vec<u8>>,
-) -> Result<Vec<Word>, (Word, String)> {
+) -> Result<Vec<Word>, PastLimit> {
     let mut expanded = Vec::new();
-    // The words still to come from each open file, with the file's name.
-    let mut open = vec![(Word::new(), words.into_iter())];
-    let mut files = 0;
-    while let Some((_, rest)) = open.last_mut() {
-        let Some(word) = rest.next() else {
-            open.pop();
+    let mut sources = vec![Source { name: Word::new(), remaining: words.into_iter() }];
+    let mut files_read = 0;
+    while let Some(source) = sources.last_mut() {
+        let Some(word) = source.remaining.next() else {
+            sources.pop();
             continue;
         };
-        let Some((name, text)) =
-            word.strip_prefix(b"@").and_then(|name| Some((name.to_vec(), read(name)?)))
-        else {
+        if let Some(name) = word.strip_prefix(b"@")
+            && let Some(text) = read(name)
+        {
+            files_read += 1;
+            if let Some(why) = passed_limit(name, &sources[1..], files_read) {
+                return Err(PastLimit { file: name.to_vec(), why });
+            }
+            let mut words = split(&text, quoting);
+            // LLVM passes each word on as a C string.
+            for word in &mut words {
+                if let Some(end) = memchr::memchr(0, word) {
+                    word.truncate(end);
+                }
+            }
+            sources.push(Source { name: name.to_vec(), remaining: words.into_iter() });
+        } else {
             expanded.push(word);
-            continue;
-        };
-        files += 1;
-        if open[1..].iter().any(|(outer, _)| *outer == name) {
-            return Err((
-                name,
-                format!(
-                    "this response file includes itself, and so is past the nesting limit of {MAX_INCLUDE_DEPTH}"
-                ),
-            ));
-        } else if open.len() > MAX_INCLUDE_DEPTH {
-            return Err((
-                name,
-                format!("response files are nested past the limit of {MAX_INCLUDE_DEPTH}"),
-            ));
-        } else if files > MAX_INCLUDES {
-            return Err((
-                name,
-                format!("there are more response files than the limit of {MAX_INCLUDES}"),
-            ));
         }
-        let mut words = split(&text, quoting);
-        // LLVM passes each word on as a C string.
-        for word in &mut words {
-            word.truncate(memchr::memchr(0, word).unwrap_or(word.len()));
-        }
-        open.push((name, words.into_iter()));
     }
     Ok(expanded)
 }
 
-fn split(text: &[u8], quoting: Quoting) -> Vec<Word> {
-    let from_utf16 = |text: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &text.as_chunks::<2>().0.iter().copied().map(unit).collect::<Vec<u16>>(),
-        )
-    };
-    match (text, quoting) {
-        ([0xff, 0xfe, rest @ ..], _) => {
-            split(from_utf16(rest, u16::from_le_bytes).as_bytes(), quoting)
-        }
-        ([0xfe, 0xff, rest @ ..], _) => {
-            split(from_utf16(rest, u16::from_be_bytes).as_bytes(), quoting)
-        }
-        ([0xef, 0xbb, 0xbf, text @ ..] | text, Quoting::Posix) => split_posix(text),
-        ([0xef, 0xbb, 0xbf, text @ ..] | text, Quoting::Windows) => split_windows(text),
+/// Says which limit is passed, if any, when the file `name` is read inside the files `enclosing`.
+fn passed_limit(name: &[u8], enclosing: &[Source], files_read: usize) -> Option<String> {
+    if enclosing.iter().any(|source| source.name == name) {
+        return Some(format!(
+            "this response file includes itself, and so is past the nesting limit of {MAX_INCLUDE_DEPTH}"
+        ));
     }
+    if enclosing.len() >= MAX_INCLUDE_DEPTH {
+        return Some(format!("response files are nested past the limit of {MAX_INCLUDE_DEPTH}"));
+    }
+    if files_read > MAX_INCLUDES {
+        return Some(format!("there are more response files than the limit of {MAX_INCLUDES}"));
+    }
+    None
+}
+
+fn split(text: &[u8], quoting: Quoting) -> Vec<Word> {
+    const UTF16_LE_MARK: &[u8] = b"\xff\xfe";
+    const UTF16_BE_MARK: &[u8] = b"\xfe\xff";
+    const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+    if let Some(rest) = text.strip_prefix(UTF16_LE_MARK) {
+        return split(from_utf16(rest, u16::from_le_bytes).as_bytes(), quoting);
+    }
+    if let Some(rest) = text.strip_prefix(UTF16_BE_MARK) {
+        return split(from_utf16(rest, u16::from_be_bytes).as_bytes(), quoting);
+    }
+    let text = text.strip_prefix(UTF8_MARK).unwrap_or(text);
+    match quoting {
+        Quoting::Posix => split_posix(text),
+        Quoting::Windows => split_windows(text),
+    }
+}
+
+fn from_utf16(text: &[u8], read_unit: fn([u8; 2]) -> u16) -> String {
+    let (pairs, _) = text.as_chunks();
+    let units: Vec<_> = pairs.iter().copied().map(read_unit).collect();
+    String::from_utf16_lossy(&units)
 }
 
 fn is_space(byte: u8) -> bool {
@@ -94,7 +113,8 @@ fn is_space(byte: u8) -> bool {
 /// Unlike in a shell, a backslash escapes inside single quotes too, `#` starts no comment, and an
 /// empty word is dropped.
 fn split_posix(text: &[u8]) -> Vec<Word> {
-    let (mut words, mut word) = (Vec::new(), Word::new());
+    let mut words = Vec::new();
+    let mut word = Word::new();
     let mut quote = None;
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
@@ -103,44 +123,74 @@ fn split_posix(text: &[u8]) -> Vec<Word> {
             (b'"' | b'\'', None) => quote = Some(byte),
             (_, Some(open)) if byte == open => quote = None,
             (_, None) if is_space(byte) => {
-                words.extend((!word.is_empty()).then(|| std::mem::take(&mut word)))
+                if !word.is_empty() {
+                    words.push(std::mem::take(&mut word));
+                }
             }
             _ => word.push(byte),
         }
     }
-    words.extend((!word.is_empty()).then_some(word));
+    if !word.is_empty() {
+        words.push(word);
+    }
     words
 }
 
-/// Backslashes are special only before a quote, where each pair is one and a last one escapes it.
+/// Inside quotes, two quotes stand for one. An empty word in quotes is kept.
 fn split_windows(text: &[u8]) -> Vec<Word> {
-    let (mut words, mut word) = (Vec::new(), None::<Word>);
+    let mut words = Vec::new();
+    // This is `None` between words.
+    let mut current: Option<Word> = None;
     let mut is_quoted = false;
     let mut rest = text;
     while let Some(&byte) = rest.first() {
-        let slashes = rest.iter().take_while(|&&byte| byte == b'\\').count();
-        let (taken, text): (usize, &[u8]) = match (slashes, &rest[slashes..]) {
-            (1.., [b'"', ..]) => {
-                (slashes + slashes % 2, &rest[slashes - slashes / 2..slashes + slashes % 2])
+        if !is_quoted && (is_space(byte) || byte == 0) {
+            if let Some(word) = current.take() {
+                words.push(word);
             }
-            (1.., _) => (slashes, &rest[..slashes]),
-            (0, [b'"', b'"', ..]) if is_quoted => (2, b"\""),
-            (0, [b'"', ..]) => {
+            rest = &rest[1..];
+            continue;
+        }
+        let word = current.get_or_insert_default();
+        rest = match rest {
+            [b'\\', ..] => take_backslashes(rest, word),
+            [b'"', b'"', after @ ..] if is_quoted => {
+                word.push(b'"');
+                after
+            }
+            [b'"', after @ ..] => {
                 is_quoted = !is_quoted;
-                (1, b"")
+                after
             }
-            _ if !is_quoted && (is_space(byte) || byte == 0) => {
-                words.extend(word.take());
-                rest = &rest[1..];
-                continue;
+            _ => {
+                word.push(byte);
+                &rest[1..]
             }
-            _ => (1, &rest[..1]),
         };
-        word.get_or_insert_default().extend_from_slice(text);
-        rest = &rest[taken..];
     }
-    words.extend(word);
+    if let Some(word) = current {
+        words.push(word);
+    }
     words
+}
+
+/// Adds the backslashes that `text` starts with to `word`, and returns the rest of the text.
+///
+/// Backslashes are special only before a quote. There each pair stands for one backslash, and one
+/// that is left over escapes the quote.
+fn take_backslashes<'t>(text: &'t [u8], word: &mut Word) -> &'t [u8] {
+    let count = text.iter().take_while(|&&byte| byte == b'\\').count();
+    let (backslashes, rest) = text.split_at(count);
+    let Some(after_quote) = rest.strip_prefix(b"\"") else {
+        word.extend_from_slice(backslashes);
+        return rest;
+    };
+    word.extend_from_slice(&backslashes[..count / 2]);
+    if count.is_multiple_of(2) {
+        return rest;
+    }
+    word.push(b'"');
+    after_quote
 }
 
 #[cfg(test)]

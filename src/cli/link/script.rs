@@ -7,96 +7,184 @@ use super::response_file::path;
 use crate::bytes::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 use crate::cli::contents::read_start;
 
+/// This many bytes at the start of a file tell a script from an object file or an archive.
+const START_LEN: u64 = 64;
+
+/// A file that lld's arguments name, and that may be a linker script.
+pub(super) enum NamedFile {
+    /// `-T` names it.
+    Script(PathBuf),
+    /// It is an input or a library. lld reads it as a script if it is neither object nor archive.
+    Input(PathBuf),
+}
+
+impl NamedFile {
+    fn path(&self) -> &Path {
+        match self {
+            Self::Script(path) | Self::Input(path) => path,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Scripts<'w> {
-    /// In order, each with whether `-T` names it. The others are inputs that may be scripts.
-    pub named: Vec<(PathBuf, bool)>,
-    /// Read only if there is no `-T`.
+    /// The files are in the order of the arguments.
+    pub named: Vec<NamedFile>,
+    /// The script of `--default-script`, which lld reads only if there is no `-T`.
     pub default: Option<&'w Path>,
-    /// By `-L`, and then by each `SEARCH_DIR` that has been read.
+    /// The directories of `-L`, and then those of each `SEARCH_DIR` that has been read.
     pub search: Vec<PathBuf>,
 }
 
 impl Scripts<'_> {
-    /// The value of `-l`.
+    /// Adds the file that `-l` names with this value.
     pub fn add_library(&mut self, name: &[u8]) {
-        self.named.push((library(name), false));
+        self.named.push(NamedFile::Input(library(name)));
     }
 
-    /// The first `OUTPUT` counts.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        self.named.iter().map(|file| file.path().to_owned()).collect()
+    }
+
+    /// Finds the first `OUTPUT`, which is the one that counts.
     pub fn output(&mut self) -> Option<PathBuf> {
-        let default = self.default.filter(|_| !self.named.iter().any(|&(_, is_script)| is_script));
+        let mut files = self.named_files();
+        let has_script = self.named.iter().any(|file| matches!(file, NamedFile::Script(_)));
+        if !has_script && let Some(default) = self.default {
+            files.push(default.to_owned());
+        }
         let mut budget = MAX_INCLUDES;
-        let files = self.named.iter().map(|(file, _)| file.as_path()).chain(default);
-        let files: Vec<_> = files.map(Path::to_owned).collect();
         files.iter().find_map(|file| self.output_of(file, 0, &mut budget))
     }
 
+    /// Searches one script and those that it includes. `budget` is how many more may be read.
     fn output_of(&mut self, name: &Path, depth: usize, budget: &mut usize) -> Option<PathBuf> {
-        let in_search = self.search.iter().map(|directory| directory.join(name));
-        let script =
-            [name.to_owned()].into_iter().chain(in_search).find(|place| place.is_file())?;
+        let script = self.locate(name)?;
         let text = read_text(&script)?;
-        *budget = budget.checked_sub(1).filter(|_| depth <= MAX_INCLUDE_DEPTH)?;
+        if *budget == 0 || depth > MAX_INCLUDE_DEPTH {
+            return None;
+        }
+        *budget -= 1;
         let tokens = tokens(&text);
-        (0..tokens.len()).find_map(|at| match tokens[at..] {
-            [b"OUTPUT", b"(", file, ..] => Some(path(unquoted(file)).to_owned()),
-            [b"SEARCH_DIR", b"(", directory, ..] => {
-                self.search.push(path(unquoted(directory)).to_owned());
-                None
+        for at in 0..tokens.len() {
+            let output = match &tokens[at..] {
+                [b"OUTPUT", b"(", file, ..] => Some(path(unquoted(file)).to_owned()),
+                [b"SEARCH_DIR", b"(", directory, ..] => {
+                    self.search.push(path(unquoted(directory)).to_owned());
+                    None
+                }
+                [b"INCLUDE", file, ..] => self.output_of(path(unquoted(file)), depth + 1, budget),
+                [b"INPUT" | b"GROUP" | b"AS_NEEDED", b"(", rest @ ..] => {
+                    self.output_of_inputs(rest, &script, depth + 1, budget)
+                }
+                _ => None,
+            };
+            if output.is_some() {
+                return output;
             }
-            [b"INCLUDE", file, ..] => self.output_of(path(unquoted(file)), depth + 1, budget),
-            [b"INPUT" | b"GROUP" | b"AS_NEEDED", b"(", ref files @ ..] => {
-                files.iter().take_while(|&&file| file != b")" && file != b"(").find_map(|file| {
-                    self.output_of(&input(unquoted(file), &script), depth + 1, budget)
-                })
+        }
+        None
+    }
+
+    /// Searches the files that `tokens` name, up to the next parenthesis.
+    fn output_of_inputs(
+        &mut self,
+        tokens: &[&[u8]],
+        script: &Path,
+        depth: usize,
+        budget: &mut usize,
+    ) -> Option<PathBuf> {
+        for &token in tokens {
+            if token == b"(" || token == b")" {
+                break;
             }
-            _ => None,
-        })
+            let file = input(unquoted(token), script);
+            if let Some(output) = self.output_of(&file, depth, budget) {
+                return Some(output);
+            }
+        }
+        None
+    }
+
+    /// Looks for a file in the working directory, and then along the search path.
+    fn locate(&self, name: &Path) -> Option<PathBuf> {
+        if name.is_file() {
+            return Some(name.to_owned());
+        }
+        self.search.iter().map(|directory| directory.join(name)).find(|file| file.is_file())
     }
 }
 
+/// `-l:NAME` names the file `NAME`, and `-lNAME` names `libNAME.so`.
 fn library(name: &[u8]) -> PathBuf {
-    let file = name.strip_prefix(b":").map_or_else(|| [b"lib", name, b".so"].concat(), Vec::from);
-    path(&file).to_owned()
+    match name.strip_prefix(b":") {
+        Some(file) => path(file).to_owned(),
+        None => path(&[b"lib", name, b".so"].concat()).to_owned(),
+    }
 }
 
 /// A script's input is looked for beside the script first.
 fn input(name: &[u8], script: &Path) -> PathBuf {
-    let beside = script.with_file_name(path(name));
-    match name.strip_prefix(b"-l") {
-        Some(name) => library(name),
-        None if beside.is_file() => beside,
-        None => path(name).to_owned(),
+    if let Some(name) = name.strip_prefix(b"-l") {
+        return library(name);
     }
+    let beside = script.with_file_name(path(name));
+    if beside.is_file() { beside } else { path(name).to_owned() }
 }
 
-/// `None` for an object file, an archive or bitcode.
+/// Reads a file, unless it is an object file, an archive or bitcode.
 fn read_text(file: &Path) -> Option<Vec<u8>> {
-    let start = read_start(file, 64)?;
-    (!start.contains(&0) && !start.starts_with(b"!<")).then(|| fs::read(file).ok())?
+    let start = read_start(file, START_LEN)?;
+    let is_binary = start.contains(&0);
+    let is_archive = start.starts_with(b"!<");
+    if is_binary || is_archive {
+        return None;
+    }
+    fs::read(file).ok()
 }
 
 fn unquoted(token: &[u8]) -> &[u8] {
-    token.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(token)
+    match token {
+        [b'"', inside @ .., b'"'] => inside,
+        _ => token,
+    }
 }
 
-fn tokens(mut text: &[u8]) -> Vec<&[u8]> {
+/// Splits a script into words, quoted strings and single punctuation marks, and drops its comments.
+fn tokens(text: &[u8]) -> Vec<&[u8]> {
     let mut tokens = Vec::new();
-    while let rest @ [first, ..] = text.trim_ascii_start() {
-        let through = |skip: usize, end: &[u8]| {
-            memchr::memmem::find(&rest[skip..], end).map_or(rest.len(), |at| skip + at + end.len())
+    let mut rest = text.trim_ascii_start();
+    while !rest.is_empty() {
+        let len = if rest.starts_with(b"/*") {
+            delimited_len(rest, b"/*", b"*/")
+        } else if rest.starts_with(b"#") {
+            delimited_len(rest, b"#", b"\n")
+        } else {
+            let len = token_len(rest);
+            tokens.push(&rest[..len]);
+            len
         };
-        let is_word =
-            |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.$/\\~=+[]*?-!^:".contains(byte);
-        let (len, is_comment) = match first {
-            b'/' if rest.starts_with(b"/*") => (through(2, b"*/"), true),
-            b'#' => (through(1, b"\n"), true),
-            b'"' => (through(1, b"\""), false),
-            _ => (rest.iter().take_while(is_word).count().max(1), false),
-        };
-        tokens.extend((!is_comment).then_some(&rest[..len]));
-        text = &rest[len..];
+        rest = rest[len..].trim_ascii_start();
     }
     tokens
+}
+
+fn token_len(text: &[u8]) -> usize {
+    if text.starts_with(b"\"") {
+        return delimited_len(text, b"\"", b"\"");
+    }
+    let word_len = text.iter().take_while(|&&byte| is_in_word(byte)).count();
+    word_len.max(1)
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_.$/\\~=+[]*?-!^:".contains(&byte)
+}
+
+/// The length from the `open` that `text` starts with through the next `close`, or to the end.
+fn delimited_len(text: &[u8], open: &[u8], close: &[u8]) -> usize {
+    match memchr::memmem::find(&text[open.len()..], close) {
+        Some(inside) => open.len() + inside + close.len(),
+        None => text.len(),
+    }
 }
