@@ -1,7 +1,7 @@
 //! The OpenCL runtime's part of a load: it looks up each listed kernel, and fills its handle.
 
 use super::handles::Handle;
-use super::image::{Store, Stores, loaded_address};
+use super::stores::{Store, Stores, WORD_SIZE, loaded_address};
 use crate::abi::{HANDLE_SIZE, POINTER_SIZE, Sizes};
 use crate::bytes::name::Quoted;
 use crate::code_object::symbols::Symbol;
@@ -13,7 +13,7 @@ use crate::diagnostic::{Fault, fault};
 pub(crate) struct Fill {
     pub handle: Address,
     pub descriptor: Address,
-    /// `None` for a handle that holds the pointer only.
+    /// This is `None` for a handle that holds the pointer only.
     pub sizes: Option<Sizes>,
 }
 
@@ -23,11 +23,13 @@ impl Fill {
         Self { handle: handle.address(), descriptor: descriptor.address(), sizes }
     }
 
-    /// What CLR writes into a handle that a key names. It takes the sizes from the metadata.
+    /// Returns what CLR writes into a handle that a key names. CLR takes the sizes from the metadata.
     /// Local symbols count as found, which shows what the compiler meant.
     pub fn by_runtime(object: &CodeObject, handle: &Handle) -> Option<Self> {
         let kernel = object.kernel(handle.key?);
-        Some(Self::new(handle, object.symbol_of(kernel)?, kernel.entry.sizes()?))
+        let descriptor = object.symbol_of(kernel)?;
+        let sizes = kernel.entry.sizes()?;
+        Some(Self::new(handle, descriptor, sizes))
     }
 
     pub fn len(self) -> u64 {
@@ -37,18 +39,20 @@ impl Fill {
     pub fn stores(fills: &[Self]) -> Stores {
         let mut stores = Vec::with_capacity(fills.len() * 2);
         for (order, fill) in (0..).zip(fills) {
-            let (address, value) = (fill.handle, loaded_address(fill.descriptor));
-            stores.push(Store { address, value, order, len: 8, is_pointer: true });
+            let address = fill.handle;
+            let value = loaded_address(fill.descriptor);
+            stores.push(Store { address, value, order, len: WORD_SIZE, is_pointer: true });
             if let Some(sizes) = fill.sizes {
-                let (address, value) = (address.plus(POINTER_SIZE), sizes.to_word());
-                stores.push(Store { address, value, order, len: 8, is_pointer: false });
+                let address = fill.handle.plus(POINTER_SIZE);
+                let value = sizes.to_word();
+                stores.push(Store { address, value, order, len: WORD_SIZE, is_pointer: false });
             }
         }
         Stores::new(stores)
     }
 }
 
-/// The fault of a kernel whose descriptor CLR cannot look up.
+/// Returns a fault if CLR cannot look up the kernel's descriptor.
 pub(crate) fn kernel_not_found(object: &CodeObject, kernel: &Kernel) -> Option<Fault> {
     let why = match object.symbol_of(kernel) {
         None => "is no descriptor that the object defines",
@@ -56,13 +60,18 @@ pub(crate) fn kernel_not_found(object: &CodeObject, kernel: &Kernel) -> Option<F
         Some(symbol) if !symbol.is_registered() => "is local",
         Some(_) => return None,
     };
-    let (name, symbol) = (kernel.quoted(), Quoted(&kernel.entry.symbol));
+    let name = kernel.quoted();
+    let symbol = Quoted(&kernel.entry.symbol);
     Some(fault!(KernelNotFound, "the symbol {symbol} of kernel {name} {why}").about(kernel))
 }
 
-/// The fault of a kernel whose metadata gives other sizes than its descriptor.
+/// Returns a fault if the kernel's metadata gives other sizes than its descriptor.
 pub(crate) fn size_disagreement(kernel: &Kernel, actual: Sizes) -> Option<Fault> {
-    let (name, listed) = (kernel.quoted(), kernel.entry.sizes().filter(|&sizes| sizes != actual)?);
+    let listed = kernel.entry.sizes()?;
+    if listed == actual {
+        return None;
+    }
+    let name = kernel.quoted();
     let fault = fault!(
         KernelSizes,
         "kernel {name} has the sizes {listed} in its metadata, but {actual} in its descriptor"

@@ -4,92 +4,14 @@ use std::ops::Range;
 
 use object::elf;
 
+use super::stores::{Stores, copy_overlap};
+use crate::abi::POINTER_SIZE;
 use crate::code_object::Address;
 use crate::code_object::elf::Elf;
 use crate::diagnostic::{Fault, fault};
 
-/// Where the model loads the image. Both halves are unlike anything a file has by chance.
-const BASE: u64 = 0x7a5b_c3d1_9e6f_0000;
-
-/// What `address` is in a pointer, once it is loaded.
-pub(super) fn loaded_address(address: Address) -> u64 {
-    BASE.wrapping_add(address.0)
-}
-
-/// Up to 8 bytes that the loader or the runtime stores.
-#[derive(Clone, Copy)]
-pub(super) struct Store {
-    pub address: Address,
-    pub value: u64,
-    /// Where two overlap, the later one wins.
-    pub order: u32,
-    pub len: u8,
-    /// Whether `value` is a whole `loaded_address`.
-    pub is_pointer: bool,
-}
-
-/// Stores, by address.
-#[derive(Default)]
-pub(crate) struct Stores {
-    all: Vec<Store>,
-    overlap: bool,
-}
-
-impl Stores {
-    pub(super) fn new(mut stores: Vec<Store>) -> Self {
-        stores.sort_unstable_by_key(|store| store.address);
-        let overlaps = |pair: &[Store]| pair[1].address < pair[0].address.plus(pair[0].len.into());
-        Self { overlap: stores.windows(2).any(overlaps), all: stores }
-    }
-
-    /// Those that can touch `address` or anything after it.
-    fn from(&self, address: Address) -> &[Store] {
-        match &self.all[..] {
-            [first, ..] if address <= first.address => &self.all,
-            all => &all[all.partition_point(|store| store.address.plus(8) <= address)..],
-        }
-    }
-
-    fn touching(&self, address: Address, len: u64) -> impl Iterator<Item = &Store> {
-        (self.from(address).iter())
-            .take_while(move |store| store.address < address.plus(len))
-            .filter(move |store| address < store.address.plus(store.len.into()))
-    }
-
-    /// The first address from `address` on that a store may touch.
-    pub fn next(&self, address: Address) -> Option<Address> {
-        Some(self.from(address).first()?.address.max(address))
-    }
-
-    pub fn apply(&self, address: Address, memory: &mut [u8]) {
-        let stores = self.touching(address, memory.len() as u64);
-        let mut copy = |store: &Store| {
-            let bytes = store.value.to_le_bytes();
-            let offset = store.address.0.checked_sub(address.0);
-            match offset.and_then(|offset| memory.get_mut(offset as usize..)?.first_chunk_mut()) {
-                Some(whole) if store.len == 8 => *whole = bytes,
-                _ => copy_overlap(&bytes[..store.len.into()], store.address, memory, address),
-            }
-        };
-        if self.overlap {
-            let mut in_order: Vec<_> = stores.collect();
-            in_order.sort_by_key(|store| store.order);
-            in_order.into_iter().for_each(copy);
-        } else {
-            stores.for_each(&mut copy);
-        }
-    }
-}
-
-fn copy_overlap(source: &[u8], source_at: Address, memory: &mut [u8], memory_at: Address) {
-    let skip = |from: Address, to: Address| usize::try_from(to.0.saturating_sub(from.0)).ok();
-    let source = skip(source_at, memory_at).and_then(|skip| source.get(skip..));
-    let memory = skip(memory_at, source_at).and_then(|skip| memory.get_mut(skip..));
-    if let (Some(source), Some(memory)) = (source, memory) {
-        let len = source.len().min(memory.len());
-        memory[..len].copy_from_slice(&source[..len]);
-    }
-}
+/// No GPU has a larger address space.
+const LARGEST_IMAGE: u64 = 1 << 40;
 
 /// The bytes that one `PT_LOAD` copies from the file.
 #[derive(Clone, Copy)]
@@ -100,13 +22,17 @@ pub(crate) struct Mapping<'a> {
 }
 
 impl Mapping<'_> {
+    pub fn file(&self) -> Range<usize> {
+        self.offset..self.offset + self.bytes.len()
+    }
+
     fn end(&self) -> Address {
         self.address.plus(self.bytes.len() as u64)
     }
 }
 
 pub(crate) struct Image<'a> {
-    /// By address, and without overlaps.
+    /// The mappings are sorted by address, and do not overlap.
     mappings: Vec<Mapping<'a>>,
     pub size: u64,
     pub(super) stores: Stores,
@@ -115,8 +41,6 @@ pub(crate) struct Image<'a> {
 impl<'a> Image<'a> {
     /// Copies the segments, as ROCr does before it relocates.
     pub(super) fn map(elf: &Elf<'a>, faults: &mut Vec<Fault>) -> Self {
-        /// No GPU has a larger address space.
-        const LARGEST: u64 = 1 << 40;
         let loads: Vec<_> = elf.segments_of(elf::PT_LOAD).collect();
         let size = loads.last().map_or(0, |last| last.address.plus(last.size).0);
         match loads.first().map(|first| first.address) {
@@ -126,13 +50,14 @@ impl<'a> Image<'a> {
                 faults.push(fault!(SegmentBase, "the first PT_LOAD is at {first}, not at 0"))
             }
         }
-        if size >= LARGEST {
+        if size >= LARGEST_IMAGE {
             faults
                 .push(fault!(SegmentBounds, "the image has {size} bytes, more than any GPU holds"));
         }
         let mut mappings = Vec::with_capacity(loads.len());
         for load in loads {
-            let (address, bytes) = (load.address, &elf.bytes[load.file.clone()]);
+            let address = load.address;
+            let bytes = &elf.bytes[load.file.clone()];
             if bytes.len() as u64 > load.size {
                 faults.push(fault!(
                     SegmentBounds,
@@ -148,32 +73,24 @@ impl<'a> Image<'a> {
                 mappings.push(Mapping { address, offset: load.file.start, bytes });
             }
         }
-        mappings.sort_by_key(|mapping| mapping.address);
-        mappings.dedup_by(|later, earlier| {
-            let overlap = later.address < earlier.end();
-            if overlap {
-                let (earlier, later) = (earlier.address, later.address);
-                faults.push(fault!(SegmentBounds, "the segments at {earlier} and {later} overlap"));
-            }
-            overlap
-        });
+        sort_and_drop_overlaps(&mut mappings, faults);
         Self { mappings, size, stores: Stores::default() }
     }
 
-    /// The mappings that end after `address`.
+    /// Returns the mappings that end after `address`.
     fn mappings_from(&self, address: Address) -> &[Mapping<'a>] {
         &self.mappings[self.mappings.partition_point(|mapping| mapping.end() <= address)..]
     }
 
-    /// The first mapping that touches the `len` bytes at `address`.
+    /// Returns the first mapping that touches the `len` bytes at `address`.
     pub fn mapping_at(&self, address: Address, len: u64) -> Option<Mapping<'a>> {
-        self.mappings_from(address).first().filter(|m| m.address < address.plus(len)).copied()
+        let first = *self.mappings_from(address).first()?;
+        (first.address < address.plus(len)).then_some(first)
     }
 
-    /// Where these bytes of the file are loaded, if they are.
+    /// Returns the addresses at which these bytes of the file are loaded, if they are loaded.
     pub fn addresses_of(&self, file: &Range<usize>) -> Option<Range<Address>> {
-        let holds = |m: &&Mapping| (m.offset..m.offset + m.bytes.len()).contains(&file.start);
-        let mapping = self.mappings.iter().find(holds)?;
+        let mapping = self.mappings.iter().find(|mapping| mapping.file().contains(&file.start))?;
         let start = mapping.address.plus((file.start - mapping.offset) as u64);
         Some(start..start.plus(file.len() as u64))
     }
@@ -182,18 +99,22 @@ impl<'a> Image<'a> {
         address.within(len, Address(0), self.size).is_some()
     }
 
-    /// The first address from `address` on that may hold anything but zero.
+    /// Returns the first address from `address` on that may hold anything but zero.
     pub fn next_content(&self, address: Address) -> Option<Address> {
-        let mapped =
-            self.mappings_from(address).first().map(|mapping| mapping.address.max(address));
-        mapped.into_iter().chain(self.stores.next(address)).min()
+        let next_stored = self.stores.next(address);
+        let Some(mapping) = self.mappings_from(address).first() else { return next_stored };
+        let next_mapped = mapping.address.max(address);
+        Some(next_stored.map_or(next_mapped, |stored| stored.min(next_mapped)))
     }
 
-    /// The bytes at `address`, if they are just as the file has them.
+    /// Returns the bytes at `address`, if they are just as the file has them.
     pub fn unrelocated(&self, address: Address, len: u64) -> Option<&'a [u8]> {
         let mapping = self.mapping_at(address, len)?;
         let start = address.within(len, mapping.address, mapping.bytes.len() as u64)?;
-        (!self.is_relocated(address, len)).then(|| &mapping.bytes[start as usize..][..len as usize])
+        if self.is_relocated(address, len) {
+            return None;
+        }
+        Some(&mapping.bytes[start as usize..][..len as usize])
     }
 
     pub fn read(&self, address: Address, memory: &mut [u8]) {
@@ -215,21 +136,39 @@ impl<'a> Image<'a> {
         self.stores.touching(address, len).next().is_some()
     }
 
-    /// Where the 8 bytes at `address` point, if a relocation makes them a pointer into the image.
+    /// Returns where the 8 bytes at `address` point, if a relocation makes them a pointer into the
+    /// image.
     pub fn pointer(&self, address: Address) -> Option<Address> {
-        let last = self.stores.touching(address, 8).max_by_key(|store| store.order)?;
-        (last.address == address && last.is_pointer).then(|| Address(last.value.wrapping_sub(BASE)))
+        let last = self.stores.touching(address, POINTER_SIZE).max_by_key(|store| store.order)?;
+        (last.address == address && last.is_pointer).then_some(last.target())
     }
 
-    /// Every address in the image that a relocation stores, whole or in its low half.
+    /// Returns every address in the image that a relocation stores, whole or in its low half.
     pub fn targets(&self) -> impl Iterator<Item = Address> {
-        let stored = self.stores.all.iter().map(|store| Address(store.value.wrapping_sub(BASE)));
+        let stored = self.stores.all().iter().map(|store| store.target());
         stored.filter(|address| address.0 <= self.size)
     }
 
-    /// Where the pointers within the `len` bytes at `address` point.
+    /// Returns where the pointers within the `len` bytes at `address` point.
     pub fn pointers(&self, address: Address, len: u64) -> impl Iterator<Item = Address> {
-        (self.stores.touching(address, len).filter(|store| store.is_pointer))
-            .map(|store| Address(store.value.wrapping_sub(BASE)))
+        let stores = self.stores.touching(address, len);
+        stores.filter(|store| store.is_pointer).map(|store| store.target())
     }
+}
+
+/// Of two mappings that overlap, the model keeps the one that starts first.
+fn sort_and_drop_overlaps(mappings: &mut Vec<Mapping>, faults: &mut Vec<Fault>) {
+    mappings.sort_by_key(|mapping| mapping.address);
+    mappings.dedup_by(|later, earlier| {
+        let overlaps = later.address < earlier.end();
+        if overlaps {
+            faults.push(fault!(
+                SegmentBounds,
+                "the segments at {} and {} overlap",
+                earlier.address,
+                later.address
+            ));
+        }
+        overlaps
+    });
 }

@@ -15,11 +15,13 @@ pub(crate) mod hip;
 mod image;
 mod layout;
 mod relocations;
+mod stores;
 mod symbols;
 
 pub(crate) use clr::{Fill, kernel_not_found, size_disagreement};
 pub(crate) use handles::{Handle, HandleId, handle_stem, without_number};
 pub(crate) use image::Image;
+pub(crate) use stores::Stores;
 
 use crate::code_object::CodeObject;
 use crate::diagnostic::{Blocks, Fault, Rule};
@@ -27,11 +29,11 @@ use crate::diagnostic::{Blocks, Fault, Rule};
 /// A code object after comgr and ROCr, and before CLR.
 pub(crate) struct Loaded<'a> {
     pub object: CodeObject<'a>,
-    /// Goes on past faults where it can, as if the faulty part were not there.
+    /// The model goes on past faults where it can, as if the faulty part were not there.
     pub image: Image<'a>,
-    /// By address.
+    /// The handles are sorted by address.
     pub handles: Vec<Handle<'a>>,
-    /// What comgr and ROCr reject or get wrong.
+    /// These say what comgr and ROCr reject or get wrong.
     pub faults: Vec<Fault>,
 }
 
@@ -40,7 +42,7 @@ impl<'a> Loaded<'a> {
         &self.handles[id.0]
     }
 
-    /// What CLR then writes.
+    /// Returns what CLR writes into the handles once ROCr has loaded the object.
     pub fn fills(&self) -> Vec<Fill> {
         self.handles.iter().filter_map(|handle| Fill::by_runtime(&self.object, handle)).collect()
     }
@@ -54,7 +56,7 @@ impl<'a> Loaded<'a> {
         !self.has(Rule::MetadataMissing) && self.allows(Blocks::Listing).is_ok()
     }
 
-    /// Fails with the first fault that blocks that much.
+    /// Fails with the first fault that is grave enough to block this kind of work.
     pub fn allows(&self, work: Blocks) -> Result<(), Fault> {
         match self.faults.iter().find(|fault| fault.blocks >= work) {
             Some(fault) => Err(fault.clone()),
@@ -69,7 +71,7 @@ pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
     Ok(loaded)
 }
 
-/// Enough for the patched side of a comparison.
+/// Leaves `handles` empty. The check of a patch compares memory, and needs no list of handles.
 pub(crate) fn load_without_handles(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
     let object = CodeObject::parse(bytes)?;
     let mut faults = Vec::new();

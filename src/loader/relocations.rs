@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use hashbrown::HashSet;
 use object::elf;
 
-use super::image::{Image, Store, Stores, loaded_address};
+use super::image::Image;
+use super::stores::{Store, Stores, loaded_address};
 use crate::abi::{
     R_AMDGPU_ABS32, R_AMDGPU_ABS32_HI, R_AMDGPU_ABS32_LO, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64,
     STT_AMDGPU_HSA_KERNEL,
@@ -24,53 +25,66 @@ pub(super) fn apply(object: &CodeObject, image: &mut Image, faults: &mut Vec<Fau
     for section in &object.elf.sections {
         if let Some(fault) = ignored_table(section) {
             relocator.faults.push(fault);
-        } else if section.is_applied()
-            && let Some(symbols) = SymbolTable::linked_from(&object.elf, section)
-        {
-            stores.reserve(Relocation::all(section).len());
-            for relocation in Relocation::all(section) {
-                match relocator.store(relocation, symbols, stores.len() as u32) {
-                    Ok(store) => stores.push(store),
-                    Err(fault) => relocator.faults.push(fault),
-                }
+            continue;
+        }
+        if !section.is_applied() {
+            continue;
+        }
+        let Some(symbols) = SymbolTable::linked_from(&object.elf, section) else { continue };
+        stores.reserve(Relocation::all(section).len());
+        for relocation in Relocation::all(section) {
+            match relocator.store(relocation, symbols, stores.len() as u32) {
+                Ok(store) => stores.push(store),
+                Err(fault) => relocator.faults.push(fault),
             }
         }
     }
     image.stores = Stores::new(stores);
 }
 
+/// Returns a fault if the section holds relocations in a form that ROCr does not apply.
 fn ignored_table(section: &Section) -> Option<Fault> {
-    let (kind, blocks) = match section.kind {
-        _ if !section.is_loaded() || section.size == 0 => return None,
-        // These stand beside `.rela.dyn`. The others stand in its place.
-        elf::SHT_RELR | elf::SHT_ANDROID_RELR => ("RELR relocations", Blocks::Nothing),
-        elf::SHT_REL => ("REL relocations", Blocks::Binding),
-        elf::SHT_ANDROID_REL | elf::SHT_ANDROID_RELA => ("Android relocations", Blocks::Binding),
-        elf::SHT_RELA if !section.is_applied() => {
-            ("relocations, whose sh_info is not 0,", Blocks::Binding)
-        }
+    if !section.is_loaded() || section.size == 0 {
+        return None;
+    }
+    let kind = match section.kind {
+        elf::SHT_RELR | elf::SHT_ANDROID_RELR => "RELR relocations",
+        elf::SHT_REL => "REL relocations",
+        elf::SHT_ANDROID_REL | elf::SHT_ANDROID_RELA => "Android relocations",
+        elf::SHT_RELA if !section.is_applied() => "relocations, whose sh_info is not 0,",
         _ => return None,
     };
+    // A RELR table stands beside `.rela.dyn`. The other kinds stand in its place.
+    let is_relr = matches!(section.kind, elf::SHT_RELR | elf::SHT_ANDROID_RELR);
+    let blocks = if is_relr { Blocks::Nothing } else { Blocks::Binding };
     let fault = fault!(RelocationTable, "the loader ignores the {kind} in {}", section.quoted());
     Some(fault.blocking_at_most(blocks))
+}
+
+/// What a relocation computes.
+struct Value {
+    bits: u64,
+    /// The bits are a whole pointer into the image.
+    is_pointer: bool,
 }
 
 struct Relocator<'r, 'a> {
     object: &'r CodeObject<'a>,
     image: &'r Image<'a>,
     faults: &'r mut Vec<Fault>,
-    /// The names that have been reported as undefined.
+    /// These names have been reported as undefined already.
     undefined: HashSet<&'a [u8]>,
 }
 
 impl<'a> Relocator<'_, 'a> {
+    /// Works out what ROCr writes for one relocation, or why it rejects the relocation.
     fn store(
         &mut self,
         relocation: Relocation,
         symbols: SymbolTable<'a>,
         order: u32,
     ) -> Result<Store, Fault> {
-        let Relocation { address, kind, symbol, addend } = relocation;
+        let Relocation { address, kind, symbol, .. } = relocation;
         if !matches!(
             kind,
             R_AMDGPU_ABS32_LO
@@ -82,12 +96,12 @@ impl<'a> Relocator<'_, 'a> {
             return Err(fault!(RelocationType, "the relocation at {address} has type {}", kind.0));
         }
         self.check_target(address, relocation.len())?;
-        let symbol = symbols.entries.get(symbol as usize).ok_or_else(|| {
-            fault!(
+        let Some(symbol) = symbols.entries.get(symbol as usize) else {
+            return Err(fault!(
                 RelocationBounds,
                 "the relocation at {address} uses symbol {symbol}, which does not exist"
-            )
-        })?;
+            ));
+        };
         // ROCr looks up a symbol without a type by its name, even if it is symbol 0.
         if symbol.st_type() == elf::STT_NOTYPE
             && symbol.st_name.get(LE) as usize >= symbols.strings.len()
@@ -97,24 +111,38 @@ impl<'a> Relocator<'_, 'a> {
                 "the relocation at {address} uses a symbol whose name is out of bounds"
             ));
         }
-        // ROCr resolves the symbol first, even for a type that has no use for it.
-        let place = self.resolve(symbol, address)?;
-        let (value, is_pointer) = match place {
-            _ if kind == R_AMDGPU_RELATIVE64 => (loaded_address(Address(addend)), true),
-            Some(place) => (loaded_address(place.displaced(addend)), kind == R_AMDGPU_ABS64),
-            None if relocation.symbol != 0 => {
-                (self.external(symbols, symbol).wrapping_add(addend), false)
-            }
-            None if addend != 0 => (addend, false),
-            None => {
-                return Err(fault!(
-                    RelocationType,
-                    "the absolute relocation at {address} has the value 0"
-                ));
-            }
-        };
-        let value = if kind == R_AMDGPU_ABS32_HI { value >> 32 } else { value };
+        let Value { bits, is_pointer } = self.value(relocation, symbols, symbol)?;
+        let value = if kind == R_AMDGPU_ABS32_HI { bits >> 32 } else { bits };
         Ok(Store { address, value, order, len: relocation.len() as u8, is_pointer })
+    }
+
+    fn value(
+        &mut self,
+        relocation: Relocation,
+        symbols: SymbolTable<'a>,
+        symbol: &Sym,
+    ) -> Result<Value, Fault> {
+        let Relocation { address, kind, addend, .. } = relocation;
+        // ROCr resolves the symbol first, even for a type that has no use for it.
+        let definition = self.resolve(symbol, address)?;
+        if kind == R_AMDGPU_RELATIVE64 {
+            return Ok(Value { bits: loaded_address(Address(addend)), is_pointer: true });
+        }
+        if let Some(definition) = definition {
+            let bits = loaded_address(definition.displaced(addend));
+            return Ok(Value { bits, is_pointer: kind == R_AMDGPU_ABS64 });
+        }
+        if relocation.symbol != 0 {
+            let bits = self.external(symbols, symbol).wrapping_add(addend);
+            return Ok(Value { bits, is_pointer: false });
+        }
+        if addend == 0 {
+            return Err(fault!(
+                RelocationType,
+                "the absolute relocation at {address} has the value 0"
+            ));
+        }
+        Ok(Value { bits: addend, is_pointer: false })
     }
 
     fn check_target(&self, address: Address, len: u64) -> Result<(), Fault> {
@@ -138,21 +166,22 @@ impl<'a> Relocator<'_, 'a> {
         }
     }
 
-    /// `None` for a symbol that ROCr would look for outside this object.
+    /// Returns the symbol's address, or `None` if ROCr would look for it outside this object.
     fn resolve(&self, symbol: &Sym, relocation: Address) -> Result<Option<Address>, Fault> {
-        let place = Address(symbol.st_value.get(LE));
         match symbol.st_type() {
             elf::STT_NOTYPE => Ok(None),
-            elf::STT_OBJECT | elf::STT_FUNC | STT_AMDGPU_HSA_KERNEL if !is_defined(symbol) => {
-                Ok(None)
-            }
             elf::STT_OBJECT | elf::STT_FUNC | STT_AMDGPU_HSA_KERNEL => {
-                self.image.contains(place, 1).then_some(Some(place)).ok_or_else(|| {
-                    fault!(
+                if !is_defined(symbol) {
+                    return Ok(None);
+                }
+                let address = Address(symbol.st_value.get(LE));
+                if !self.image.contains(address, 1) {
+                    return Err(fault!(
                         RelocationBounds,
                         "the relocation at {relocation} uses a symbol outside the image"
-                    )
-                })
+                    ));
+                }
+                Ok(Some(address))
             }
             other => Err(fault!(
                 RelocationType,
@@ -166,14 +195,10 @@ impl<'a> Relocator<'_, 'a> {
         let name = symbols.short_name(symbol);
         if self.undefined.insert(name) {
             let why = if is_defined(symbol) { "has no type, and so counts as" } else { "is" };
-            self.faults.push(
-                fault!(
-                    SymbolUndefined,
-                    "a relocation uses symbol {}, which {why} undefined",
-                    Quoted(name)
-                )
-                .about(Subject::Symbol(name.into())),
-            );
+            let quoted = Quoted(name);
+            let fault =
+                fault!(SymbolUndefined, "a relocation uses symbol {quoted}, which {why} undefined");
+            self.faults.push(fault.about(Subject::Symbol(name.into())));
         }
         BuildHasherDefault::<DefaultHasher>::new().hash_one(name)
     }
