@@ -13,12 +13,14 @@ use crate::loader::{Handle, handle_stem, without_number};
 const MOST_NAMESAKES: usize = 64;
 
 /// The functions that may be blocks.
+#[derive(Default)]
 pub(super) struct Functions<'a> {
-    /// By the name that they had before LTO made it unique with `.N`.
+    /// The key is the name that a function had before LTO made it unique with `.N`.
     by_stem: HashMap<&'a [u8], Vec<Symbol<'a>>>,
-    /// How many kernels have each such name, with `_kernel` after it.
+    /// This counts the kernels that have each such name, with `_kernel` after it.
     kernels: HashMap<&'a [u8], usize>,
-    /// How many functions start at each address. The linker may have folded several into one.
+    /// This counts the functions that start at each address. The linker may have folded several
+    /// into one.
     starts: HashMap<Address, usize>,
 }
 
@@ -28,48 +30,56 @@ fn block_stem(kernel: &[u8]) -> Option<&[u8]> {
 
 impl<'a> Functions<'a> {
     pub fn new(object: &CodeObject<'a>) -> Self {
-        let (by_stem, kernels, starts) = Default::default();
-        let mut functions = Self { by_stem, kernels, starts };
-        for stem in
-            object.descriptors.iter().filter_map(|&(_, id)| block_stem(object.kernel_name(id)))
-        {
-            *functions.kernels.entry(stem).or_default() += 1;
+        let mut functions = Self::default();
+        for &(_, id) in &object.descriptors {
+            if let Some(stem) = block_stem(object.kernel_name(id)) {
+                *functions.kernels.entry(stem).or_default() += 1;
+            }
         }
         for function in object.functions().unwrap_or_default() {
             // clang itself numbers blocks with `.N` too, but their kernels are `<name>.N_kernel`.
             let has_kernel = functions.kernels.contains_key(function.name);
             let stem = if has_kernel { function.name } else { without_number(function.name) };
             functions.by_stem.entry(stem).or_default().push(function);
-            *functions.starts.entry(function.address()).or_default() +=
-                usize::from(!function.name.ends_with(b"$local"));
+            // `<name>$local` is only a second name that the compiler gives a function.
+            if !function.name.ends_with(b"$local") {
+                *functions.starts.entry(function.address()).or_default() += 1;
+            }
         }
         functions
     }
 
+    /// Returns where the code of a handle's block starts, unless that is in doubt.
     pub fn block_of(&self, object: &CodeObject, handle: &Handle) -> Option<Address> {
         let descriptor = handle.kernel(object);
-        let kernel =
-            descriptor.map(|id| object.kernel_name(id)).or(handle_stem(handle.symbol.name))?;
-        let start = match block_stem(kernel).and_then(|stem| Some((stem, self.by_stem.get(stem)?)))
-        {
-            // LTO leaves the first of each name as it is. If a function is gone, a later one has its name.
-            Some((stem, functions))
-                if self.kernels.get(stem).is_none_or(|&kernels| kernels == functions.len()) =>
-            {
-                let is_first = without_number(kernel) == kernel;
-                let mut fitting = functions
-                    .iter()
-                    .take(MOST_NAMESAKES + 1)
-                    .filter(|function| (function.name == stem) == is_first);
-                fitting
-                    .next()
-                    .filter(|_| fitting.next().is_none() && functions.len() <= MOST_NAMESAKES)?
-                    .address()
-            }
-            Some(_) => return None,
-            // A kernel that was declared in source is no wrapper, and has rows of its own.
-            None => object.entry_point(&object.symbols[descriptor?])?,
+        let kernel = match descriptor {
+            Some(id) => object.kernel_name(id),
+            None => handle_stem(handle.symbol.name)?,
         };
-        self.starts.get(&start).is_none_or(|&count| count <= 1).then_some(start)
+        let start = if let Some(stem) = block_stem(kernel)
+            && let Some(namesakes) = self.by_stem.get(stem)
+        {
+            self.pick_namesake(kernel, stem, namesakes)?
+        } else {
+            // A kernel that was declared in source is no wrapper, and has rows of its own.
+            object.entry_point(&object.symbols[descriptor?])?
+        };
+        let is_folded = self.starts.get(&start).is_some_and(|&count| count > 1);
+        if is_folded { None } else { Some(start) }
+    }
+
+    /// Picks the one function that can be the kernel's block, among those whose name was `stem`.
+    fn pick_namesake(&self, kernel: &[u8], stem: &[u8], namesakes: &[Symbol]) -> Option<Address> {
+        if namesakes.len() > MOST_NAMESAKES {
+            return None;
+        }
+        // LTO leaves the first of each name as it is. If a function is gone, a later one has its name.
+        if self.kernels.get(stem).is_some_and(|&kernels| kernels != namesakes.len()) {
+            return None;
+        }
+        let is_first = without_number(kernel) == kernel;
+        let mut fitting = namesakes.iter().filter(|function| (function.name == stem) == is_first);
+        let function = fitting.next()?;
+        if fitting.next().is_some() { None } else { Some(function.address()) }
     }
 }

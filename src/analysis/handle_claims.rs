@@ -3,27 +3,30 @@
 use object::elf;
 
 use crate::bytes::name::Quoted;
-use crate::code_object::CodeObject;
+use crate::code_object::{CodeObject, Kernel};
 use crate::diagnostic::{Fault, fault};
 use crate::loader::{Handle, Loaded, handle_stem};
 
-/// A handle that takes up its bytes.
+/// A handle claims its bytes, which no other handle may share.
 #[derive(Clone, Copy)]
 pub(crate) struct Claim<'a> {
     pub handle: Handle<'a>,
-    /// A key or `--bind` has it filled.
+    /// A key or `--bind` asks for the handle to be filled.
     pub is_filled: bool,
 }
 
-/// The faults of the metadata's keys, among themselves and with `others` that have no key.
+/// Finds keys that name no single handle, and handles that clash. The handles that keys name are
+/// compared with each other and with `others`, which have no key.
 pub(crate) fn faults<'a>(
     loaded: &Loaded<'a>,
     others: impl IntoIterator<Item = Claim<'a>>,
 ) -> Vec<Fault> {
     let object = &loaded.object;
-    let (mut faults, mut claims) = (Vec::new(), Vec::from_iter(others));
+    let mut faults = Vec::new();
+    let mut claims = Vec::from_iter(others);
     for kernel in object.kernels.iter().filter(|kernel| kernel.has_key()) {
-        let (owner, name) = (kernel.quoted(), Quoted(&kernel.entry.handle));
+        let owner = kernel.quoted();
+        let name = Quoted(&kernel.entry.handle);
         let Some(id) = kernel.handle else {
             let fault = fault!(HandleUndefined, "handle {name} of kernel {owner} is undefined");
             faults.push(fault.about(kernel));
@@ -43,35 +46,55 @@ pub(crate) fn faults<'a>(
     claims.sort_unstable_by_key(|&Claim { handle, is_filled }| {
         (handle.address(), !is_filled, handle.id, handle.key)
     });
-    faults.extend(claims.windows(2).filter_map(|pair| clash(object, &pair[0], &pair[1])));
+    for pair in claims.windows(2) {
+        if let Some(fault) = clash(object, &pair[0], &pair[1]) {
+            faults.push(fault.about(&pair[1].handle));
+        }
+    }
     faults
 }
 
-/// `first` starts no later than `second`.
+/// Returns a fault if two handles share bytes and may not. `first` starts no later than `second`.
 fn clash(object: &CodeObject, first: &Claim, second: &Claim) -> Option<Fault> {
-    let (one, other) = (&first.handle, &second.handle);
-    if one.address().plus(one.len()) <= other.address() {
+    let one = &first.handle;
+    let other = &second.handle;
+    let address = other.address();
+    if one.address().plus(one.len()) <= address {
         return None;
     }
-    let (name, address) = (other.symbol.quoted(), other.address());
-    let fault = if let Some(keys) = one.key.zip(other.key) {
-        let (owner, rival) = (object.kernel(keys.0), object.kernel(keys.1));
-        // Each object file lists its copy of a weak kernel, and the linker keeps one of them.
-        let is_weak = |id| object.symbols[id].raw.st_bind() == elf::STB_WEAK;
-        let is_one_kernel = one.id == other.id
-            && owner.descriptor == rival.descriptor
-            && owner.descriptor.is_some_and(is_weak);
-        let (owner, rival) = (owner.quoted(), rival.quoted());
-        (!is_one_kernel).then(|| {
-            fault!(HandleShared, "kernels {owner} and {rival} share handle {name} at {address}")
-        })
-    } else {
-        // A second name for one handle is harmless, unless a compiler made each for a block of its own.
-        let is_alias = one.address() == address
-            && !(first.is_filled && second.is_filled)
-            && handle_stem(one.symbol.name).and(handle_stem(other.symbol.name)).is_none();
-        (!is_alias)
-            .then(|| fault!(HandleShared, "handles {} and {name} overlap", one.symbol.quoted()))
-    };
-    Some(fault?.about(other))
+    let name = other.symbol.quoted();
+    if let Some(one_key) = one.key
+        && let Some(other_key) = other.key
+    {
+        let owner = object.kernel(one_key);
+        let rival = object.kernel(other_key);
+        if one.id == other.id && are_one_weak_kernel(object, owner, rival) {
+            return None;
+        }
+        return Some(fault!(
+            HandleShared,
+            "kernels {} and {} share handle {name} at {address}",
+            owner.quoted(),
+            rival.quoted()
+        ));
+    }
+    if are_aliases(first, second) {
+        return None;
+    }
+    Some(fault!(HandleShared, "handles {} and {name} overlap", one.symbol.quoted()))
+}
+
+/// Each object file lists its copy of a weak kernel, and the linker keeps one of them.
+fn are_one_weak_kernel(object: &CodeObject, one: &Kernel, other: &Kernel) -> bool {
+    let Some(id) = one.descriptor else { return false };
+    other.descriptor == Some(id) && object.symbols[id].raw.st_bind() == elf::STB_WEAK
+}
+
+/// A second name for one handle is harmless, unless both names are to be filled, or a compiler made
+/// each for a block of its own.
+fn are_aliases(first: &Claim, second: &Claim) -> bool {
+    let is_compilers = |claim: &Claim| handle_stem(claim.handle.symbol.name).is_some();
+    let both_are_filled = first.is_filled && second.is_filled;
+    let both_are_compilers = is_compilers(first) && is_compilers(second);
+    first.handle.address() == second.handle.address() && !both_are_filled && !both_are_compilers
 }

@@ -1,18 +1,18 @@
 //! What the loader alone leaves in a handle, and whether that is right.
 
 use crate::abi::{HANDLE_SIZE, POINTER_SIZE, Sizes};
-use crate::code_object::symbols::SymbolId;
+use crate::code_object::symbols::{Symbol, SymbolId};
 use crate::code_object::{Address, KernelId};
-use crate::loader::{Handle, Loaded};
+use crate::loader::{Handle, Image, Loaded};
 
 #[derive(Clone, Copy)]
 pub(crate) enum State {
     /// It points at its kernel's descriptor.
     Bound {
         descriptor: SymbolId,
-        /// `None` if it has room for the pointer only.
+        /// The handle holds these sizes. It has none if it is only as large as the pointer.
         held: Option<Sizes>,
-        /// `None` if the descriptor cannot be read.
+        /// The descriptor asks for these sizes. They are `None` if it cannot be read.
         needed: Option<Sizes>,
     },
     /// It points at another descriptor than that of the kernel whose key names it.
@@ -29,30 +29,45 @@ pub(crate) enum State {
 
 impl State {
     pub fn of(loaded: &Loaded, handle: &Handle) -> Self {
-        let Loaded { object, image, .. } = loaded;
-        let address = |id: SymbolId| object.symbols[id].address();
         match (handle.target, handle.key) {
-            (Some(descriptor), Some(key))
-                if object.kernel(key).descriptor.map(address) != Some(address(descriptor)) =>
-            {
-                Self::Misbound { descriptor, key }
-            }
-            (Some(descriptor), _) => {
-                let sizes = || Sizes::from_word(image.word(handle.address().plus(POINTER_SIZE)));
-                let held = (handle.len() == HANDLE_SIZE).then(sizes);
-                Self::Bound { descriptor, held, needed: object.sizes(descriptor) }
-            }
+            (Some(descriptor), _) => Self::pointing_at(loaded, handle, descriptor),
             (None, Some(key)) => Self::Keyed(key),
-            (None, None) => match (image.pointer(handle.address()), image.word(handle.address())) {
-                (Some(to), _) => Self::Dangling(Some(to)),
-                (None, 0) => Self::Null,
-                _ if image.is_relocated(handle.address(), POINTER_SIZE) => Self::Dangling(None),
-                (None, value) => Self::Unrelocated(value),
-            },
+            (None, None) => Self::of_orphan(&loaded.image, handle.address()),
         }
     }
 
-    /// The sizes that an enqueue through a bound handle gets.
+    fn pointing_at(loaded: &Loaded, handle: &Handle, descriptor: SymbolId) -> Self {
+        let object = &loaded.object;
+        if let Some(key) = handle.key {
+            let listed = object.symbol_of(object.kernel(key)).map(Symbol::address);
+            if listed != Some(object.symbols[descriptor].address()) {
+                return Self::Misbound { descriptor, key };
+            }
+        }
+        let held = if handle.len() == HANDLE_SIZE {
+            let word = loaded.image.word(handle.address().plus(POINTER_SIZE));
+            Some(Sizes::from_word(word))
+        } else {
+            None
+        };
+        Self::Bound { descriptor, held, needed: object.sizes(descriptor) }
+    }
+
+    fn of_orphan(image: &Image, address: Address) -> Self {
+        if let Some(to) = image.pointer(address) {
+            return Self::Dangling(Some(to));
+        }
+        let value = image.word(address);
+        if value == 0 {
+            Self::Null
+        } else if image.is_relocated(address, POINTER_SIZE) {
+            Self::Dangling(None)
+        } else {
+            Self::Unrelocated(value)
+        }
+    }
+
+    /// Returns the sizes that an enqueue through a bound handle gets.
     pub fn bound_sizes(self) -> Option<Sizes> {
         if let Self::Bound { held, needed, .. } = self { held.or(needed) } else { None }
     }

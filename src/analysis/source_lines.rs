@@ -1,7 +1,7 @@
 //! The source line of each handle's block, and of an instruction.
 //!
-//! Only the line tables are read, so they are enough. Whatever is wrong with them costs the line and
-//! nothing else.
+//! Only DWARF's line tables are read, so an object needs no other debug information. If they are
+//! damaged, a finding loses its line and nothing else.
 
 use std::collections::BTreeSet;
 
@@ -14,6 +14,7 @@ use object::{elf, pod};
 use serde::Serialize;
 
 use super::blocks::Functions;
+use crate::abi::POINTER_SIZE;
 use crate::bytes::budget::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::fields::LE;
@@ -25,13 +26,16 @@ use crate::loader::Loaded;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
+/// A file or directory with a longer name than this gives no source line.
+const LONGEST_PATH: usize = 4 * LONGEST_SHOWN;
+
 /// A line of source code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Source {
-    /// As the compiler recorded it, so it may be relative to where the compiler ran.
+    /// The path is as the compiler recorded it, so it may be relative to where the compiler ran.
     pub file: String,
-    /// From 1.
+    /// Lines are counted from 1.
     pub line: u64,
 }
 
@@ -51,23 +55,21 @@ impl SourceLines {
             return Self::default();
         }
         let functions = Functions::new(object);
-        let blocks: Vec<_> = loaded
-            .handles
-            .iter()
-            .filter_map(|handle| Some((handle, functions.block_of(object, handle)?)))
-            .collect();
-        let lines = lines(
-            &object.elf,
-            blocks.iter().map(|&(_, start)| start).collect(),
-            Reach::OwnAddress,
-            allowance,
-        );
-        Self(
-            blocks
-                .into_iter()
-                .filter_map(|(handle, start)| Some((handle.into(), lines.get(&start)?.clone())))
-                .collect(),
-        )
+        let mut blocks = Vec::new();
+        for handle in &loaded.handles {
+            if let Some(start) = functions.block_of(object, handle) {
+                blocks.push((handle, start));
+            }
+        }
+        let starts = blocks.iter().map(|&(_, start)| start).collect();
+        let lines = lines(&object.elf, starts, RowCovers::OwnAddress, allowance);
+        let mut by_handle = HashMap::new();
+        for (handle, start) in blocks {
+            if let Some(source) = lines.get(&start) {
+                by_handle.insert(handle.into(), source.clone());
+            }
+        }
+        Self(by_handle)
     }
 
     pub fn of(&self, subject: &Subject) -> Option<Source> {
@@ -83,74 +85,118 @@ pub(crate) fn of_instructions(
     if addresses.is_empty() {
         Lines::new()
     } else {
-        lines(elf, addresses, Reach::UpToNextRow, allowance)
+        lines(elf, addresses, RowCovers::UpToNextRow, allowance)
     }
 }
 
 type Lines = HashMap<Address, Source>;
 
-/// Which addresses a row of the table speaks for.
+/// Which addresses a row of the line table gives its line to.
 #[derive(Clone, Copy)]
-enum Reach {
+enum RowCovers {
     /// A function without a row of its own must not get the line of the one before it.
     OwnAddress,
     UpToNextRow,
 }
 
-fn lines(elf: &Elf, wanted: BTreeSet<Address>, reach: Reach, allowance: &Allowance) -> Lines {
-    with_contents(elf, b".debug_line", allowance, &|table, allowance| {
-        with_contents(elf, b".debug_str", allowance, &|strings, allowance| {
-            with_contents(elf, b".debug_line_str", allowance, &|line_strings, _| {
-                let dwarf = Dwarf {
-                    debug_line: DebugLine::new(table, LittleEndian),
-                    debug_str: gimli::DebugStr::new(strings, LittleEndian),
-                    debug_line_str: gimli::DebugLineStr::new(line_strings, LittleEndian),
-                    ..Dwarf::default()
-                };
-                let (mut wanted, mut lines, mut offset) = (wanted.clone(), Lines::new(), 0);
-                while let Some(next) = read_program(&dwarf, offset, reach, &mut wanted, &mut lines)
-                {
-                    offset = next;
-                }
-                lines
-            })
-        })
+/// The contents of the sections that the line tables need.
+#[derive(Clone, Copy)]
+struct DebugSections<'a> {
+    line: &'a [u8],
+    str: &'a [u8],
+    line_str: &'a [u8],
+}
+
+fn lines(elf: &Elf, wanted: BTreeSet<Address>, covers: RowCovers, allowance: &Allowance) -> Lines {
+    // Inflated bytes live only as long as a callback, and all three sections are needed at once.
+    with_contents(elf, b".debug_line", allowance, &|line, allowance| {
+        with_strings(elf, line, allowance, &wanted, covers)
     })
 }
 
-/// A section that is absent or cannot be inflated counts as empty.
+fn with_strings(
+    elf: &Elf,
+    line: &[u8],
+    allowance: &Allowance,
+    wanted: &BTreeSet<Address>,
+    covers: RowCovers,
+) -> Lines {
+    with_contents(elf, b".debug_str", allowance, &|str, allowance| {
+        let sections = DebugSections { line, str, line_str: &[] };
+        with_line_strings(elf, sections, allowance, wanted, covers)
+    })
+}
+
+fn with_line_strings(
+    elf: &Elf,
+    sections: DebugSections,
+    allowance: &Allowance,
+    wanted: &BTreeSet<Address>,
+    covers: RowCovers,
+) -> Lines {
+    with_contents(elf, b".debug_line_str", allowance, &|line_str, _| {
+        read_programs(DebugSections { line_str, ..sections }, wanted.clone(), covers)
+    })
+}
+
+/// Calls `work` with a section's contents. One that is absent or cannot be inflated counts as empty.
 fn with_contents<R>(
     elf: &Elf,
     name: &[u8],
     allowance: &Allowance,
     work: &dyn Fn(&[u8], &Allowance) -> R,
 ) -> R {
-    let read = || {
-        let section = elf.section_named(name)?;
-        if !section.flags.contains(elf::SHF_COMPRESSED) {
-            return Some(work(section.bytes, allowance));
-        }
-        let (header, data): (&elf::CompressionHeader64<object::LittleEndian>, &[u8]) =
-            pod::from_bytes(section.bytes).ok()?;
-        let method = match header.ch_type.get(LE) {
-            elf::ELFCOMPRESS_ZLIB => Method::Zlib,
-            elf::ELFCOMPRESS_ZSTD => Method::Zstd,
-            _ => return None,
-        };
-        allowance.inflate(method, data, header.ch_size.get(LE), work).ok()
+    let Some(section) = elf.section_named(name) else { return work(&[], allowance) };
+    if !section.flags.contains(elf::SHF_COMPRESSED) {
+        return work(section.bytes, allowance);
+    }
+    with_inflated(section.bytes, allowance, work).unwrap_or_else(|| work(&[], allowance))
+}
+
+fn with_inflated<R>(
+    compressed: &[u8],
+    allowance: &Allowance,
+    work: &dyn Fn(&[u8], &Allowance) -> R,
+) -> Option<R> {
+    let (header, data) =
+        pod::from_bytes::<elf::CompressionHeader64<object::LittleEndian>>(compressed).ok()?;
+    let method = match header.ch_type.get(LE) {
+        elf::ELFCOMPRESS_ZLIB => Method::Zlib,
+        elf::ELFCOMPRESS_ZSTD => Method::Zstd,
+        _ => return None,
     };
-    read().unwrap_or_else(|| work(&[], allowance))
+    allowance.inflate(method, data, header.ch_size.get(LE), work).ok()
+}
+
+fn read_programs(
+    sections: DebugSections,
+    mut wanted: BTreeSet<Address>,
+    covers: RowCovers,
+) -> Lines {
+    let dwarf = Dwarf {
+        debug_line: DebugLine::new(sections.line, LittleEndian),
+        debug_str: gimli::DebugStr::new(sections.str, LittleEndian),
+        debug_line_str: gimli::DebugLineStr::new(sections.line_str, LittleEndian),
+        ..Dwarf::default()
+    };
+    let mut lines = Lines::new();
+    let mut offset = 0;
+    while let Some(next) = read_program(&dwarf, offset, covers, &mut wanted, &mut lines) {
+        offset = next;
+    }
+    lines
 }
 
 /// Moves the wanted addresses that one line program has to `lines`, and gives the offset of the next.
 fn read_program(
     dwarf: &Dwarf<Reader>,
     offset: usize,
-    reach: Reach,
+    covers: RowCovers,
     wanted: &mut BTreeSet<Address>,
     lines: &mut Lines,
 ) -> Option<usize> {
-    let program = dwarf.debug_line.program(DebugLineOffset(offset), 8, None, None).ok()?;
+    let program =
+        dwarf.debug_line.program(DebugLineOffset(offset), POINTER_SIZE as u8, None, None).ok()?;
     let header = program.header();
     let next = offset
         .checked_add(header.unit_length())?
@@ -158,19 +204,26 @@ fn read_program(
     let mut rows = program.rows();
     let mut previous: Option<LineRow> = None;
     while let Ok(Some((header, &row))) = rows.next_row() {
-        let (speaker, end) = match reach {
-            Reach::OwnAddress => (Some(row), Address(row.address()).plus(1)),
-            Reach::UpToNextRow => (previous.replace(row), Address(row.address())),
+        // `covering` gives its line to the addresses from its own up to `end`.
+        let covering = match covers {
+            RowCovers::OwnAddress => Some(row),
+            RowCovers::UpToNextRow => previous.replace(row),
         };
-        let Some(speaker) = speaker.filter(|row| !row.end_sequence() && row.line().is_some())
-        else {
+        let end = match covers {
+            RowCovers::OwnAddress => Address(row.address()).plus(1),
+            RowCovers::UpToNextRow => Address(row.address()),
+        };
+        let Some(covering) = covering else { continue };
+        if covering.end_sequence() || covering.line().is_none() {
             continue;
-        };
-        while let Some(&at) =
-            wanted.range(Address(speaker.address())..).next().filter(|&&at| at < end)
+        }
+        while let Some(&at) = wanted.range(Address(covering.address())..).next()
+            && at < end
         {
             wanted.remove(&at);
-            lines.extend(source(dwarf, header, &speaker).map(|source| (at, source)));
+            if let Some(source) = source(dwarf, header, &covering) {
+                lines.insert(at, source);
+            }
         }
     }
     Some(next)
@@ -181,15 +234,17 @@ fn source(
     header: &LineProgramHeader<Reader>,
     row: &LineRow,
 ) -> Option<Source> {
-    let text = |value: AttributeValue<Reader>| -> Option<String> {
-        let text = dwarf.attr_line_string(value).ok()?.slice();
-        (text.len() <= 4 * LONGEST_SHOWN).then(|| printable(text))
-    };
     let entry = row.file(header)?;
-    let mut file = text(entry.path_name())?;
+    let mut file = path_text(dwarf, entry.path_name())?;
     // Directory 0 is where the compiler ran. Without it, the path holds in any checkout.
     if entry.directory_index() != 0 && !file.starts_with('/') {
-        file = format!("{}/{file}", text(entry.directory(header)?)?);
+        let directory = path_text(dwarf, entry.directory(header)?)?;
+        file = format!("{directory}/{file}");
     }
     Some(Source { file: file.trim_start_matches("./").to_owned(), line: row.line()?.get() })
+}
+
+fn path_text<'a>(dwarf: &Dwarf<Reader<'a>>, value: AttributeValue<Reader<'a>>) -> Option<String> {
+    let text = dwarf.attr_line_string(value).ok()?.slice();
+    (text.len() <= LONGEST_PATH).then(|| printable(text))
 }

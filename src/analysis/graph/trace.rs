@@ -6,11 +6,12 @@
 //! forgotten value is an indirect one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use object::elf;
 
 use super::unknown::Unknown;
-use crate::abi::Isa;
+use crate::abi::{Isa, POINTER_SIZE};
 use crate::code_object::Address;
 use crate::isa;
 use crate::isa::decode::{Instruction, Operation, Slot, StackAccess, Vector};
@@ -19,10 +20,16 @@ use crate::loader::Loaded;
 /// By the calling convention, `s[30:31]` has the return address.
 const RETURN_REGISTER: u32 = 30;
 
+/// Looking at this many known slots costs as much fuel as one instruction does.
+const SLOTS_PER_STEP: usize = 16;
+
+/// No instruction has fewer bytes than this.
+const SHORTEST_INSTRUCTION: u64 = 4;
+
 #[derive(Default)]
 pub(super) struct Traced {
     pub calls: Vec<Address>,
-    /// Every address that it computes.
+    /// These are all the addresses that the function computes.
     pub references: Vec<Address>,
     pub unknown: Option<Unknown>,
 }
@@ -35,18 +42,44 @@ enum Value {
     FrameOffset(u32),
 }
 
-/// The slots whose values are known. There are few at a time.
+/// A slot whose value is known.
+#[derive(Clone, Copy)]
+struct Known {
+    slot: Slot,
+    value: Value,
+}
+
+/// What is known at one point in the code. Few slots are known at a time, so a list will do.
 #[derive(Clone, Default)]
-struct State(Vec<(Slot, Value)>);
+struct State {
+    known: Vec<Known>,
+}
 
 impl State {
     fn get(&self, slot: Slot) -> Option<Value> {
-        self.0.iter().find(|&&(other, _)| other == slot).map(|&(_, value)| value)
+        let known = self.known.iter().find(|known| known.slot == slot)?;
+        Some(known.value)
     }
 
     fn set(&mut self, slot: Slot, value: Option<Value>) {
-        self.0.retain(|&(other, _)| other != slot);
-        self.0.extend(value.map(|value| (slot, value)));
+        self.known.retain(|known| known.slot != slot);
+        if let Some(value) = value {
+            self.known.push(Known { slot, value });
+        }
+    }
+
+    /// Forgets whatever `other` does not agree with, and returns whether there was any such thing.
+    fn intersect(&mut self, other: &Self) -> bool {
+        let before = self.known.len();
+        self.known.retain(|known| other.get(known.slot) == Some(known.value));
+        self.known.len() != before
+    }
+
+    fn forget_scalars(&mut self, registers: Range<u32>) {
+        self.known.retain(|known| match known.slot {
+            Slot::Scalar(register) => !registers.contains(&register),
+            Slot::Lane(..) => true,
+        });
     }
 
     fn scalar(&self, register: u32) -> Option<Value> {
@@ -62,12 +95,13 @@ impl State {
         if to == from {
             return;
         }
-        self.0.retain(|(slot, _)| !matches!(slot, Slot::Lane(vector, _) if *vector == to));
-        for index in 0..self.0.len() {
-            if let (Slot::Lane(vector, lane), value) = self.0[index]
+        self.known.retain(|known| !matches!(known.slot, Slot::Lane(vector, _) if vector == to));
+        for index in 0..self.known.len() {
+            let Known { slot, value } = self.known[index];
+            if let Slot::Lane(vector, lane) = slot
                 && vector == from
             {
-                self.0.push((Slot::Lane(to, lane), value));
+                self.known.push(Known { slot: Slot::Lane(to, lane), value });
             }
         }
     }
@@ -85,8 +119,9 @@ struct Tracer<'t, 'a> {
     isa: Isa,
     start: Address,
     code: &'a [u8],
-    /// What is known at each branch target.
+    /// This holds what is known at each branch target.
     states: BTreeMap<Address, State>,
+    /// The code at these targets must be run, because what is known there has changed.
     pending: BTreeSet<Address>,
     fuel: &'t mut usize,
     traced: Traced,
@@ -100,16 +135,25 @@ pub(super) fn function(
     fuel: &mut usize,
 ) -> Traced {
     let give_up = |why: Unknown| Traced { unknown: Some(why), ..Traced::default() };
-    let Some(isa) = loaded.object.target.gpu().map(|gpu| gpu.isa).filter(|&isa| isa::is_known(isa))
-    else {
+    let Some(gpu) = loaded.object.target.gpu().filter(|gpu| isa::is_known(gpu.isa)) else {
         return give_up(Unknown::Gpu);
     };
     let Some(code) = loaded.object.code_from(start, starts) else {
         return give_up(Unknown::NoCode);
     };
-    let (states, pending, traced) = Default::default();
-    let mut tracer = Tracer { loaded, isa, start, code, states, pending, fuel, traced };
-    tracer.enter(start, &State(vec![(Slot::Scalar(RETURN_REGISTER), Value::ReturnAddress)]));
+    let mut tracer = Tracer {
+        loaded,
+        isa: gpu.isa,
+        start,
+        code,
+        states: BTreeMap::new(),
+        pending: BTreeSet::new(),
+        fuel,
+        traced: Traced::default(),
+    };
+    let mut at_entry = State::default();
+    at_entry.set(Slot::Scalar(RETURN_REGISTER), Some(Value::ReturnAddress));
+    tracer.enter(start, &at_entry);
     while let Some(at) = tracer.pending.pop_first() {
         if let Err(why) = tracer.run(at) {
             tracer.traced.unknown = Some(why);
@@ -126,24 +170,27 @@ pub(super) fn function(
 
 impl Tracer<'_, '_> {
     fn offset_of(&self, address: Address) -> Option<usize> {
-        address.within(4, self.start, self.code.len() as u64).map(|offset| offset as usize)
+        address
+            .within(SHORTEST_INSTRUCTION, self.start, self.code.len() as u64)
+            .map(|offset| offset as usize)
     }
 
     /// Goes on at `target`, which is a tail call if it lies outside the function.
     fn enter(&mut self, target: Address, state: &State) {
         if self.offset_of(target).is_none() {
-            return self.traced.calls.push(target);
+            self.traced.calls.push(target);
+            return;
         }
-        *self.fuel = self.fuel.saturating_sub(state.0.len() * state.0.len() / 16);
-        let is_news = match self.states.get_mut(&target) {
-            None => self.states.insert(target, state.clone()).is_none(),
-            Some(known) => {
-                let before = known.0.len();
-                known.0.retain(|&(slot, value)| state.get(slot) == Some(value));
-                known.0.len() != before
+        let slots = state.known.len();
+        *self.fuel = self.fuel.saturating_sub(slots * slots / SLOTS_PER_STEP);
+        let has_changed = match self.states.get_mut(&target) {
+            Some(earlier) => earlier.intersect(state),
+            None => {
+                self.states.insert(target, state.clone());
+                true
             }
         };
-        if is_news {
+        if has_changed {
             self.pending.insert(target);
         }
     }
@@ -153,12 +200,12 @@ impl Tracer<'_, '_> {
         let mut state = self.states[&at].clone();
         // Code after a call that never returns can run off the end.
         while let Some(offset) = self.offset_of(at) {
-            *self.fuel =
-                self.fuel.checked_sub(1 + state.0.len() / 16).ok_or(Unknown::TooMuchWork)?;
+            let cost = 1 + state.known.len() / SLOTS_PER_STEP;
+            *self.fuel = self.fuel.checked_sub(cost).ok_or(Unknown::TooMuchWork)?;
             let instruction = Instruction::read(self.isa, &self.code[offset..])
                 .ok_or(Unknown::Undecodable(at))?;
-            let (operation, next) =
-                (instruction.operation(self.isa), at.plus(instruction.size as u64));
+            let operation = instruction.operation(self.isa);
+            let next = at.plus(instruction.size as u64);
             match operation {
                 Operation::End => break,
                 Operation::Branch { distance, is_conditional } => {
@@ -169,12 +216,7 @@ impl Tracer<'_, '_> {
                     break;
                 }
                 Operation::Jump(register) => {
-                    match state.scalar(register) {
-                        Some(Value::Pointer(target)) => self.enter(target, &state),
-                        Some(Value::ReturnAddress) => {}
-                        _ if register == RETURN_REGISTER => {}
-                        _ => self.note_indirect_call(at),
-                    }
+                    self.jump(at, register, &state);
                     break;
                 }
                 Operation::Call(register) => match state.scalar(register) {
@@ -191,6 +233,17 @@ impl Tracer<'_, '_> {
         Ok(())
     }
 
+    /// Follows a jump through a register, unless it is a return.
+    fn jump(&mut self, at: Address, register: u32, state: &State) {
+        let value = state.scalar(register);
+        let is_return = value == Some(Value::ReturnAddress) || register == RETURN_REGISTER;
+        if let Some(Value::Pointer(target)) = value {
+            self.enter(target, state);
+        } else if !is_return {
+            self.note_indirect_call(at);
+        }
+    }
+
     fn note_indirect_call(&mut self, at: Address) {
         self.traced.unknown.get_or_insert(Unknown::IndirectCall(at));
     }
@@ -204,7 +257,9 @@ impl Tracer<'_, '_> {
                     Some(Value::Pc(pc)) => Some(pc.displaced(distance)),
                     _ => None,
                 };
-                self.traced.references.extend(sum);
+                if let Some(address) = sum {
+                    self.traced.references.push(address);
+                }
                 state.set(Slot::Scalar(to), sum.map(Value::Pointer));
             }
             Operation::LoadPointer { to, from, distance } => {
@@ -230,18 +285,18 @@ impl Tracer<'_, '_> {
                 state.copy_vector(Vector::Register(access.vector), state.stack_slot(access));
             }
             Operation::Overwrite { first, count } => {
-                state.0.retain(|(slot, _)| !matches!(slot, Slot::Scalar(n) if (first..first + count).contains(n)));
+                state.forget_scalars(first..first + count);
             }
             _ => {}
         }
     }
 
-    /// The pointer at an address, if no kernel can change it.
+    /// Returns the pointer at an address, if no kernel can change it.
     fn constant_pointer(&self, address: Address) -> Option<Address> {
-        let section = self.loaded.object.elf.section_at(address, 8)?;
+        let section = self.loaded.object.elf.section_at(address, POINTER_SIZE)?;
         let is_constant = !section.flags.contains(elf::SHF_WRITE)
             || section.is_named(b".got")
             || section.is_named(b".data.rel.ro");
-        self.loaded.image.pointer(address).filter(|_| is_constant)
+        if is_constant { self.loaded.image.pointer(address) } else { None }
     }
 }

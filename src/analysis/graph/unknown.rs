@@ -1,4 +1,4 @@
-//! Where the enqueue graph ends.
+//! The reasons why the enqueue graph can be incomplete.
 
 use std::fmt;
 
