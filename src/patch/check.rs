@@ -7,8 +7,8 @@ use crate::analysis::exposure::Exposure;
 use crate::diagnostic::{Error, Fault, Result, Rule};
 use crate::loader::{self, Fill, Loaded};
 
-/// `kept` is what the plan had to leave in place, and `suspected` what it may have moved although
-/// that may be read. The result is a warning if it did.
+/// `kept` is what the plan had to leave in place. `suspected` may be read too, but the plan was free
+/// to move it. If it did, the result is a warning.
 pub(super) fn check(
     original: &Loaded,
     bindings: &Bindings,
@@ -17,12 +17,13 @@ pub(super) fn check(
     options: &PatchOptions,
     result: &[u8],
 ) -> Result<Option<Fault>> {
-    let patched = loader::load_without_handles(result).map_err(|f| failed(&f.message))?;
+    let patched = loader::load_without_handles(result).map_err(|fault| failed(&fault.message))?;
     if let Some(fault) = new_fault(original, &patched) {
         return Err(failed(&fault.message));
     }
-    let keyed = patched.object.kernels.iter().find(|kernel| kernel.has_key());
-    if let Some(kernel) = keyed.filter(|_| !options.keep_metadata) {
+    if !options.keep_metadata
+        && let Some(kernel) = patched.object.kernels.iter().find(|kernel| kernel.has_key())
+    {
         return Err(failed(&format!("kernel {} still names its handle", kernel.quoted())));
     }
     let before = Side { loaded: original, fills: &expected(original, bindings) };
@@ -33,8 +34,8 @@ pub(super) fn check(
     }
 }
 
-/// What the handles must hold. For a key, that comes from the model of the runtime and not from
-/// the bindings.
+/// Returns what the handles must hold. For a key, that comes from the model of the runtime and not
+/// from the bindings.
 fn expected(original: &Loaded, bindings: &Bindings) -> Vec<Fill> {
     let mut fills = original.fills();
     let requested = bindings.all.iter().filter(|binding| binding.handle.key.is_none());
@@ -44,12 +45,18 @@ fn expected(original: &Loaded, bindings: &Bindings) -> Vec<Fill> {
 
 /// Messages hold addresses that may have moved, so the faults of each rule are only counted.
 fn new_fault<'p>(original: &Loaded, patched: &'p Loaded) -> Option<&'p Fault> {
-    let mut tolerated = vec![0_isize; Rule::ALL.len()];
-    original.faults.iter().for_each(|fault| tolerated[fault.rule as usize] += 1);
-    patched.faults.iter().find(|fault| {
-        tolerated[fault.rule as usize] -= 1;
-        tolerated[fault.rule as usize] < 0
-    })
+    let mut tolerated = vec![0_usize; Rule::ALL.len()];
+    for fault in &original.faults {
+        tolerated[fault.rule as usize] += 1;
+    }
+    for fault in &patched.faults {
+        let left = &mut tolerated[fault.rule as usize];
+        if *left == 0 {
+            return Some(fault);
+        }
+        *left -= 1;
+    }
+    None
 }
 
 fn failed(problem: &str) -> Error {

@@ -27,14 +27,27 @@ const ADDRESS_TAGS: [DynamicTag; 10] = [
     elf::DT_VERNEED,
 ];
 
+#[derive(Clone, Copy)]
+struct Entry {
+    tag: DynamicTag,
+    value: u64,
+}
+
+impl Entry {
+    fn encode(self) -> Dyn {
+        Dyn { d_tag: I64::new(LE, self.tag), d_val: U64::new(LE, self.value) }
+    }
+}
+
 pub(super) struct Dynamic {
     section: SectionId,
-    tags: Vec<(DynamicTag, u64)>,
+    entries: Vec<Entry>,
     relocations: Option<Relocations>,
 }
 
 impl Dynamic {
-    /// Settles which tags there are, and reserves their room. Their values wait for the layout.
+    /// Settles which tags there are, so that the layout knows the section's size. Their values wait
+    /// for the layout.
     pub fn new(
         object: &CodeObject,
         bindings: &Bindings,
@@ -42,60 +55,83 @@ impl Dynamic {
         contents: &mut Contents,
     ) -> Result<Self> {
         let elf = &object.elf;
-        let loaded = |kind: elf::SectionType| {
-            elf.last_section_of(kind).filter(|s| s.is_loaded() && s.size != 0)
+        let has_dynsym = loaded_table(elf, elf::SHT_DYNSYM).is_some();
+        let section = match loaded_table(elf, elf::SHT_DYNAMIC) {
+            Some(section) if has_dynsym => section,
+            _ => {
+                return Err(Error::refused(
+                    "the file has no .dynamic or no .dynsym",
+                    "Link it with `ld.lld -shared`, and with no script that discards them.",
+                ));
+            }
         };
-        let section = loaded(elf::SHT_DYNSYM).and(loaded(elf::SHT_DYNAMIC)).ok_or_else(|| {
-            Error::refused(
-                "the file has no .dynamic or no .dynsym",
-                "Link it with `ld.lld -shared`, and with no script that discards them.",
-            )
-        })?;
-        let tags = elf.dynamic_tags().iter().map(|tag| (tag.d_tag.get(LE), tag.d_val.get(LE)));
-        let mut dynamic = Self { section: section.id, tags: tags.collect(), relocations };
+        let mut dynamic = Self { section: section.id, entries: Vec::new(), relocations };
+        for raw in elf.dynamic_tags() {
+            dynamic.entries.push(Entry { tag: raw.d_tag.get(LE), value: raw.d_val.get(LE) });
+        }
         if relocations.is_some() && elf.dynamic_value(elf::DT_RELA).is_none() {
-            let is_read_only = |address: Address| {
-                elf.section_at(address, 1)
-                    .is_some_and(|section| !section.flags.contains(elf::SHF_WRITE))
-            };
-            let has_text_relocation =
-                bindings.open().any(|binding| is_read_only(binding.handle.address()));
-            let added = [elf::DT_RELA, elf::DT_RELASZ, elf::DT_RELAENT, elf::DT_RELACOUNT];
-            for tag in added.into_iter().chain(has_text_relocation.then_some(elf::DT_TEXTREL)) {
-                if elf.dynamic_value(tag).is_none() {
-                    dynamic.tags.push((tag, 0));
-                }
+            for tag in [elf::DT_RELA, elf::DT_RELASZ, elf::DT_RELAENT, elf::DT_RELACOUNT] {
+                dynamic.add_if_missing(elf, tag);
+            }
+            if bindings.pending().any(|binding| is_read_only(elf, binding.handle.address())) {
+                dynamic.add_if_missing(elf, elf::DT_TEXTREL);
             }
         }
         contents.insert(section.id, dynamic.encode(section));
         Ok(dynamic)
     }
 
+    fn add_if_missing(&mut self, elf: &Elf, tag: DynamicTag) {
+        if elf.dynamic_value(tag).is_none() {
+            self.entries.push(Entry { tag, value: 0 });
+        }
+    }
+
+    /// Gives the tags their values, now that the layout has placed the tables.
     pub fn write(mut self, elf: &Elf, layout: &Layout, contents: &mut Contents) {
-        let relocations = self
-            .relocations
-            .and_then(|table| Some((layout.places.get(&table.section)?, table.relative)));
-        for (tag, value) in &mut self.tags {
-            *value = match (*tag, relocations) {
-                (elf::DT_RELA, Some((place, _))) => place.address.0,
-                (elf::DT_RELASZ, Some((place, _))) => place.size as u64,
-                (elf::DT_RELAENT, Some(_)) => size_of::<Rela>() as u64,
-                (elf::DT_RELACOUNT, Some((_, relative))) => relative as u64,
-                (tag, _) if ADDRESS_TAGS.contains(&tag) => (elf.section_at(Address(*value), 1))
-                    .and_then(|table| layout.places.get(&table.id))
-                    .map_or(*value, |place| place.address.0),
-                _ => *value,
-            };
+        for entry in &mut self.entries {
+            if let Some(relocations) = self.relocations
+                && let Some(value) = relocation_value(entry.tag, relocations, layout)
+            {
+                entry.value = value;
+            } else if ADDRESS_TAGS.contains(&entry.tag)
+                && let Some(table) = elf.section_at(Address(entry.value), 1)
+                && let Some(place) = layout.places.get(&table.id)
+            {
+                entry.value = place.address.0;
+            }
         }
         contents.insert(self.section, self.encode(&elf[self.section]));
     }
 
     fn encode<'a>(&self, old: &Section) -> Pieces<'a> {
         let mut table = Pieces::default();
-        for &(tag, value) in self.tags.iter().chain([&(elf::DT_NULL, 0)]) {
-            table.put(pod::bytes_of(&Dyn { d_tag: I64::new(LE, tag), d_val: U64::new(LE, value) }));
+        for entry in &self.entries {
+            table.put(pod::bytes_of(&entry.encode()));
         }
+        let end = Entry { tag: elf::DT_NULL, value: 0 };
+        table.put(pod::bytes_of(&end.encode()));
         table.pad_to(old.bytes.len());
         table
     }
+}
+
+/// Returns the new value of a tag that describes `.rela.dyn`, and `None` for any other tag.
+fn relocation_value(tag: DynamicTag, relocations: Relocations, layout: &Layout) -> Option<u64> {
+    let place = layout.places.get(&relocations.section)?;
+    match tag {
+        elf::DT_RELA => Some(place.address.0),
+        elf::DT_RELASZ => Some(place.size as u64),
+        elf::DT_RELAENT => Some(size_of::<Rela>() as u64),
+        elf::DT_RELACOUNT => Some(relocations.relative as u64),
+        _ => None,
+    }
+}
+
+fn loaded_table<'e, 'a>(elf: &'e Elf<'a>, kind: elf::SectionType) -> Option<&'e Section<'a>> {
+    elf.last_section_of(kind).filter(|section| section.is_loaded() && section.size != 0)
+}
+
+fn is_read_only(elf: &Elf, address: Address) -> bool {
+    elf.section_at(address, 1).is_some_and(|section| !section.flags.contains(elf::SHF_WRITE))
 }

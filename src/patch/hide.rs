@@ -12,19 +12,39 @@ use crate::code_object::elf::{Elf, Section, SectionId, Sym};
 use crate::code_object::symbols::{Symbol, SymbolId, SymbolTable, is_defined};
 use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::{Error, Result};
-use crate::loader::Loaded;
+use crate::loader::{Handle, Loaded};
 
 /// How the indices of one symbol table have changed.
 pub(super) struct Renumbering {
     pub section: SectionId,
-    /// By old index. `None` for a symbol that has left the table.
+    /// This gives the new index for each old one, or `None` if the symbol has left the table.
     pub new_index: Vec<Option<u32>>,
     pub first_global: u32,
 }
 
+/// What identifies a symbol in both `.symtab` and `.dynsym`.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity<'a> {
+    address: Address,
+    name: &'a [u8],
+}
+
+impl<'a> Identity<'a> {
+    fn of(symbol: &Symbol<'a>) -> Self {
+        Self { address: symbol.address(), name: symbol.name }
+    }
+}
+
+/// A symbol that stays in its table.
+struct Kept {
+    old_index: usize,
+    entry: Sym,
+}
+
+/// The symbols that `--hide` makes local.
 #[derive(Default)]
 pub(super) struct Hidden<'a> {
-    symbols: HashSet<(Address, &'a [u8])>,
+    symbols: HashSet<Identity<'a>>,
     descriptors: HashSet<Address>,
 }
 
@@ -35,26 +55,39 @@ impl<'a> Hidden<'a> {
         let mut hidden = Self::default();
         let Some(hide) = hide else { return Ok(hidden) };
         let object = &loaded.object;
-        let earlier = (loaded.handles.iter().filter(|handle| handle.key.is_none()))
-            .filter_map(|handle| Some((handle.id, handle.target?)));
-        let now = bindings.all.iter().map(|binding| (binding.handle.id, binding.descriptor));
-        for (handle, descriptor) in earlier.chain(now) {
-            hidden.add(object, handle);
-            if hide == Hide::Kernels {
-                let symbol = &object.symbols[descriptor];
-                refuse_if_unrecognizable(object, symbol)?;
-                hidden.add(object, descriptor);
-                hidden.descriptors.insert(symbol.address());
-                let code =
-                    object.entry_point(symbol).map(|entry| (entry, object.kernel_name(descriptor)));
-                hidden.symbols.extend(code);
+        for handle in &loaded.handles {
+            if handle.key.is_none()
+                && let Some(descriptor) = handle.target
+            {
+                hidden.add(object, handle, descriptor, hide)?;
             }
+        }
+        for binding in &bindings.all {
+            hidden.add(object, &binding.handle, binding.descriptor, hide)?;
         }
         Ok(hidden)
     }
 
-    fn add(&mut self, object: &CodeObject<'a>, id: SymbolId) {
-        self.symbols.insert((object.symbols[id].address(), object.symbols[id].name));
+    /// Adds a handle and, for `Hide::Kernels`, the descriptor and the code of its kernel.
+    fn add(
+        &mut self,
+        object: &CodeObject<'a>,
+        handle: &Handle,
+        descriptor: SymbolId,
+        hide: Hide,
+    ) -> Result<()> {
+        self.symbols.insert(Identity::of(&object.symbols[handle.id]));
+        if hide != Hide::Kernels {
+            return Ok(());
+        }
+        let symbol = &object.symbols[descriptor];
+        refuse_if_unrecognizable(object, symbol)?;
+        self.symbols.insert(Identity::of(symbol));
+        self.descriptors.insert(symbol.address());
+        if let Some(address) = object.entry_point(symbol) {
+            self.symbols.insert(Identity { address, name: object.kernel_name(descriptor) });
+        }
+        Ok(())
     }
 
     pub fn has_kernel(&self, descriptor: Address) -> bool {
@@ -71,42 +104,52 @@ impl<'a> Hidden<'a> {
             return Ok(renumbered);
         }
         let elf = &object.elf;
-        for table in [elf::SHT_DYNSYM, elf::SHT_SYMTAB]
-            .into_iter()
-            .filter_map(|kind| elf.last_section_of(kind))
-        {
+        for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
+            let Some(table) = elf.last_section_of(kind) else { continue };
             let symbols = SymbolTable::new(elf, table).select(|_| true)?;
-            let is_hidden = |symbol: &Symbol| {
-                is_defined(symbol.raw)
-                    && (!symbol.is_local() || symbol.kind() == STT_AMDGPU_HSA_KERNEL)
-                    && self.symbols.contains(&(symbol.address(), symbol.name))
-            };
-            if !symbols.iter().any(is_hidden) {
-                continue;
+            if symbols.iter().any(|symbol| self.hides(symbol)) {
+                renumbered.push(self.rewrite_table(elf, table, &symbols, contents)?);
             }
-            let mut kept: Vec<_> = (symbols.iter().enumerate())
-                .filter(|(_, symbol)| table.kind == elf::SHT_SYMTAB || !is_hidden(symbol))
-                .map(|(index, symbol)| {
-                    (index, if is_hidden(symbol) { localized(*symbol.raw) } else { *symbol.raw })
-                })
-                .collect();
-            if table.kind == elf::SHT_SYMTAB {
-                kept.sort_by_key(|(_, symbol)| symbol.st_bind() != elf::STB_LOCAL);
-            }
-            let mut new_index = vec![None; symbols.len()];
-            (0..).zip(&kept).for_each(|(new, &(old, _))| new_index[old] = Some(new));
-            let entries: Vec<_> = kept.into_iter().map(|(_, symbol)| symbol).collect();
-            let locals =
-                entries.iter().take_while(|symbol| symbol.st_bind() == elf::STB_LOCAL).count();
-            contents.insert(table.id, pod::bytes_of_slice(&entries).to_vec().into());
-            rewrite_companions(elf, table, &symbols, &new_index, contents)?;
-            renumbered.push(Renumbering {
-                section: table.id,
-                new_index,
-                first_global: locals as u32,
-            });
         }
         Ok(renumbered)
+    }
+
+    fn hides(&self, symbol: &Symbol<'a>) -> bool {
+        is_defined(symbol.raw)
+            && (!symbol.is_local() || symbol.kind() == STT_AMDGPU_HSA_KERNEL)
+            && self.symbols.contains(&Identity::of(symbol))
+    }
+
+    fn rewrite_table(
+        &self,
+        elf: &Elf,
+        table: &Section,
+        symbols: &[Symbol<'a>],
+        contents: &mut Contents,
+    ) -> Result<Renumbering> {
+        let is_symtab = table.kind == elf::SHT_SYMTAB;
+        let mut kept = Vec::with_capacity(symbols.len());
+        for (old_index, symbol) in symbols.iter().enumerate() {
+            if !self.hides(symbol) {
+                kept.push(Kept { old_index, entry: *symbol.raw });
+            } else if is_symtab {
+                kept.push(Kept { old_index, entry: localized(*symbol.raw) });
+            }
+        }
+        // ELF requires the local symbols of a table to come first.
+        if is_symtab {
+            kept.sort_by_key(|symbol| symbol.entry.st_bind() != elf::STB_LOCAL);
+        }
+        let mut new_index = vec![None; symbols.len()];
+        let mut entries = Vec::with_capacity(kept.len());
+        for Kept { old_index, entry } in kept {
+            new_index[old_index] = Some(entries.len() as u32);
+            entries.push(entry);
+        }
+        let locals = entries.iter().take_while(|entry| entry.st_bind() == elf::STB_LOCAL).count();
+        contents.insert(table.id, pod::bytes_of_slice(&entries).to_vec().into());
+        rewrite_companions(elf, table, symbols, &new_index, contents)?;
+        Ok(Renumbering { section: table.id, new_index, first_global: locals as u32 })
     }
 }
 
@@ -137,33 +180,49 @@ fn rewrite_companions(
     new_index: &[Option<u32>],
     contents: &mut Contents,
 ) -> Result<()> {
-    let kept = || symbols.iter().zip(new_index).filter(|(_, new)| new.is_some());
-    let names: Vec<_> = kept().map(|(symbol, _)| symbol.name).collect();
-    let is_dynsym = table.kind == elf::SHT_DYNSYM;
-    let mut seen = HashSet::new();
-    for section in elf.sections.iter().filter(|s| s.link == table.id && s.kind != elf::SHT_RELA) {
+    let mut names = Vec::new();
+    for (symbol, new) in symbols.iter().zip(new_index) {
+        if new.is_some() {
+            names.push(symbol.name);
+        }
+    }
+    let mut seen_kinds = HashSet::new();
+    for section in &elf.sections {
+        if section.link != table.id || section.kind == elf::SHT_RELA {
+            continue;
+        }
+        // Only `.dynsym` has companions that kdbind knows, and it has one of each kind.
+        if table.kind != elf::SHT_DYNSYM || !seen_kinds.insert(section.kind) {
+            return Err(cannot_renumber(section));
+        }
         let rewritten = match section.kind {
-            kind if !is_dynsym || !seen.insert(kind) => None,
             elf::SHT_HASH => hash_tables::sysv(section.bytes, &names),
             elf::SHT_GNU_HASH => hash_tables::gnu(section.bytes, &names, new_index),
-            elf::SHT_GNU_VERSYM => {
-                let versions = section.bytes.chunks_exact(2).zip(new_index);
-                Some(
-                    versions
-                        .filter(|(_, new)| new.is_some())
-                        .flat_map(|(version, _)| version)
-                        .copied()
-                        .collect(),
-                )
-            }
+            elf::SHT_GNU_VERSYM => Some(kept_versions(section.bytes, new_index)),
             _ => None,
         };
-        let rewritten = rewritten.ok_or_else(|| {
-            let kind = section.kind;
-            let cause = format!("section {} (type {kind:#x}) refers to symbols in a way that kdbind cannot renumber", section.quoted());
-            Error::refused(cause, "Link without it, or patch without --hide.")
-        })?;
+        let Some(rewritten) = rewritten else { return Err(cannot_renumber(section)) };
         contents.insert(section.id, rewritten.into());
     }
     Ok(())
+}
+
+/// `.gnu.version` has one 16-bit number for each symbol.
+fn kept_versions(old: &[u8], new_index: &[Option<u32>]) -> Vec<u8> {
+    let mut kept = Vec::new();
+    for (version, new) in old.chunks_exact(size_of::<u16>()).zip(new_index) {
+        if new.is_some() {
+            kept.extend_from_slice(version);
+        }
+    }
+    kept
+}
+
+fn cannot_renumber(section: &Section) -> Error {
+    let name = section.quoted();
+    let kind = section.kind;
+    let cause = format!(
+        "section {name} (type {kind:#x}) refers to symbols in a way that kdbind cannot renumber"
+    );
+    Error::refused(cause, "Link without it, or patch without --hide.")
 }

@@ -4,25 +4,41 @@ use object::pod;
 
 use super::contents::Contents;
 use super::hide::Hidden;
-use crate::bytes::fields::LE;
-use crate::bytes::fields::big_endian;
+use crate::bytes::fields::{LE, big_endian};
 use crate::bytes::pieces::{Editor, Pieces};
 use crate::code_object::metadata::{Document, Format, Span};
 use crate::code_object::notes::{Note, NoteHeader};
 use crate::code_object::{CodeObject, Kernel};
 use crate::diagnostic::{Error, Result};
 
+/// What is to go from the metadata.
+pub(super) struct Cuts<'c, 'a> {
+    /// Whether the keys that name handles go.
+    pub keys: bool,
+    /// The whole entry of each hidden kernel goes.
+    pub hidden: &'c Hidden<'a>,
+}
+
+impl Cuts<'_, '_> {
+    fn takes_entry(&self, object: &CodeObject, kernel: &Kernel) -> bool {
+        object.symbol_of(kernel).is_some_and(|symbol| self.hidden.has_kernel(symbol.address()))
+    }
+
+    fn changes_entry(&self, object: &CodeObject, kernel: &Kernel) -> bool {
+        self.takes_entry(object, kernel) || (self.keys && kernel.has_key())
+    }
+}
+
 pub(super) fn cut<'a>(
     object: &CodeObject<'a>,
-    keep_keys: bool,
-    hidden: &Hidden,
+    cuts: &Cuts,
     contents: &mut Contents<'a>,
 ) -> Result<()> {
     for chain in &object.notes {
         let Some(section) = chain.section.map(|id| &object.elf[id]) else { continue };
         let mut editor = None;
         for document in object.documents_in(chain) {
-            let Some(shorter) = cut_document(object, document, keep_keys, hidden)? else {
+            let Some(shorter) = cut_document(object, document, cuts)? else {
                 continue;
             };
             if section.is_loaded() && !object.is_table(section) {
@@ -35,16 +51,20 @@ pub(super) fn cut<'a>(
                 ));
             }
             let note = &document.note;
-            let range = note.file.start - chain.file.start
-                ..note.file.end.min(chain.file.end) - chain.file.start;
+            let start = note.file.start - chain.file.start;
+            let end = note.file.end.min(chain.file.end) - chain.file.start;
+            let new_note = with_contents(object.elf.bytes, note, chain.align, shorter);
             let editor = editor.get_or_insert_with(|| Editor::new(section.bytes));
-            editor.cut(range).append(with_contents(object.elf.bytes, note, chain.align, shorter));
+            editor.cut(start..end).append(new_note);
         }
-        contents.extend(editor.map(|editor| (section.id, editor.finish())));
+        if let Some(editor) = editor {
+            contents.insert(section.id, editor.finish());
+        }
     }
     Ok(())
 }
 
+/// Makes a note with the owner and type of `note`, and with new contents.
 fn with_contents<'a>(file: &[u8], note: &Note, align: usize, contents: Pieces<'a>) -> Pieces<'a> {
     let mut head = file[note.file.start..note.contents_offset].to_vec();
     if let Ok((header, _)) = pod::from_bytes_mut::<NoteHeader>(&mut head) {
@@ -56,34 +76,30 @@ fn with_contents<'a>(file: &[u8], note: &Note, align: usize, contents: Pieces<'a
     whole
 }
 
-/// `None` if nothing in the note has to go.
+/// Returns the note's shorter contents, or `None` if nothing in it has to go.
 fn cut_document<'a>(
     object: &CodeObject<'a>,
     document: &Document<'a>,
-    keep_keys: bool,
-    hidden: &Hidden,
+    cuts: &Cuts,
 ) -> Result<Option<Pieces<'a>>> {
     let kernels = object.kernels_in(document);
-    let is_hidden = |kernel: &Kernel| {
-        object.symbol_of(kernel).is_some_and(|symbol| hidden.has_kernel(symbol.address()))
-    };
-    let is_cut = |kernel: &&Kernel| is_hidden(kernel) || (!keep_keys && kernel.has_key());
-    let mut to_cut = kernels.iter().filter(is_cut).peekable();
-    let (Some(_), Some(list)) = (to_cut.peek(), document.outline.kernels_header) else {
+    let Some(list) = document.outline.kernels_header else { return Ok(None) };
+    if !kernels.iter().any(|kernel| cuts.changes_entry(object, kernel)) {
         return Ok(None);
-    };
+    }
     let bytes = document.note.contents;
     let mut editor = Editor::new(bytes);
-    let gone = kernels.iter().filter(|kernel| is_hidden(kernel)).count();
+    let gone = kernels.iter().filter(|kernel| cuts.takes_entry(object, kernel)).count();
     let mut done = list.range().end;
     match document.format {
         Format::MessagePack => reduce_count(&mut editor, bytes, list, gone),
         Format::Yaml if gone == kernels.len() => editor.cut(list.range()).put(b"Kernels: []\n"),
         Format::Yaml => {}
     }
-    for kernel in to_cut {
+    for kernel in kernels.iter().filter(|kernel| cuts.changes_entry(object, kernel)) {
         let entry = &kernel.entry;
-        let span = if is_hidden(kernel) { entry.body } else { entry.handle_key };
+        let is_gone = cuts.takes_entry(object, kernel);
+        let span = if is_gone { entry.body } else { entry.handle_key };
         if span.is_empty() || span.range().start < done {
             return Err(Error::refused(
                 format!(
@@ -93,10 +109,12 @@ fn cut_document<'a>(
                 "Assemble it with LLVM, or pass --keep-metadata.",
             ));
         }
-        if document.format == Format::MessagePack && is_hidden(kernel) {
-            editor.cut(entry.header.range());
-        } else if document.format == Format::MessagePack {
-            reduce_count(&mut editor, bytes, entry.header, 1);
+        if document.format == Format::MessagePack {
+            if is_gone {
+                editor.cut(entry.header.range());
+            } else {
+                reduce_count(&mut editor, bytes, entry.header, 1);
+            }
         }
         editor.cut(span.range());
         done = span.range().end;
@@ -108,6 +126,6 @@ fn cut_document<'a>(
 /// in the last bits of the header, big-endian, so this is a subtraction from the header as a whole.
 fn reduce_count(editor: &mut Editor, bytes: &[u8], header: Span, by: usize) {
     let old = &bytes[header.range()];
-    let number = big_endian(old);
-    editor.overwrite(header.range().start, &(number - by as u64).to_be_bytes()[8 - old.len()..]);
+    let new = (big_endian(old) - by as u64).to_be_bytes();
+    editor.overwrite(header.range().start, &new[new.len() - old.len()..]);
 }

@@ -10,14 +10,14 @@ use super::contents::Contents;
 use super::dynamic::Dynamic;
 use super::hide::Hidden;
 use super::layout::Layout;
-use super::notes;
+use super::notes::{self, Cuts};
 use super::options::PatchOptions;
 use super::relocations::Relocations;
 use crate::abi::POINTER_SIZE;
 use crate::analysis::exposure::Exposure;
 use crate::bytes::fields::LE;
 use crate::bytes::pieces::Editor;
-use crate::code_object::elf::{Elf, Section, SectionId, Sym};
+use crate::code_object::elf::{Elf, SectionId, Sym};
 use crate::code_object::symbols::SymbolTable;
 use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::{Blocks, Result};
@@ -25,13 +25,14 @@ use crate::loader::Loaded;
 
 pub(super) struct Plan<'a> {
     pub contents: Contents<'a>,
-    /// The new `sh_info` of each symbol table that has other local symbols now.
-    pub first_globals: Vec<(SectionId, u32)>,
+    /// This gives the new `sh_info` of each symbol table whose local symbols have changed.
+    pub first_globals: BTreeMap<SectionId, u32>,
     pub layout: Layout,
 }
 
 impl<'a> Plan<'a> {
-    /// `None` if the object already is what the options ask for. `exposure` is what must stay in place.
+    /// Returns `None` if the object already is what the options ask for. `exposure` is what must stay
+    /// in place.
     pub fn new(
         loaded: &Loaded<'a>,
         bindings: &Bindings,
@@ -45,7 +46,8 @@ impl<'a> Plan<'a> {
         let object = &loaded.object;
         let mut contents = Contents::new();
         let hidden = Hidden::select(loaded, bindings, options.hide)?;
-        notes::cut(object, options.keep_metadata, &hidden, &mut contents)?;
+        let cuts = Cuts { keys: !options.keep_metadata, hidden: &hidden };
+        notes::cut(object, &cuts, &mut contents)?;
         let renumbered = hidden.rewrite_symbols(object, &mut contents)?;
         let relocations = Relocations::rewrite(object, bindings, &renumbered, &mut contents)?;
         write_sizes(object, bindings, &mut contents);
@@ -65,7 +67,8 @@ impl<'a> Plan<'a> {
 /// Puts the sizes into each handle that has bytes in the file.
 fn write_sizes<'a>(object: &CodeObject<'a>, bindings: &Bindings, contents: &mut Contents<'a>) {
     let mut editors = BTreeMap::new();
-    for fill in bindings.open().map(|binding| binding.fill(object)) {
+    for binding in bindings.pending() {
+        let fill = binding.fill(object);
         if let Some(sizes) = fill.sizes
             && let Some(section) = object.elf.section_at(fill.handle, fill.len())
             && section.kind != elf::SHT_NOBITS
@@ -75,39 +78,60 @@ fn write_sizes<'a>(object: &CodeObject<'a>, bindings: &Bindings, contents: &mut 
             editor.overwrite(offset as usize, &sizes.to_word().to_le_bytes());
         }
     }
-    contents.extend(editors.into_iter().map(|(id, editor)| (id, editor.finish())));
+    for (id, editor) in editors {
+        contents.insert(id, editor.finish());
+    }
 }
 
 /// Moves the symbols that stand for tables, `_DYNAMIC` and those of sections, along with them.
 /// Any other symbol in a table stays with the old bytes, which the layout has then kept.
 fn follow_moves<'a>(elf: &Elf<'a>, layout: &Layout, contents: &mut Contents<'a>) -> Result<()> {
-    let distance = |section: &Section| {
-        layout
-            .places
-            .get(&section.id)
-            .map_or(0, |new| new.address.0.wrapping_sub(section.address.0))
-    };
-    let distances = Vec::from_iter(elf.sections.iter().map(distance));
-    let moved = |names: SymbolTable, symbol: &Sym| {
-        let section = elf.section_of(symbol).filter(|section| distances[section.id.0] != 0)?;
-        let address = Address(symbol.st_value.get(LE));
-        section.offset_of(address, 1)?;
-        names.stands_for_section(symbol).then(|| address.displaced(distances[section.id.0]))
-    };
+    let moves = Moves::new(elf, layout);
     for table in elf.sections.iter().filter(|section| section.is_symbol_table()) {
-        let names = SymbolTable::new(elf, table);
-        if names.entries.iter().any(|symbol| moved(names, symbol).is_some()) {
-            let old = contents.remove(&table.id).unwrap_or_else(|| table.bytes.into());
-            let mut bytes = old.into_vec()?;
-            for record in bytes.chunks_exact_mut(size_of::<Sym>()) {
-                if let Ok((symbol, _)) = pod::from_bytes_mut(record)
-                    && let Some(address) = moved(names, symbol)
-                {
-                    symbol.st_value.set(LE, address.0);
-                }
-            }
-            contents.insert(table.id, bytes.into());
+        let symbols = SymbolTable::new(elf, table);
+        if !symbols.entries.iter().any(|symbol| moves.new_address(symbols, symbol).is_some()) {
+            continue;
         }
+        let old = contents.remove(&table.id).unwrap_or_else(|| table.bytes.into());
+        let mut bytes = old.into_vec()?;
+        for record in bytes.chunks_exact_mut(size_of::<Sym>()) {
+            if let Ok((symbol, _)) = pod::from_bytes_mut(record)
+                && let Some(address) = moves.new_address(symbols, symbol)
+            {
+                symbol.st_value.set(LE, address.0);
+            }
+        }
+        contents.insert(table.id, bytes.into());
     }
     Ok(())
+}
+
+/// How far the layout moves each section in memory.
+struct Moves<'e, 'a> {
+    elf: &'e Elf<'a>,
+    /// There is one distance, modulo 2^64, for each section.
+    distances: Vec<u64>,
+}
+
+impl<'e, 'a> Moves<'e, 'a> {
+    fn new(elf: &'e Elf<'a>, layout: &Layout) -> Self {
+        let mut distances = vec![0; elf.sections.len()];
+        for section in &elf.sections {
+            if let Some(new) = layout.places.get(&section.id) {
+                distances[section.id.0] = new.address.0.wrapping_sub(section.address.0);
+            }
+        }
+        Self { elf, distances }
+    }
+
+    /// Returns `None` for a symbol that stays where it is.
+    fn new_address(&self, symbols: SymbolTable, symbol: &Sym) -> Option<Address> {
+        let section = self.elf.section_of(symbol)?;
+        let distance = self.distances[section.id.0];
+        let address = Address(symbol.st_value.get(LE));
+        let moves_along = distance != 0
+            && section.offset_of(address, 1).is_some()
+            && symbols.stands_for_section(symbol);
+        moves_along.then_some(address.displaced(distance))
+    }
 }

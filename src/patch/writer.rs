@@ -1,15 +1,22 @@
 //! Turns a plan into bytes. The plan has placed the sections; this makes the headers follow.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use object::{Pod, U32, U64, elf, pod};
 
 use super::contents::Contents;
-use super::layout::{Appendix, Layout, Placement, TABLE_ALIGN, appendix_start};
+use super::layout::{Appendix, Layout, OldHeaders, Placement, TABLE_ALIGN, appendix_start};
 use super::plan::Plan;
 use crate::bytes::fields::LE;
 use crate::bytes::pieces::{Editor, Pieces};
 use crate::code_object::elf::{Elf, FileHeader, ProgramHeader, Rela, SectionHeader, SectionId};
+
+/// New bytes that replace a range of the old file.
+struct Edit<'a> {
+    old: Range<usize>,
+    new: Pieces<'a>,
+}
 
 pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
     let Plan { mut contents, first_globals, layout } = plan;
@@ -25,7 +32,7 @@ pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
         let mut bytes = Pieces::default();
         put_sections(elf, &layout, &region.sections, &mut contents, &mut bytes, region.file.start);
         bytes.pad_to(region.file.len());
-        edits.push((region.file.clone(), bytes));
+        edits.push(Edit { old: region.file.clone(), new: bytes });
     }
     if let Some(appendix) = &layout.appendix {
         split_notes(&mut segments, appendix, &sections);
@@ -45,20 +52,24 @@ pub(super) fn write<'a>(elf: &Elf<'a>, plan: Plan<'a>) -> Pieces<'a> {
         header.e_phnum.set(LE, segments.len() as u16);
         header.e_shoff.set(LE, section_table as u64);
         header.e_shnum.set(LE, sections.len() as u16);
-        if !appendix.keeps_old_headers {
-            edits.push((elf.program_table.clone(), vec![0; elf.program_table.len()].into()));
+        if appendix.old_headers == OldHeaders::Zeroed {
+            let zeros = vec![0; elf.program_table.len()];
+            edits.push(Edit { old: elf.program_table.clone(), new: zeros.into() });
         }
-        edits.push((start..elf.bytes.len(), tail));
+        edits.push(Edit { old: start..elf.bytes.len(), new: tail });
     } else {
-        edits.push((elf.program_table.clone(), encode(&segments)));
-        edits.push((elf.section_table.clone(), encode(&sections)));
+        edits.push(Edit { old: elf.program_table.clone(), new: encode(&segments) });
+        edits.push(Edit { old: elf.section_table.clone(), new: encode(&sections) });
     }
-    edits.push((0..size_of::<FileHeader>(), encode(&[header])));
+    edits.push(Edit { old: 0..size_of::<FileHeader>(), new: encode(&[header]) });
+    apply(elf.bytes, edits)
+}
 
-    edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let mut editor = Editor::new(elf.bytes);
-    for (range, bytes) in edits {
-        editor.cut(range).append(bytes);
+fn apply<'a>(file: &'a [u8], mut edits: Vec<Edit<'a>>) -> Pieces<'a> {
+    edits.sort_by_key(|edit| (edit.old.start, edit.old.end));
+    let mut editor = Editor::new(file);
+    for Edit { old, new } in edits {
+        editor.cut(old).append(new);
     }
     editor.finish()
 }
@@ -111,7 +122,7 @@ fn new_rela_dyn(elf: &Elf) -> SectionHeader {
     }
 }
 
-/// Appends a longer copy of the section names.
+/// Appends a longer copy of the section names to `tail`, which starts at the file offset `start`.
 fn name_new_section<'a>(
     elf: &Elf<'a>,
     headers: &mut [SectionHeader],
@@ -127,9 +138,20 @@ fn name_new_section<'a>(
     tail.put(NAME);
 }
 
-/// Makes each `PT_NOTE` and `PT_DYNAMIC` follow the sections that it starts and ends with.
 fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
-    let (mut starts, mut ends) = (BTreeMap::new(), BTreeMap::new());
+    let mut headers = elf.program_headers.to_vec();
+    follow_sections(elf, layout, &mut headers);
+    if layout.appendix.is_none() {
+        end_with_last_section(elf, layout, &mut headers);
+    }
+    headers
+}
+
+/// Makes each `PT_NOTE` and `PT_DYNAMIC` follow the sections that it starts and ends with.
+fn follow_sections(elf: &Elf, layout: &Layout, headers: &mut [ProgramHeader]) {
+    // These map the old offsets at which such sections start and end to their new places and ends.
+    let mut starts = BTreeMap::new();
+    let mut ends = BTreeMap::new();
     for (&id, place) in layout.places.range(..elf.next_section_id()) {
         let old = &elf[id];
         if matches!(old.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC) {
@@ -137,10 +159,10 @@ fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
             ends.insert(old.file.end as u64, place.file().end);
         }
     }
-    let mut headers = elf.program_headers.to_vec();
-    for header in
-        headers.iter_mut().filter(|h| matches!(h.p_type.get(LE), elf::PT_NOTE | elf::PT_DYNAMIC))
-    {
+    for header in headers {
+        if !matches!(header.p_type.get(LE), elf::PT_NOTE | elf::PT_DYNAMIC) {
+            continue;
+        }
         let start = header.p_offset.get(LE);
         let end = start.saturating_add(header.p_filesz.get(LE));
         if let Some(first) = starts.get(&start) {
@@ -151,35 +173,45 @@ fn segment_headers(elf: &Elf, layout: &Layout) -> Vec<ProgramHeader> {
             set_size(header, end.saturating_sub(header.p_offset.get(LE)));
         }
     }
-    // ROCr takes the file to end with its last section, so a segment must not reach past that.
-    let last = elf.sections.iter().max_by_key(|section| section.file.end);
-    if let Some(last) =
-        last.filter(|last| last.file.end > elf.section_table.end && layout.appendix.is_none())
-        && let Some(end) = layout.places.get(&last.id).map(|place| place.file().end as u64)
-    {
-        for header in headers.iter_mut().filter(|header| header.p_type.get(LE) == elf::PT_LOAD) {
-            let within = end.saturating_sub(header.p_offset.get(LE));
-            header.p_filesz.set(LE, header.p_filesz.get(LE).min(within));
-        }
-    }
-    headers
 }
 
+/// ROCr takes the file to end with its last section, so a segment must not reach past that.
+fn end_with_last_section(elf: &Elf, layout: &Layout, headers: &mut [ProgramHeader]) {
+    let Some(last) = elf.sections.iter().max_by_key(|section| section.file.end) else { return };
+    if last.file.end <= elf.section_table.end {
+        return;
+    }
+    let Some(place) = layout.places.get(&last.id) else { return };
+    let end = place.file().end as u64;
+    for header in headers.iter_mut().filter(|header| header.p_type.get(LE) == elf::PT_LOAD) {
+        let within = end.saturating_sub(header.p_offset.get(LE));
+        header.p_filesz.set(LE, header.p_filesz.get(LE).min(within));
+    }
+}
+
+/// Replaces each `PT_NOTE` that loses a section by one `PT_NOTE` for each of its sections.
 fn split_notes(headers: &mut Vec<ProgramHeader>, appendix: &Appendix, sections: &[SectionHeader]) {
+    // Going backwards keeps the indices of the remaining headers valid.
     for (&index, notes) in appendix.split_notes.iter().rev() {
         let whole = headers[index];
-        let own = notes.iter().map(|note| &sections[note.0]).map(|section| ProgramHeader {
-            p_offset: section.sh_offset,
-            p_vaddr: section.sh_addr,
-            p_paddr: section.sh_addr,
-            p_filesz: section.sh_size,
-            p_memsz: section.sh_size,
-            ..whole
-        });
-        headers.splice(index..=index, own);
+        let parts = notes.iter().map(|note| segment_for(&sections[note.0], whole));
+        headers.splice(index..=index, parts);
     }
 }
 
+/// Makes a segment like `model` that holds just one section.
+fn segment_for(section: &SectionHeader, model: ProgramHeader) -> ProgramHeader {
+    ProgramHeader {
+        p_offset: section.sh_offset,
+        p_vaddr: section.sh_addr,
+        p_paddr: section.sh_addr,
+        p_filesz: section.sh_size,
+        p_memsz: section.sh_size,
+        ..model
+    }
+}
+
+/// Adds the `PT_LOAD` of the appendix, and makes `PT_PHDR` point at the headers' new place.
 fn add_segment(headers: &mut Vec<ProgramHeader>, appendix: &Appendix, sections: &[SectionHeader]) {
     let is_writable =
         appendix.sections.iter().any(|id| sections[id.0].sh_flags.get(LE).contains(elf::SHF_WRITE));
