@@ -2,6 +2,7 @@
 
 use super::findings::Findings;
 use crate::analysis::graph::Graph;
+use crate::code_object::Kernel;
 use crate::diagnostic::{Rule, fault};
 use crate::loader::Loaded;
 
@@ -11,28 +12,38 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
         return;
     }
     let mut graph = Graph::new(loaded);
-    for handle in graph.unused().into_iter().map(|id| loaded.handle(id)) {
+    for id in graph.unused() {
+        let handle = loaded.handle(id);
         let name = handle.symbol.quoted();
         findings.add(fault!(HandleUnused, "no code uses handle {name}").about(handle));
     }
     for kernel in &loaded.object.kernels {
-        let arguments = &kernel.entry.arguments;
-        let has_queue = arguments.has_default_queue || arguments.has_queue;
-        let missing = match (arguments.has_completion_action, has_queue) {
-            (true, true) => continue,
-            (true, false) => "the argument hidden_default_queue",
-            (false, true) => "the argument hidden_completion_action",
-            (false, false) => "the arguments hidden_completion_action and hidden_default_queue",
-        };
-        if let Some(handle) =
-            graph.reach(kernel.descriptor).handles.first().map(|&id| loaded.handle(id))
-        {
-            let (kernel, name) = (kernel.quoted(), handle.symbol.quoted());
-            let fault = fault!(
-                EnqueueArguments,
-                "kernel {kernel} reaches handle {name}, but lacks {missing}"
-            );
-            findings.add(fault.about(handle));
-        }
+        let Some(missing) = missing_arguments(kernel) else { continue };
+        let reach = graph.reach(kernel.descriptor);
+        let Some(&id) = reach.handles.first() else { continue };
+        let handle = loaded.handle(id);
+        let fault = fault!(
+            EnqueueArguments,
+            "kernel {} reaches handle {}, but lacks {missing}",
+            kernel.quoted(),
+            handle.symbol.quoted()
+        );
+        findings.add(fault.about(handle));
+    }
+}
+
+/// Names the hidden arguments that the kernel would need to enqueue another, and does not have.
+fn missing_arguments(kernel: &Kernel) -> Option<&'static str> {
+    let arguments = &kernel.entry.arguments;
+    let lacks_queue = !arguments.has_default_queue && !arguments.has_queue;
+    let lacks_action = !arguments.has_completion_action;
+    if lacks_action && lacks_queue {
+        Some("the arguments hidden_completion_action and hidden_default_queue")
+    } else if lacks_action {
+        Some("the argument hidden_completion_action")
+    } else if lacks_queue {
+        Some("the argument hidden_default_queue")
+    } else {
+        None
     }
 }

@@ -4,12 +4,11 @@ use hashbrown::{HashMap, HashSet};
 
 use super::findings::Findings;
 use super::kernels;
-use crate::abi::{Descriptor, POINTER_SIZE};
+use crate::abi::POINTER_SIZE;
 use crate::analysis::handle_claims::{self, Claim};
 use crate::analysis::handle_state::State;
 use crate::bytes::name::Quoted;
 use crate::code_object::CodeObject;
-use crate::code_object::symbols::SymbolId;
 use crate::diagnostic::{Fault, fault};
 use crate::loader::{Handle, Loaded, handle_stem, without_number};
 
@@ -23,12 +22,20 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
     }
     let listed: HashSet<_> = object.kernels.iter().filter_map(|kernel| kernel.descriptor).collect();
     for handle in &loaded.handles {
-        let faults = [handle.flaw(object), contents_fault(loaded, handle)];
-        let faults = faults.into_iter().chain(warnings(object, handle)).flatten();
-        findings.extend(faults.map(|fault| fault.about(handle)));
-        let is_hidden =
-            |id: &SymbolId| !listed.contains(id) && !object.symbols[*id].is_registered();
-        if let Some(id) = handle.target.filter(is_hidden) {
+        let faults = [
+            handle.flaw(object),
+            contents_fault(loaded, handle),
+            misalignment(handle),
+            dynamic_stack(object, handle),
+        ];
+        for fault in faults.into_iter().flatten() {
+            findings.add(fault.about(handle));
+        }
+        // The rules about kernels pass over a hidden kernel, since only its handle leads to it.
+        if let Some(id) = handle.target
+            && !listed.contains(&id)
+            && !object.symbols[id].is_registered()
+        {
             kernels::check_descriptor(object, id, findings);
         }
         if handle.key.is_some() && !handle.symbol.is_registered() {
@@ -41,7 +48,8 @@ pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
 }
 
 fn contents_fault(loaded: &Loaded, handle: &Handle) -> Option<Fault> {
-    let (object, name) = (&loaded.object, handle.symbol.quoted());
+    let object = &loaded.object;
+    let name = handle.symbol.quoted();
     let kernel_of = |descriptor| Quoted(object.kernel_name(descriptor));
     Some(match State::of(loaded, handle) {
         State::Bound { descriptor, held: Some(held), needed: Some(needed) } if held != needed => {
@@ -74,23 +82,23 @@ fn contents_fault(loaded: &Loaded, handle: &Handle) -> Option<Fault> {
     })
 }
 
-fn warnings(object: &CodeObject, handle: &Handle) -> [Option<Fault>; 2] {
-    let (name, address) = (handle.symbol.quoted(), handle.address());
-    let has_dynamic_stack = |&id: &SymbolId| {
-        object.descriptor(&object.symbols[id]).is_some_and(Descriptor::has_dynamic_stack)
-    };
-    [
-        (!address.is_aligned(POINTER_SIZE)).then(|| {
-            fault!(HandleMisaligned, "handle {name} at {address} is not aligned to 8 bytes")
-        }),
-        handle.kernel(object).filter(has_dynamic_stack).map(|id| {
-            fault!(
-                DynamicStack,
-                "kernel {}, which handle {name} enqueues, has a dynamic stack",
-                Quoted(object.kernel_name(id))
-            )
-        }),
-    ]
+fn misalignment(handle: &Handle) -> Option<Fault> {
+    let address = handle.address();
+    if address.is_aligned(POINTER_SIZE) {
+        return None;
+    }
+    let name = handle.symbol.quoted();
+    Some(fault!(HandleMisaligned, "handle {name} at {address} is not aligned to 8 bytes"))
+}
+
+fn dynamic_stack(object: &CodeObject, handle: &Handle) -> Option<Fault> {
+    let id = handle.kernel(object)?;
+    if !object.descriptor(&object.symbols[id])?.has_dynamic_stack() {
+        return None;
+    }
+    let kernel = Quoted(object.kernel_name(id));
+    let name = handle.symbol.quoted();
+    Some(fault!(DynamicStack, "kernel {kernel}, which handle {name} enqueues, has a dynamic stack"))
 }
 
 /// A compiler names a handle after its kernel. LTO may then add a different `.N` to each of the two,
@@ -102,35 +110,33 @@ pub(super) fn check_names(loaded: &Loaded, findings: &mut Findings) {
     let object = &loaded.object;
     let kernels: HashSet<_> =
         object.descriptors.iter().map(|&(_, id)| without_number(object.kernel_name(id))).collect();
-    let mut taken = HashMap::new();
+    // For each descriptor, this has the last handle that points at it and is named after it.
+    let mut named_after = HashMap::new();
     for handle in loaded.handles.iter().filter(|handle| handle.key.is_none()) {
-        let (Some(target), Some(stem)) =
-            (handle.target, handle_stem(handle.symbol.name).map(without_number))
-        else {
-            continue;
-        };
-        let (name, kernel) = (handle.symbol.quoted(), object.kernel_name(target));
-        let fault = if without_number(kernel) != stem && kernels.contains(stem) {
-            fault!(
+        let Some(target) = handle.target else { continue };
+        let Some(stem) = handle_stem(handle.symbol.name).map(without_number) else { continue };
+        let name = handle.symbol.quoted();
+        let kernel = object.kernel_name(target);
+        if without_number(kernel) == stem {
+            if let Some(other) = named_after.insert(target, handle)
+                && other.address() != handle.address()
+            {
+                let fault = fault!(
+                    HandleWrongKernel,
+                    "handles {} and {name} of two blocks both point at kernel {}",
+                    other.symbol.quoted(),
+                    Quoted(kernel)
+                );
+                findings.add(fault.about(handle));
+            }
+        } else if kernels.contains(stem) {
+            let fault = fault!(
                 HandleWrongKernel,
                 "handle {name} points at kernel {}, not at {}",
                 Quoted(kernel),
                 Quoted(stem)
-            )
-        } else if without_number(kernel) == stem
-            && let Some((address, other)) =
-                taken.insert(target, (handle.address(), handle.symbol.name))
-            && address != handle.address()
-        {
-            fault!(
-                HandleWrongKernel,
-                "handles {} and {name} of two blocks both point at kernel {}",
-                Quoted(other),
-                Quoted(kernel)
-            )
-        } else {
-            continue;
-        };
-        findings.add(fault.about(handle));
+            );
+            findings.add(fault.about(handle));
+        }
     }
 }

@@ -8,19 +8,39 @@ use crate::abi::{Descriptor, ENTRY_POINT_ALIGN};
 use crate::bytes::name::Quoted;
 use crate::code_object::metadata::Key;
 use crate::code_object::symbols::{Symbol, SymbolId};
-use crate::code_object::{CodeObject, Kernel};
+use crate::code_object::{Address, CodeObject, Kernel};
 use crate::diagnostic::{Fault, Rule, fault};
 use crate::loader::{self, Loaded};
 
-/// `names` are those of its kernels.
+/// Who starts a kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Launch {
+    FromHost,
+    Enqueued,
+}
+
+/// `names` holds the names of the object's kernels, each once.
 pub(super) fn check(loaded: &Loaded, names: &HashSet<&[u8]>, findings: &mut Findings) {
+    let listed = check_entries(loaded, findings);
+    if names.len() < loaded.object.kernels.len() {
+        check_namesakes(&loaded.object, findings);
+    }
+    check_descriptors(loaded, &listed, findings);
+}
+
+/// Checks each metadata entry against its descriptor. Returns the sorted addresses of the
+/// descriptors that the entries list.
+fn check_entries(loaded: &Loaded, findings: &mut Findings) -> Vec<Address> {
     let object = &loaded.object;
     let targets = loaded.handles.iter().filter_map(|handle| handle.target);
     let bound: HashSet<_> = targets.map(|id| object.symbols[id].address()).collect();
     let mut listed = Vec::with_capacity(object.kernels.len());
     for kernel in &object.kernels {
-        let is_named = kernel.entry.has(Key::Symbol);
-        findings.extend(loader::kernel_not_found(object, kernel).filter(|_| is_named));
+        if kernel.entry.has(Key::Symbol)
+            && let Some(fault) = loader::kernel_not_found(object, kernel)
+        {
+            findings.add(fault);
+        }
         let Some(symbol) = object.symbol_of(kernel).filter(|symbol| object.is_descriptor(symbol))
         else {
             continue;
@@ -28,20 +48,28 @@ pub(super) fn check(loaded: &Loaded, names: &HashSet<&[u8]>, findings: &mut Find
         listed.push(symbol.address());
         if let Some(descriptor) = object.descriptor(symbol) {
             let is_enqueued = kernel.has_key() || bound.contains(&symbol.address());
-            findings.extend(segment_sizes(kernel, descriptor, is_enqueued));
-            compare(kernel, descriptor, findings);
+            let launch = if is_enqueued { Launch::Enqueued } else { Launch::FromHost };
+            if let Some(fault) = segment_sizes(kernel, descriptor, launch) {
+                findings.add(fault);
+            }
+            check_wave_size(kernel, descriptor, findings);
+            check_kernarg_size(kernel, descriptor, findings);
             launches::check(kernel, descriptor, object.target.gpu(), findings);
         }
     }
     listed.sort_unstable();
-    if names.len() < object.kernels.len() {
-        findings.extend(namesakes(object));
-    }
-    // Otherwise every descriptor would be unlisted for one reason.
+    listed
+}
+
+fn check_descriptors(loaded: &Loaded, listed: &[Address], findings: &mut Findings) {
+    let object = &loaded.object;
+    // Without metadata, every descriptor would be reported as unlisted for that one reason.
     let has_metadata = loaded.lists_its_kernels();
-    // Other names for a descriptor are harmless.
-    for (address, id) in object.descriptors.chunk_by(|a, b| a.0 == b.0).map(|names| names[0]) {
-        let (symbol, is_listed) = (&object.symbols[id], listed.binary_search(&address).is_ok());
+    // Other names for a descriptor are harmless, so only the first at each address is checked.
+    for aliases in object.descriptors.chunk_by(|(one, _), (other, _)| one == other) {
+        let (address, id) = aliases[0];
+        let symbol = &object.symbols[id];
+        let is_listed = listed.binary_search(&address).is_ok();
         if has_metadata && !is_listed && symbol.is_registered() {
             let name = symbol.quoted();
             let fault = fault!(KernelUnlisted, "no metadata entry lists descriptor {name}");
@@ -54,61 +82,79 @@ pub(super) fn check(loaded: &Loaded, names: &HashSet<&[u8]>, findings: &mut Find
     }
 }
 
-/// Inputs that each instantiate a template list it again, with the same descriptor.
-fn namesakes<'o>(object: &'o CodeObject) -> Vec<Fault> {
+/// Reports kernels of one name that have different descriptors. Inputs that each instantiate a
+/// template list it again too, but with the same descriptor.
+fn check_namesakes(object: &CodeObject, findings: &mut Findings) {
+    let address_of = |kernel: &Kernel| object.symbol_of(kernel).map(Symbol::address);
     let mut seen = HashMap::with_capacity(object.kernels.len());
-    let named = object.kernels.iter().filter(|kernel| kernel.entry.has(Key::Name));
-    let clash = |kernel: &'o Kernel| {
-        let earlier: &Kernel = seen.insert(&*kernel.entry.name, kernel)?;
-        let addresses = [earlier, kernel].map(|one| object.symbol_of(one).map(Symbol::address));
-        let (name, [first, second]) =
-            (kernel.quoted(), [earlier, kernel].map(|one| Quoted(&one.entry.symbol)));
-        (addresses[0] != addresses[1]).then(|| {
-            fault!(KernelDuplicate, "the kernels at {first} and {second} are both named {name}")
-                .about(kernel)
-        })
-    };
-    named.filter_map(clash).collect()
-}
-
-/// A launch from the host can add dynamic LDS, which is how hipBLASLt runs kernels whose two group
-/// sizes differ. An enqueued kernel gets just the size in its handle.
-fn segment_sizes(kernel: &Kernel, descriptor: Descriptor, is_enqueued: bool) -> Option<Fault> {
-    let fault = loader::size_disagreement(kernel, descriptor.sizes())?;
-    let only_group_differs =
-        kernel.entry.number(Key::PrivateSize) == Some(descriptor.sizes().private);
-    Some(if only_group_differs && !is_enqueued { fault.unproven() } else { fault })
-}
-
-fn compare(kernel: &Kernel, descriptor: Descriptor, findings: &mut Findings) {
-    for (rule, what, key, actual) in [
-        (Rule::WaveSize, "wave", Key::WaveSize, descriptor.wave_size()),
-        (Rule::KernargSize, "kernarg", Key::KernargSize, descriptor.kernarg_size()),
-    ] {
-        let differs = |&listed: &u32| listed != actual && findings.wants(rule);
-        if let Some(listed) = kernel.entry.number(key).filter(differs) {
+    for kernel in object.kernels.iter().filter(|kernel| kernel.entry.has(Key::Name)) {
+        let Some(earlier) = seen.insert(&*kernel.entry.name, kernel) else { continue };
+        if address_of(earlier) != address_of(kernel) {
             let name = kernel.quoted();
-            let message = format!(
-                "kernel {name} has {what} size {listed} in its metadata, but {actual} in its descriptor"
+            let first = Quoted(&earlier.entry.symbol);
+            let second = Quoted(&kernel.entry.symbol);
+            let fault = fault!(
+                KernelDuplicate,
+                "the kernels at {first} and {second} are both named {name}"
             );
-            // The hardware goes by the descriptor's wave size, and the runtime only reports the other.
-            let fault = Fault::new(rule, message).about(kernel);
-            findings.add(if rule == Rule::WaveSize { fault.unproven() } else { fault });
+            findings.add(fault.about(kernel));
         }
     }
 }
 
+/// A launch from the host can add dynamic LDS, which is how hipBLASLt runs kernels whose two group
+/// sizes differ. An enqueued kernel gets just the size in its handle.
+fn segment_sizes(kernel: &Kernel, descriptor: Descriptor, launch: Launch) -> Option<Fault> {
+    let fault = loader::size_disagreement(kernel, descriptor.sizes())?;
+    let only_group_differs =
+        kernel.entry.number(Key::PrivateSize) == Some(descriptor.sizes().private);
+    Some(if only_group_differs && launch == Launch::FromHost { fault.unproven() } else { fault })
+}
+
+fn check_wave_size(kernel: &Kernel, descriptor: Descriptor, findings: &mut Findings) {
+    let actual = descriptor.wave_size();
+    if let Some(listed) = kernel.entry.number(Key::WaveSize)
+        && listed != actual
+        && findings.wants(Rule::WaveSize)
+    {
+        let name = kernel.quoted();
+        let fault = fault!(
+            WaveSize,
+            "kernel {name} has wave size {listed} in its metadata, but {actual} in its descriptor"
+        );
+        // The hardware goes by the descriptor's wave size, and the runtime only reports the other.
+        findings.add(fault.about(kernel).unproven());
+    }
+}
+
+fn check_kernarg_size(kernel: &Kernel, descriptor: Descriptor, findings: &mut Findings) {
+    let actual = descriptor.kernarg_size();
+    if let Some(listed) = kernel.entry.number(Key::KernargSize)
+        && listed != actual
+        && findings.wants(Rule::KernargSize)
+    {
+        let name = kernel.quoted();
+        let fault = fault!(
+            KernargSize,
+            "kernel {name} has kernarg size {listed} in its metadata, but {actual} in its descriptor"
+        );
+        findings.add(fault.about(kernel));
+    }
+}
+
 pub(super) fn check_descriptor(object: &CodeObject, id: SymbolId, findings: &mut Findings) {
-    let symbol = &object.symbols[id];
     let mut add = |fault: Fault| findings.add(fault.about(object.subject_of(id)));
-    let (name, address, align) =
-        (symbol.quoted(), symbol.address(), object.descriptor_format().size());
+    let symbol = &object.symbols[id];
+    let name = symbol.quoted();
+    let address = symbol.address();
     let Some(descriptor) = object.descriptor(symbol) else {
-        return add(fault!(
+        add(fault!(
             DescriptorInvalid,
             "descriptor {name} at {address} is not wholly in loaded data"
         ));
+        return;
     };
+    let align = object.descriptor_format().size();
     if !address.is_aligned(align) {
         add(fault!(
             DescriptorInvalid,
@@ -116,9 +162,9 @@ pub(super) fn check_descriptor(object: &CodeObject, id: SymbolId, findings: &mut
         ));
     }
     let entry = address.displaced(descriptor.entry_offset());
-    if !object.elf.section_at(entry, 4).is_some_and(|section| section.is_code())
-        && !object.has_empty_function(entry)
-    {
+    let section = object.elf.section_at(entry, size_of::<u32>() as u64);
+    let is_in_code = section.is_some_and(|section| section.is_code());
+    if !is_in_code && !object.has_empty_function(entry) {
         add(fault!(EntryPointInvalid, "the entry point {entry} of {name} is outside the code"));
     } else if !entry.is_aligned(ENTRY_POINT_ALIGN) {
         add(fault!(

@@ -2,27 +2,31 @@
 
 use super::findings::Findings;
 use crate::abi::{Descriptor, Gpu};
+use crate::analysis::occupancy::LARGEST_GROUP;
 use crate::bytes::name::Quoted;
 use crate::bytes::wording::counted;
 use crate::code_object::Kernel;
 use crate::code_object::metadata::Key;
 use crate::diagnostic::{Fault, Rule, fault};
 
-/// What the descriptor alone shows.
+/// Reports what the descriptor alone shows.
 pub(super) fn of_descriptor(
     name: Quoted,
     descriptor: Descriptor,
     gpu: &Gpu,
     mut add: impl FnMut(Fault),
 ) {
-    let (gpu_name, lds, most) = (gpu.name, descriptor.sizes().group, gpu.lds_kib * 1024);
+    let gpu_name = gpu.name;
+    let lds = descriptor.sizes().group;
+    let most = gpu.lds_kib * 1024;
     if lds > most {
         add(fault!(
             LdsTooLarge,
             "kernel {name} needs {lds} bytes of LDS, and {gpu_name} has {most}"
         ));
     }
-    let (scratch, most) = (descriptor.wave_scratch(), gpu.most_wave_scratch());
+    let scratch = descriptor.wave_scratch();
+    let most = gpu.most_wave_scratch();
     if scratch > most {
         add(fault!(
             ScratchTooLarge,
@@ -40,7 +44,7 @@ pub(super) fn of_descriptor(
     }
 }
 
-/// Why the kernel cannot get the user SGPRs that it asks for. The system SGPRs after them do not
+/// Says why the kernel cannot get the user SGPRs that it asks for. The system SGPRs after them do not
 /// count: LLVM leaves those past the allocation when the code does not use them.
 fn lost_inputs(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
     let counted = descriptor.user_sgprs(gpu);
@@ -55,13 +59,16 @@ fn lost_inputs(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
         let requested = descriptor.requested_sgprs(gpu)?;
         // The hardware rounds the request up, which is enough if all inputs then fit.
         let do_all_fit = counted + descriptor.system_sgprs(gpu) <= descriptor.sgprs(gpu)?;
-        (counted > requested && !do_all_fit)
-            .then(|| format!("has {counted} user SGPRs, but allocates {requested}"))
+        if counted <= requested || do_all_fit {
+            return None;
+        }
+        Some(format!("has {counted} user SGPRs, but allocates {requested}"))
     }
 }
 
-/// A field that LLVM's assembler would refuse, but with which no launch is known to fail.
+/// Describes a field that LLVM's assembler would refuse, but with which no launch is known to fail.
 fn field_out_of_range(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
+    // The preloaded range counts dwords, so it may end up to 3 bytes past the segment.
     let preload = descriptor.preload();
     let kernarg = descriptor.kernarg_size();
     if !preload.is_empty() && kernarg != 0 && preload.end * 4 > kernarg.saturating_add(3) {
@@ -79,20 +86,22 @@ fn field_out_of_range(descriptor: Descriptor, gpu: &Gpu) -> Option<String> {
     }
 }
 
-/// What the metadata shows beside the descriptor.
+/// Reports what the metadata shows together with the descriptor.
 pub(super) fn check(
     kernel: &Kernel,
     descriptor: Descriptor,
     gpu: Option<&Gpu>,
     findings: &mut Findings,
 ) {
-    let (name, entry) = (kernel.quoted(), &kernel.entry);
-    let spills =
-        [Key::VgprSpills, Key::SgprSpills].map(|key| entry.number(key).unwrap_or(0) as usize);
-    if findings.wants(Rule::RegisterSpills) && spills != [0, 0] {
-        let (vgprs, sgprs) = (counted(spills[0], "VGPR"), counted(spills[1], "SGPR"));
-        findings
-            .add(fault!(RegisterSpills, "kernel {name} spills {vgprs} and {sgprs}").about(kernel));
+    let name = kernel.quoted();
+    let entry = &kernel.entry;
+    let vgpr_spills = entry.number(Key::VgprSpills).unwrap_or(0);
+    let sgpr_spills = entry.number(Key::SgprSpills).unwrap_or(0);
+    if findings.wants(Rule::RegisterSpills) && (vgpr_spills != 0 || sgpr_spills != 0) {
+        let vgprs = counted(vgpr_spills as usize, "VGPR");
+        let sgprs = counted(sgpr_spills as usize, "SGPR");
+        let fault = fault!(RegisterSpills, "kernel {name} spills {vgprs} and {sgprs}");
+        findings.add(fault.about(kernel));
     }
     if findings.wants(Rule::UnboundedStack) && descriptor.has_dynamic_stack() {
         findings.add(fault!(UnboundedStack, "kernel {name} has a dynamic stack").about(kernel));
@@ -101,35 +110,47 @@ pub(super) fn check(
         let fault = fault!(NeedsHostcall, "kernel {name} has the argument hidden_hostcall_buffer");
         findings.add(fault.about(kernel));
     }
-    for check in [overcount, crowded_group] {
-        if let Some(fault) = gpu.and_then(|gpu| check(kernel, descriptor, gpu)) {
-            findings.add(fault.about(kernel));
-        }
+    let Some(gpu) = gpu else { return };
+    if let Some(fault) = unallocated_registers(kernel, descriptor, gpu) {
+        findings.add(fault.about(kernel));
+    }
+    if let Some(fault) = oversized_group(kernel, descriptor, gpu) {
+        findings.add(fault.about(kernel));
     }
 }
 
-fn overcount(kernel: &Kernel, descriptor: Descriptor, gpu: &Gpu) -> Option<Fault> {
-    let kinds = [
-        ("VGPRs", Key::Vgprs, Some(descriptor.vgprs(gpu))),
-        ("SGPRs", Key::Sgprs, descriptor.sgprs(gpu)),
-    ];
-    kinds.into_iter().find_map(|(kind, key, allocated)| {
-        let (name, listed, allocated) = (kernel.quoted(), kernel.entry.number(key)?, allocated?);
-        (listed > allocated).then(|| {
-            fault!(RegisterMetadata, "kernel {name} has {listed} {kind} in its metadata, but its descriptor allocates {allocated}")
-        })
-    })
+/// Returns a fault if the metadata counts more registers than the descriptor allocates.
+fn unallocated_registers(kernel: &Kernel, descriptor: Descriptor, gpu: &Gpu) -> Option<Fault> {
+    if let Some(fault) = more_than_allocated(kernel, "VGPRs", Key::Vgprs, descriptor.vgprs(gpu)) {
+        return Some(fault);
+    }
+    more_than_allocated(kernel, "SGPRs", Key::Sgprs, descriptor.sgprs(gpu)?)
 }
 
-/// All waves of a work-group must be resident at once.
-fn crowded_group(kernel: &Kernel, descriptor: Descriptor, gpu: &Gpu) -> Option<Fault> {
-    // The runtime launches no larger one, whatever the metadata allows.
-    const LARGEST_GROUP: u32 = 1024;
-    let (name, size) =
-        (kernel.quoted(), kernel.entry.number(Key::MaxWorkGroupSize)?.min(LARGEST_GROUP));
-    let (vgprs, lanes) = (descriptor.vgprs(gpu), descriptor.wave_size());
+fn more_than_allocated(kernel: &Kernel, kind: &str, key: Key, allocated: u32) -> Option<Fault> {
+    let listed = kernel.entry.number(key)?;
+    if listed <= allocated {
+        return None;
+    }
+    let name = kernel.quoted();
+    Some(fault!(
+        RegisterMetadata,
+        "kernel {name} has {listed} {kind} in its metadata, but its descriptor allocates {allocated}"
+    ))
+}
+
+/// All waves of a work-group must be resident at once, so their registers limit its size.
+fn oversized_group(kernel: &Kernel, descriptor: Descriptor, gpu: &Gpu) -> Option<Fault> {
+    let size = kernel.entry.number(Key::MaxWorkGroupSize)?.min(LARGEST_GROUP);
+    let vgprs = descriptor.vgprs(gpu);
+    let lanes = descriptor.wave_size();
     let most = gpu.simd.waves(vgprs, lanes) * descriptor.simds(gpu) * lanes;
-    (size > most).then(|| {
-        fault!(WorkgroupTooLarge, "kernel {name} allows work-groups of {size}, but with {vgprs} VGPRs only {most} work-items fit")
-    })
+    if size <= most {
+        return None;
+    }
+    let name = kernel.quoted();
+    Some(fault!(
+        WorkgroupTooLarge,
+        "kernel {name} allows work-groups of {size}, but with {vgprs} VGPRs only {most} work-items fit"
+    ))
 }
