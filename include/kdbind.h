@@ -8,8 +8,8 @@
  * No lock or handler outlives a call either, so the program may fork between calls. After such a
  * call, glibc puts off a dlclose of the library until the calling thread ends.
  *
- * If there is no memory for the result or for a copy of the input, the status is KDBIND_FAILURE; for
- * an inflated bundle, KDBIND_FAULT. The smaller allocations, which grow with the number of sections,
+ * If there is no memory for the result, for a copy of the input or for what that inflates to, the
+ * status is KDBIND_FAILURE. The smaller allocations, which grow with the number of sections,
  * symbols, relocations, kernels and findings, still abort the process if they fail.
  */
 #ifndef KDBIND_H
@@ -41,7 +41,7 @@ typedef struct kdbind_result kdbind_result;
 kdbind_result *kdbind_patch(const void *data, size_t size, const char *const *options);
 
 /* Verifies the same kinds of input, and packages too. If `original` is not NULL, `data` must also be
- * a faithful patch of it. The options are --allow, --deny, --rocm, --expect-target and
+ * a faithful patch of it. The options are --allow, --deny, --rocm, --expect-target, --exclude and
  * --max-inflated.
  *
  * Never returns NULL. Free the result with kdbind_result_free. */
@@ -49,10 +49,17 @@ kdbind_result *kdbind_verify(const void *data, size_t size, const void *original
                              size_t original_size, const char *const *options);
 
 /* Describes the kernels and handles of the same kinds of input, in the report. The options are
- * --target, --kernel and --max-inflated.
+ * --target, --kernel, --exclude and --max-inflated.
  *
  * Never returns NULL. Free the result with kdbind_result_free. */
 kdbind_result *kdbind_inspect(const void *data, size_t size, const char *const *options);
+
+/* Compares two builds. The options are --fail-on and those of kdbind_inspect. If a gate of
+ * --fail-on does not pass, the status and the error say so, and the report is there all the same.
+ *
+ * Never returns NULL. Free the result with kdbind_result_free. */
+kdbind_result *kdbind_diff(const void *old_data, size_t old_size, const void *new_data,
+                           size_t new_size, const char *const *options);
 
 /* What these return lives as long as the result. Each takes NULL as a result that failed. */
 kdbind_status kdbind_result_status(const kdbind_result *result);

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
@@ -12,16 +13,17 @@ use clap::{Args, Parser};
 
 use crate::container::Input;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::flags::{BindingFlags, LimitFlags, RuleFlags, SelectionFlags};
-use crate::inspect;
-use crate::patch::{self, Strictness};
+use crate::flags::{BindingFlags, DiffFlags, LimitFlags, SelectionFlags, VerifyFlags};
+use crate::patch::Strictness;
+use crate::policy::{ExitCode, exit_code, exit_code_of};
 use crate::render::json::{self, Command};
-use crate::render::summary::{FileReport, Summary};
 use crate::render::text;
-use crate::report::{Fingerprints, Report};
-use crate::verify::Verifier;
+use crate::report::{Difference, Run};
+use crate::run;
 
-const FAILURE: c_int = 2;
+const FAILURE: c_int = ExitCode::Failure as c_int;
+/// What reports call the input, as they do standard input.
+const NAME: &str = "-";
 
 /// `kdbind_result`.
 #[derive(Default)]
@@ -33,23 +35,23 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn new(report: Report, command: Command) -> Self {
-        let has_errors = report.has_errors();
-        let mut summary = Summary::default();
-        summary.files.push(FileReport::new("-".into(), Fingerprints::of(report)));
-        let render = |write: &dyn Fn(&mut Vec<u8>) -> std::io::Result<()>| {
-            let mut bytes = Vec::new();
-            write(&mut bytes).ok().and_then(|()| CString::new(bytes).ok())
-        };
-        let error = has_errors
-            .then(|| render(&|out| text::verify(&mut StripStream::new(out), &summary)))
-            .flatten();
-        Self {
-            status: has_errors.into(),
-            data: None,
-            error,
-            report: render(&|out| json::write(out, &summary, command)),
+    fn of_run(run: &Run, command: Command) -> Self {
+        let code = exit_code(run);
+        let report = c_string(|out| json::write(out, run, command));
+        let mut outcome = Self { status: code as c_int, report, ..Self::default() };
+        if code != ExitCode::Done {
+            outcome.error = c_string(|out| text::verify(&mut StripStream::new(out), run));
         }
+        outcome
+    }
+
+    fn of_difference(difference: &Difference) -> Self {
+        let verdict = difference.gate_failure().map(Self::of_error).unwrap_or_default();
+        Self { report: c_string(|out| json::write_difference(out, difference)), ..verdict }
+    }
+
+    fn of_error(error: &Error) -> Self {
+        Self::failed(exit_code_of(error) as c_int, &error.to_string())
     }
 
     fn failed(status: c_int, text: &str) -> Self {
@@ -57,11 +59,17 @@ impl Outcome {
     }
 }
 
+fn c_string(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Option<CString> {
+    let mut bytes = Vec::new();
+    write(&mut bytes).ok()?;
+    CString::new(bytes).ok()
+}
+
 /// Runs a call so that neither an error nor a panic leaves it.
 fn guarded(call: impl FnOnce() -> Result<Outcome>) -> *mut Outcome {
     Box::into_raw(Box::new(match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(outcome)) => outcome,
-        Ok(Err(error)) => Outcome::failed(error.status().into(), &error.to_string()),
+        Ok(Err(error)) => Outcome::of_error(&error),
         Err(_) => Outcome::failed(
             FAILURE,
             "kdbind failed internally. Please report this, with the input.",
@@ -118,12 +126,14 @@ unsafe extern "C" fn kdbind_patch(
 ) -> *mut Outcome {
     guarded(|| {
         // SAFETY: the header's contract.
-        let (bytes, flags) = unsafe { (input(data, size)?, options::<BindingFlags>(list)?) };
-        let (options, context) = (flags.own.options(&flags.limits), flags.limits.context());
-        let (report, new) =
-            patch::file(Input::in_memory(bytes), &options, Strictness::MustHave, &context)?;
-        let data = new.unwrap_or_else(|| bytes.into()).into_vec()?;
-        Ok(Outcome { data: Some(data), ..Outcome::new(report, Command::Patch) })
+        let bytes = unsafe { input(data, size)? };
+        // SAFETY: the same.
+        let flags = unsafe { options::<BindingFlags>(list)? };
+        let options = flags.own.options(&flags.limits);
+        let patched =
+            run::patch::bytes(NAME, Input::in_memory(bytes), &options, Strictness::MustHave)?;
+        let data = patched.new_bytes.unwrap_or_else(|| bytes.into()).into_vec()?;
+        Ok(Outcome { data: Some(data), ..Outcome::of_run(&patched.run, Command::Patch) })
     })
 }
 
@@ -137,13 +147,17 @@ unsafe extern "C" fn kdbind_verify(
 ) -> *mut Outcome {
     guarded(|| {
         // SAFETY: the header's contract.
-        let (bytes, flags) = unsafe { (input(data, size)?, options::<RuleFlags>(list)?) };
+        let bytes = unsafe { input(data, size)? };
         // SAFETY: the same.
-        let against =
-            (!original.is_null()).then(|| unsafe { input(original, original_size) }).transpose()?;
-        let verifier = Verifier::new(&flags.own.options(&flags.limits))?;
-        let (input, original) = (Input::in_memory(bytes), against.map(Input::in_memory));
-        Ok(Outcome::new(verifier.alone(input, original, &flags.limits.context())?, Command::Verify))
+        let flags = unsafe { options::<VerifyFlags>(list)? };
+        // SAFETY: the same.
+        let original = if original.is_null() {
+            None
+        } else {
+            Some(unsafe { input(original, original_size)? })
+        };
+        let run = run::verify::bytes(NAME, bytes, original, flags.own.settings(&flags.limits))?;
+        Ok(Outcome::of_run(&run, Command::Verify))
     })
 }
 
@@ -155,10 +169,30 @@ unsafe extern "C" fn kdbind_inspect(
 ) -> *mut Outcome {
     guarded(|| {
         // SAFETY: the header's contract.
-        let (bytes, flags) = unsafe { (input(data, size)?, options::<SelectionFlags>(list)?) };
-        let (selection, context) = (flags.own.selection()?, flags.limits.context());
-        let report = inspect::whole_file(Input::in_memory(bytes), &selection, &context)?;
-        Ok(Outcome::new(report, Command::Inspect))
+        let bytes = unsafe { input(data, size)? };
+        // SAFETY: the same.
+        let flags = unsafe { options::<SelectionFlags>(list)? };
+        let run = run::inspect::bytes(NAME, bytes, &flags.own.options(&flags.limits))?;
+        Ok(Outcome::of_run(&run, Command::Inspect))
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn kdbind_diff(
+    old: *const c_void,
+    old_size: usize,
+    new: *const c_void,
+    new_size: usize,
+    list: *const *const c_char,
+) -> *mut Outcome {
+    guarded(|| {
+        // SAFETY: the header's contract.
+        let old = unsafe { input(old, old_size)? };
+        // SAFETY: the same.
+        let new = unsafe { input(new, new_size)? };
+        // SAFETY: the same.
+        let flags = unsafe { options::<DiffFlags>(list)? };
+        Ok(Outcome::of_difference(&run::diff::bytes(old, new, &flags.own.options(&flags.limits))?))
     })
 }
 

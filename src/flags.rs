@@ -6,13 +6,16 @@ use clap::Args;
 use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::abi::Release;
-use crate::analysis::selection::Selection;
-use crate::bytes::context::Context;
 use crate::bytes::limits::DEFAULT_MAX_INFLATED;
-use crate::diagnostic::Error;
+use crate::bytes::pattern::PathPattern;
+use crate::bytes::size;
 use crate::patch::{Hide, PatchOptions};
-use crate::verify::VerifyOptions;
+use crate::policy::{Gates, Settings};
+use crate::run::{DiffOptions, InspectOptions};
 
+const EXCLUDE: &str = "Pass over the files and members of packages that match (repeatable)";
+
+/// The names of a handle and of its kernel, as `PatchOptions::bind` has them.
 type Pair = (Vec<u8>, Vec<u8>);
 
 #[derive(Args, Default)]
@@ -33,29 +36,29 @@ pub(crate) struct BindingFlags {
 
 impl BindingFlags {
     pub fn options(&self, limits: &LimitFlags) -> PatchOptions {
-        let Self { keep_metadata, hide, ref bind } = *self;
         PatchOptions {
-            keep_metadata,
-            hide,
-            bind: bind.clone(),
+            keep_metadata: self.keep_metadata,
+            hide: self.hide,
+            bind: self.bind.clone(),
             max_inflated: limits.max_inflated(),
         }
     }
 
     /// The words that give these flags again.
     pub fn words(&self) -> Vec<Vec<u8>> {
-        let hide = self
-            .hide
-            .map(|hide| if hide == Hide::Kernels { "--hide=kernels" } else { "--hide=handles" });
-        let fixed =
-            self.keep_metadata.then_some("--keep-metadata").into_iter().chain(hide).map(Vec::from);
-        fixed
-            .chain(
-                self.bind
-                    .iter()
-                    .map(|(handle, kernel)| [b"--bind=", &handle[..], b"=", kernel].concat()),
-            )
-            .collect()
+        let mut words = Vec::new();
+        if self.keep_metadata {
+            words.push(b"--keep-metadata".to_vec());
+        }
+        match self.hide {
+            Some(Hide::Kernels) => words.push(b"--hide=kernels".to_vec()),
+            Some(Hide::Handles) => words.push(b"--hide=handles".to_vec()),
+            None => {}
+        }
+        for (handle, kernel) in &self.bind {
+            words.push([b"--bind=", &handle[..], b"=", kernel].concat());
+        }
+        words
     }
 }
 
@@ -84,16 +87,43 @@ pub(crate) struct SelectionFlags {
     /// Only the kernels whose mangled or demangled name matches (repeatable)
     #[arg(long, value_name = "GLOB")]
     pub kernel: Vec<String>,
+    #[arg(long, value_name = "GLOB", help = EXCLUDE)]
+    pub exclude: Vec<String>,
 }
 
 impl SelectionFlags {
-    pub fn selection(&self) -> Result<Selection, Error> {
-        Selection::new(&self.target, &self.kernel)
+    pub fn options(&self, limits: &LimitFlags) -> InspectOptions {
+        InspectOptions {
+            targets: self.target.clone(),
+            kernels: self.kernel.clone(),
+            exclude: self.exclude.clone(),
+            max_inflated: limits.max_inflated(),
+        }
     }
 }
 
-#[derive(Args, Default)]
-pub(crate) struct RuleFlags {
+#[derive(Args)]
+pub(crate) struct DiffFlags {
+    #[arg(long, value_name = "WHAT,...", help = fail_on_help())]
+    pub fail_on: Vec<String>,
+    #[command(flatten)]
+    pub selection: SelectionFlags,
+}
+
+fn fail_on_help() -> String {
+    format!("Exit with 1 if any of these got worse: {}", Gates::names().join(", "))
+}
+
+impl DiffFlags {
+    pub fn options(&self, limits: &LimitFlags) -> DiffOptions {
+        let InspectOptions { targets, kernels, exclude, max_inflated } =
+            self.selection.options(limits);
+        DiffOptions { targets, kernels, exclude, max_inflated, fail_on: self.fail_on.clone() }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct VerifyFlags {
     /// Turn a rule off (repeatable); `kdbind explain` lists the rules
     #[arg(long, value_name = "RULE")]
     pub allow: Vec<String>,
@@ -109,19 +139,21 @@ pub(crate) struct RuleFlags {
     /// Fail a bundle or object that lacks code for any of these GPUs
     #[arg(long, value_name = "GFX,...")]
     pub expect_target: Vec<String>,
+
+    #[arg(long, value_name = "GLOB", value_parser = PathPattern::new, help = EXCLUDE)]
+    pub exclude: Vec<PathPattern>,
 }
 
-impl RuleFlags {
-    pub fn options<'a>(self, limits: &LimitFlags) -> VerifyOptions<'a> {
-        let Self { allow, deny, rocm, expect_target: expect_targets } = self;
-        let rocm = rocm.map(|Release(major, minor)| (major, minor));
-        VerifyOptions {
-            against: None,
-            allow,
-            deny,
-            rocm,
-            expect_targets,
-            max_inflated: limits.max_inflated(),
+impl VerifyFlags {
+    pub fn settings(self, limits: &LimitFlags) -> Settings {
+        Settings {
+            allow: self.allow,
+            deny: self.deny,
+            rocm: self.rocm,
+            expect_targets: self.expect_target,
+            exclude: self.exclude,
+            max_inflated: limits.max_inflated,
+            ..Settings::default()
         }
     }
 }
@@ -129,30 +161,12 @@ impl RuleFlags {
 #[derive(Args, Default)]
 pub(crate) struct LimitFlags {
     /// The most inflated bytes to hold at once, such as 512M or 16G [default: 4G]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     pub max_inflated: Option<u64>,
 }
 
 impl LimitFlags {
-    pub fn context(&self) -> Context {
-        Context::new(self.max_inflated())
-    }
-
-    fn max_inflated(&self) -> u64 {
+    pub fn max_inflated(&self) -> u64 {
         self.max_inflated.unwrap_or(DEFAULT_MAX_INFLATED)
     }
-}
-
-pub(crate) fn size(text: &str) -> Result<u64, &'static str> {
-    const HOW: &str = "write a number of bytes, perhaps with K, M, G or T after it";
-    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    let shift = match unit.trim().to_ascii_uppercase().as_str() {
-        "" | "B" => 0,
-        "K" | "KB" | "KIB" => 10,
-        "M" | "MB" | "MIB" => 20,
-        "G" | "GB" | "GIB" => 30,
-        "T" | "TB" | "TIB" => 40,
-        _ => return Err(HOW),
-    };
-    digits.parse::<u64>().ok().and_then(|number| number.checked_mul(1 << shift)).ok_or(HOW)
 }

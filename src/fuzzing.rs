@@ -1,6 +1,6 @@
 //! What the targets in `tests/fuzz` cannot reach through the public functions.
 
-use crate::cli::response_file::{self, Quoting, Word};
+use crate::link::response_file::{self, Quoting, Word};
 
 /// The words of `@0`, where `@N` names `files[N]`. `None` if a limit is passed.
 pub fn expand_response_files(files: &[&[u8]], is_windows: bool) -> Option<Vec<Word>> {

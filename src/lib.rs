@@ -1,11 +1,12 @@
 //! Binds and verifies the runtime handles of AMDGPU HSA code objects.
 //!
-//! The functions take the bytes of a code object, or of a bundle, library, archive or package
-//! that holds code objects. They touch no file, and may be called from any thread. The threads that
-//! they start for a large input take no signals, and end before the call returns.
+//! Most functions take the bytes of a code object, or of a bundle, library, archive or package
+//! that holds code objects, and touch no file. Those whose names end in `_paths` take files and
+//! directories, as the commands do. All may be called from any thread. The threads that they start
+//! for a large input take no signals, and end before the call returns.
 //!
-//! The default features `cli` and `capi` add the program and the C interface. A Rust program needs
-//! neither.
+//! The default feature `files` adds the functions that take paths. The default features `cli` and
+//! `capi` add the program and the C interface, and a Rust program needs neither of those.
 //!
 //! ```
 //! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/enqueue.hsaco");
@@ -49,10 +50,19 @@ mod inspect;
 mod patch;
 mod verify;
 
+#[cfg(feature = "files")]
+mod files;
+mod policy;
+
+mod run;
+
 #[cfg(any(feature = "cli", feature = "capi"))]
 mod flags;
 #[cfg(any(feature = "cli", feature = "capi"))]
 mod render;
+
+#[cfg(feature = "cli")]
+mod link;
 
 #[cfg(feature = "cli")]
 mod cli;
@@ -68,23 +78,19 @@ pub use analysis::source_lines::Source;
 #[doc(hidden)]
 pub use cli::main as __main;
 pub use diagnostic::{Error, ErrorKind, Severity};
-pub use diff::DiffOptions;
-pub use inspect::InspectOptions;
 pub use patch::{Hide, PatchOptions};
 pub use report::{
-    Change, ChangeKind, Difference, FieldChange, FileChange, Finding, Handle, HandleState, Kernel,
-    Object, Report, TargetChange,
+    Change, ChangeKind, Difference, Failure, FieldChange, FileChange, Finding, Handle, HandleState,
+    Kernel, Object, Report, TargetChange,
 };
-pub use verify::VerifyOptions;
+pub use run::{DiffOptions, InspectOptions, VerifyOptions};
 
-use analysis::selection::Selection;
-use bytes::context::Context;
+#[cfg(feature = "files")]
+use std::path::Path;
+
 use bytes::pieces::Pieces;
 use container::Input;
-
 use patch::Strictness;
-use report::Fingerprints;
-use verify::Verifier;
 
 /// The result of [`patch`].
 #[derive(Clone, Debug)]
@@ -104,26 +110,47 @@ pub struct Patched {
 ///
 /// If any code object in the file is damaged or would need a guess, nothing is patched.
 pub fn patch(bytes: &[u8], options: &PatchOptions) -> Result<Patched, Error> {
-    let context = Context::new(options.max_inflated);
-    let (report, pieces) =
-        patch::file(Input::in_memory(bytes), options, Strictness::MustHave, &context)?;
-    Ok(Patched {
-        bytes: pieces.map(Pieces::into_vec).transpose()?,
-        report: Fingerprints::of(report),
-    })
+    let patched = run::patch::bytes("", Input::in_memory(bytes), options, Strictness::MustHave)?;
+    let bytes = patched.new_bytes.map(Pieces::into_vec).transpose()?;
+    Ok(Patched { bytes, report: patched.run.into_report() })
 }
 
 /// Finds what would keep a file from loading, or make it launch the wrong kernel.
 ///
 /// # Errors
 ///
-/// Only if an option or the original is invalid, or there is no code object. A fault of the file,
-/// damage too, is a finding: see [`Report::has_errors`].
+/// If an option or the original is invalid, memory runs out, or no code object could be checked and
+/// no finding fails for that. A fault of the file, damage too, is a finding: see
+/// [`Report::has_errors`].
 pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
-    let (input, original) = (Input::in_memory(bytes), options.against.map(Input::in_memory));
-    Verifier::new(options)?
-        .alone(input, original, &Context::new(options.max_inflated))
-        .map(Fingerprints::of)
+    if options.against_path.is_some() || options.baseline.is_some() || options.config.is_some() {
+        let text =
+            "`against_path`, `baseline` and `config` name files. Use `verify_paths` for them.";
+        return Err(Error::invalid_option(text));
+    }
+    Ok(run::verify::bytes("", bytes, options.against, options.settings()?)?.into_report())
+}
+
+/// Does what `kdbind verify` does with these files and directories, and gives the same findings and
+/// fingerprints. The run passes if [`Report::has_errors`] is false.
+///
+/// Large files are mapped into memory. If another program cuts one short during the call, the process
+/// gets `SIGBUS`, for which only the `kdbind` program has a handler.
+///
+/// # Errors
+///
+/// If an option, the configuration or the baseline is invalid. What goes wrong with one of the paths
+/// is among [`Report::failures`].
+#[cfg(feature = "files")]
+pub fn verify_paths(paths: &[impl AsRef<Path>], options: &VerifyOptions) -> Result<Report, Error> {
+    if options.against.is_some() {
+        return Err(Error::invalid_option("`verify_paths` takes its original as `against_path`."));
+    }
+    let mut settings = options.settings()?;
+    if let Some(file) = &options.config {
+        run::verify_paths::configure(&mut settings, file)?;
+    }
+    Ok(run::verify_paths::run(&owned_paths(paths)?, settings, &())?.into_report())
 }
 
 /// Describes the target, the kernels and the handles of each code object, and who enqueues whom.
@@ -132,9 +159,22 @@ pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
 ///
 /// If there is no code object, or one is too damaged to be read.
 pub fn inspect(bytes: &[u8], options: &InspectOptions) -> Result<Report, Error> {
-    let (selection, context) =
-        (Selection::new(&options.targets, &options.kernels)?, Context::new(options.max_inflated));
-    inspect::whole_file(Input::in_memory(bytes), &selection, &context).map(Fingerprints::of)
+    Ok(run::inspect::bytes("", bytes, options)?.into_report())
+}
+
+/// Does what `kdbind inspect` does with these files and directories. It maps them as
+/// [`verify_paths`] does.
+///
+/// # Errors
+///
+/// If an option is invalid. A file or part that cannot be read is among [`Report::failures`].
+#[cfg(feature = "files")]
+pub fn inspect_paths(
+    paths: &[impl AsRef<Path>],
+    options: &InspectOptions,
+) -> Result<Report, Error> {
+    let depth = inspect::Depth::Everything;
+    Ok(run::inspect::paths(&owned_paths(paths)?, options, depth, &())?.into_report())
 }
 
 /// Finds the GPUs and kernels that came or went, and the kernels whose needs have changed.
@@ -143,12 +183,28 @@ pub fn inspect(bytes: &[u8], options: &InspectOptions) -> Result<Report, Error> 
 ///
 /// As for [`inspect`], for either of the two.
 pub fn diff(old: &[u8], new: &[u8], options: &DiffOptions) -> Result<Difference, Error> {
-    let (selection, context) =
-        (Selection::new(&options.targets, &options.kernels)?, Context::new(options.max_inflated));
-    let build = |bytes| -> Result<_, Error> {
-        let mut build = diff::Build::default();
-        build.add("", true, diff::read(Input::in_memory(bytes), &selection, &context)?);
-        Ok(build)
-    };
-    Ok(diff::compare(&build(old)?, &build(new)?))
+    run::diff::bytes(old, new, options)
+}
+
+/// Does what `kdbind diff` does with two files or directories. It maps them as [`verify_paths`] does.
+///
+/// # Errors
+///
+/// If an option is invalid or a file cannot be read, since its kernels would show as gone.
+#[cfg(feature = "files")]
+pub fn diff_paths(
+    old: impl AsRef<Path>,
+    new: impl AsRef<Path>,
+    options: &DiffOptions,
+) -> Result<Difference, Error> {
+    run::diff::paths(old.as_ref(), new.as_ref(), options, &())?.into_difference()
+}
+
+/// A run over no path would pass without having checked anything, so that is an error.
+#[cfg(feature = "files")]
+fn owned_paths(paths: &[impl AsRef<Path>]) -> Result<Vec<std::path::PathBuf>, Error> {
+    if paths.is_empty() {
+        return Err(Error::invalid_option("no path was given. Name a file or a directory."));
+    }
+    Ok(paths.iter().map(|path| path.as_ref().to_owned()).collect())
 }

@@ -49,7 +49,7 @@ impl std::fmt::Display for Source {
 pub(crate) struct SourceLines(HashMap<Subject, Source>);
 
 impl SourceLines {
-    pub fn find(loaded: &Loaded, allowance: &Allowance) -> Self {
+    pub fn find(loaded: &Loaded, allowance: &mut Allowance) -> Self {
         let object = &loaded.object;
         if loaded.handles.is_empty() || object.elf.section_named(b".debug_line").is_none() {
             return Self::default();
@@ -80,7 +80,7 @@ impl SourceLines {
 pub(crate) fn of_instructions(
     elf: &Elf,
     addresses: BTreeSet<Address>,
-    allowance: &Allowance,
+    allowance: &mut Allowance,
 ) -> Lines {
     if addresses.is_empty() {
         Lines::new()
@@ -107,7 +107,12 @@ struct DebugSections<'a> {
     line_str: &'a [u8],
 }
 
-fn lines(elf: &Elf, wanted: BTreeSet<Address>, covers: RowCovers, allowance: &Allowance) -> Lines {
+fn lines(
+    elf: &Elf,
+    wanted: BTreeSet<Address>,
+    covers: RowCovers,
+    allowance: &mut Allowance,
+) -> Lines {
     // Inflated bytes live only as long as a callback, and all three sections are needed at once.
     with_contents(elf, b".debug_line", allowance, &|line, allowance| {
         with_strings(elf, line, allowance, &wanted, covers)
@@ -117,7 +122,7 @@ fn lines(elf: &Elf, wanted: BTreeSet<Address>, covers: RowCovers, allowance: &Al
 fn with_strings(
     elf: &Elf,
     line: &[u8],
-    allowance: &Allowance,
+    allowance: &mut Allowance,
     wanted: &BTreeSet<Address>,
     covers: RowCovers,
 ) -> Lines {
@@ -130,7 +135,7 @@ fn with_strings(
 fn with_line_strings(
     elf: &Elf,
     sections: DebugSections,
-    allowance: &Allowance,
+    allowance: &mut Allowance,
     wanted: &BTreeSet<Address>,
     covers: RowCovers,
 ) -> Lines {
@@ -143,8 +148,8 @@ fn with_line_strings(
 fn with_contents<R>(
     elf: &Elf,
     name: &[u8],
-    allowance: &Allowance,
-    work: &dyn Fn(&[u8], &Allowance) -> R,
+    allowance: &mut Allowance,
+    work: &dyn Fn(&[u8], &mut Allowance) -> R,
 ) -> R {
     let Some(section) = elf.section_named(name) else { return work(&[], allowance) };
     if !section.flags.contains(elf::SHF_COMPRESSED) {
@@ -155,8 +160,8 @@ fn with_contents<R>(
 
 fn with_inflated<R>(
     compressed: &[u8],
-    allowance: &Allowance,
-    work: &dyn Fn(&[u8], &Allowance) -> R,
+    allowance: &mut Allowance,
+    work: &dyn Fn(&[u8], &mut Allowance) -> R,
 ) -> Option<R> {
     let (header, data) =
         pod::from_bytes::<elf::CompressionHeader64<object::LittleEndian>>(compressed).ok()?;

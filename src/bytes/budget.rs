@@ -3,25 +3,34 @@
 //! Decoded things lie inside each other, as a bundle in a library in a wheel. What one such chain
 //! holds at once may not pass the limit, and that alone decides whether a file is refused, so the
 //! verdict does not depend on the threads. Chains run side by side within a further quarter of the
-//! limit. One that needs more waits for the lane, which only one chain has at a time.
+//! limit. A chain that needs more waits for the lane, a lock that only one chain has at a time.
 //!
 //! A bomb can also be many small things. So each file has a bound on the work that it causes.
 
 use std::io::{self, Read};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::compression::{InflateError, Method};
 use super::inflater::Inflaters;
 use super::limits::{DEFAULT_MAX_INFLATED, MAX_EXPANSION, PART_WORK};
+use super::threads::Threads;
 
 pub(crate) struct Budget {
     limit: u64,
-    /// What is left of the quarter.
+    /// What is left of the quarter that the chains share.
     spare: AtomicU64,
     lane: Mutex<()>,
     inflaters: Inflaters,
+}
+
+/// What all the threads that work on one file have in common.
+struct FileAccount {
+    work: AtomicU64,
+    most_work: u64,
+    /// The first allocation that has failed.
+    lack_of_memory: OnceLock<InflateError>,
 }
 
 impl Budget {
@@ -35,115 +44,174 @@ impl Budget {
     }
 
     /// Does the work on a file of `size` bytes.
-    pub fn for_file<R>(&self, size: usize, work: impl FnOnce(&Allowance) -> R) -> R {
+    pub fn for_file<R>(&self, size: usize, work: impl FnOnce(&mut Allowance) -> R) -> R {
         let base = self.limit.max(DEFAULT_MAX_INFLATED);
-        let most_work = base.saturating_add(size as u64 * MAX_EXPANSION);
-        work(&Allowance { budget: self, lane: &self.lane, held: 0, work: &0.into(), most_work })
+        let account = FileAccount {
+            work: AtomicU64::new(0),
+            most_work: base.saturating_add(size as u64 * MAX_EXPANSION),
+            lack_of_memory: OnceLock::new(),
+        };
+        let meter = Meter { budget: self, account: &account, held: 0 };
+        work(&mut Allowance { meter, lane: &self.lane })
     }
 }
 
-/// What the budget leaves to one chain. Nested work must use the one that it is given.
+/// Checks sizes against the budget and counts work. It holds no memory, and so never waits.
 #[derive(Clone, Copy)]
-pub(crate) struct Allowance<'a> {
+pub(crate) struct Meter<'a> {
     budget: &'a Budget,
-    lane: &'a Mutex<()>,
+    account: &'a FileAccount,
+    /// The inflated bytes that this chain holds already.
     held: u64,
-    work: &'a AtomicU64,
-    most_work: u64,
 }
 
-impl<'a> Allowance<'a> {
-    pub fn inflaters(&self) -> &'a Inflaters {
+impl<'a> Meter<'a> {
+    pub fn inflaters(self) -> &'a Inflaters {
         &self.budget.inflaters
     }
 
-    pub fn limit(&self) -> u64 {
+    pub fn limit(self) -> u64 {
         self.budget.limit
     }
 
-    pub fn left(&self) -> u64 {
+    pub fn left(self) -> u64 {
         self.limit() - self.held
     }
 
     /// Refuses a size from a file before anything is allocated for it.
-    pub fn check(&self, size: u64) -> Result<usize, InflateError> {
-        let (held, limit) = (self.held, self.limit());
-        let fitting = usize::try_from(size).ok().filter(|_| size <= self.left());
-        fitting.ok_or(InflateError::PastLimit { size: Some(size), held, limit })
+    pub fn check(self, size: u64) -> Result<usize, InflateError> {
+        match usize::try_from(size) {
+            Ok(len) if size <= self.left() => Ok(len),
+            _ => Err(InflateError::PastLimit {
+                size: Some(size),
+                held: self.held,
+                limit: self.limit(),
+            }),
+        }
+    }
+
+    /// Counts inflated bytes. Once it has failed, it fails for all further work on the file.
+    pub fn spend(self, bytes: u64) -> Result<(), InflateError> {
+        let FileAccount { work, most_work, .. } = self.account;
+        let _ = work.fetch_update(Relaxed, Relaxed, |work| Some(work.saturating_add(bytes)));
+        if work.load(Relaxed) > *most_work {
+            return Err(InflateError::TooMuchWork { limit: *most_work });
+        }
+        Ok(())
+    }
+
+    pub fn spend_on_parts(self, count: usize) -> Result<(), InflateError> {
+        self.spend(count as u64 * PART_WORK)
+    }
+
+    /// Remembers an error if it is the machine's and not the file's. The work may go on, but
+    /// whoever started it must ask `lack_of_memory` and then throw its results away.
+    pub fn record(self, error: InflateError) {
+        if matches!(error, InflateError::NoMemory { .. }) {
+            let _ = self.account.lack_of_memory.set(error);
+        }
+    }
+
+    pub fn lack_of_memory(self) -> Option<InflateError> {
+        self.account.lack_of_memory.get().copied()
+    }
+}
+
+/// The right of one chain to hold inflated bytes.
+///
+/// Nested work must use the allowance that it is given. With the outer one it would wait for the lane
+/// that its own chain has, for ever. So an allowance cannot be copied, and the outer one stays
+/// mutably borrowed while nested work runs: that mistake does not compile.
+pub(crate) struct Allowance<'a> {
+    meter: Meter<'a>,
+    lane: &'a Mutex<()>,
+}
+
+impl<'a> Allowance<'a> {
+    pub fn meter(&self) -> Meter<'a> {
+        self.meter
+    }
+
+    /// Maps items on several threads, as `Threads::map` does. Each item starts a chain of its own.
+    pub fn map<'i, T: Sync, R: Send>(
+        &mut self,
+        threads: &Threads,
+        items: &'i [T],
+        bytes: u64,
+        work: impl Fn(&'i T, &mut Allowance) -> R + Sync,
+    ) -> Vec<R> {
+        let Self { meter, lane } = *self;
+        threads.map(items, bytes, |item| work(item, &mut Allowance { meter, lane }))
     }
 
     /// Does work that holds `size` more inflated bytes.
     pub fn hold<R>(
-        &self,
+        &mut self,
         size: u64,
-        work: impl FnOnce(usize, &Allowance) -> Result<R, InflateError>,
+        work: impl FnOnce(usize, &mut Allowance) -> Result<R, InflateError>,
     ) -> Result<R, InflateError> {
-        let len = self.check(size)?;
-        let (inner, spare) = (Self { held: self.held + size, ..*self }, &self.budget.spare);
-        if spare.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(size)).is_ok() {
-            let result = work(len, &inner);
+        let len = self.meter.check(size)?;
+        let meter = Meter { held: self.meter.held + size, ..self.meter };
+        let spare = &meter.budget.spare;
+        let result = if spare.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(size)).is_ok() {
+            let result = work(len, &mut Allowance { meter, lane: self.lane });
             spare.fetch_add(size, Relaxed);
-            return result;
-        }
-        let _turn = self.lane.lock().unwrap_or_else(PoisonError::into_inner);
-        work(len, &Allowance { lane: &Mutex::new(()), ..inner })
+            result
+        } else {
+            let _guard = self.lane.lock().unwrap_or_else(PoisonError::into_inner);
+            // The chains that branch off inside this one share a lane of their own.
+            work(len, &mut Allowance { meter, lane: &Mutex::new(()) })
+        };
+        result.inspect_err(|&error| meter.record(error))
     }
 
     /// Does work on what `data` inflates to, which must be `size` bytes.
     pub fn inflate<R>(
-        &self,
+        &mut self,
         method: Method,
         data: &[u8],
         size: u64,
-        work: impl FnOnce(&[u8], &Allowance) -> R,
+        work: impl FnOnce(&[u8], &mut Allowance) -> R,
     ) -> Result<R, InflateError> {
         self.hold(size, |len, inner| {
-            self.spend(size)?;
-            Ok(work(&method.inflate(data, len, self.inflaters())?, inner))
+            inner.meter.spend(size)?;
+            let plain = method.inflate(data, len, inner.meter.inflaters())?;
+            Ok(work(&plain, inner))
         })
     }
 
-    /// Reads a stream that does not tell its size, after the `start` that has been read of it.
+    /// Does work on all of a stream that does not tell its size. `start` is what has been read of it
+    /// so far. Each step doubles that, until the stream ends.
     pub fn hold_stream(
-        &self,
+        &mut self,
         mut start: Vec<u8>,
         stream: &mut dyn Read,
-        work: &mut dyn FnMut(&[u8], &Allowance),
+        work: &mut dyn FnMut(&[u8], &mut Allowance),
     ) -> Result<io::Result<()>, InflateError> {
-        let (before, limit) = (start.len(), self.limit());
-        let step = (before.max(1 << 16) as u64).min(self.left());
+        let outer = self.meter;
+        let before = start.len();
+        let step = (before.max(1 << 16) as u64).min(outer.left());
         self.hold(step, |len, inner| {
-            let no_memory = InflateError::NoMemory { size: before + len };
-            start.try_reserve_exact(len + 1).map_err(|_| no_memory)?;
+            if start.try_reserve_exact(len + 1).is_err() {
+                return Err(InflateError::NoMemory { size: Some(before + len) });
+            }
             // At the limit, one more byte tells whether the stream goes on.
             let read = match stream.take(step.max(1)).read_to_end(&mut start) {
                 Ok(read) => read as u64,
                 Err(error) => return Ok(Err(error)),
             };
-            self.spend(read)?;
+            outer.spend(read)?;
             if read > step {
-                Err(InflateError::PastLimit { size: None, held: self.held - before as u64, limit })
+                let held = outer.held - before as u64;
+                Err(InflateError::PastLimit { size: None, held, limit: outer.limit() })
             } else if read == step && step != 0 {
                 inner.hold_stream(start, stream, work)
             } else {
-                work(&start, &Allowance { held: self.held + read, ..*inner });
+                inner.meter.held = outer.held + read;
+                work(&start, inner);
                 Ok(Ok(()))
             }
         })
-    }
-
-    /// Counts inflated bytes. Once it has failed, it fails for all further work on the file.
-    pub fn spend(&self, bytes: u64) -> Result<(), InflateError> {
-        let add = |work: u64| Some(work.saturating_add(bytes));
-        let _ = self.work.fetch_update(Relaxed, Relaxed, add);
-        match self.work.load(Relaxed) > self.most_work {
-            true => Err(InflateError::TooMuchWork { limit: self.most_work }),
-            false => Ok(()),
-        }
-    }
-
-    pub fn spend_on_parts(&self, count: usize) -> Result<(), InflateError> {
-        self.spend(count as u64 * PART_WORK)
     }
 }
 
@@ -151,26 +219,39 @@ impl<'a> Allowance<'a> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn threads_hold_at_most_the_limit_and_a_quarter_and_none_is_refused() {
-        let (budget, now, most) = (Budget::new(1000), AtomicU64::new(0), AtomicU64::new(0));
-        let counted = |allowance: &Allowance, size: u64, work: &dyn Fn(&Allowance)| {
+    /// Counts what all threads hold at once.
+    #[derive(Default)]
+    struct Gauge {
+        now: AtomicU64,
+        most: AtomicU64,
+    }
+
+    impl Gauge {
+        fn hold(&self, allowance: &mut Allowance, size: u64, work: impl FnOnce(&mut Allowance)) {
             let held = allowance.hold(size, |_, inner| {
-                most.fetch_max(now.fetch_add(size, Relaxed) + size, Relaxed);
+                self.most.fetch_max(self.now.fetch_add(size, Relaxed) + size, Relaxed);
                 std::thread::yield_now();
                 work(inner);
-                Ok(now.fetch_sub(size, Relaxed))
+                Ok(self.now.fetch_sub(size, Relaxed))
             });
             assert!(held.is_ok());
-        };
-        let chains = |outer: &Allowance| {
+        }
+    }
+
+    #[test]
+    fn threads_hold_at_most_the_limit_and_a_quarter_and_none_is_refused() {
+        let budget = Budget::new(1000);
+        let gauge = Gauge::default();
+        let chains = |outer: &mut Allowance| {
             for size in (0..=1000).step_by(5) {
-                counted(outer, size, &|inner| counted(inner, 1000 - size, &|_| {}));
+                gauge.hold(outer, size, |inner| gauge.hold(inner, 1000 - size, |_| {}));
             }
         };
         std::thread::scope(|scope| {
-            (0..8).for_each(|_| drop(scope.spawn(|| budget.for_file(0, chains))));
+            for _ in 0..8 {
+                scope.spawn(|| budget.for_file(0, chains));
+            }
         });
-        assert!((1000..=1250).contains(&most.into_inner()));
+        assert!((1000..=1250).contains(&gauge.most.into_inner()));
     }
 }

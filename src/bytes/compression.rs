@@ -32,8 +32,9 @@ pub(crate) enum InflateError {
     TooMuchWork {
         limit: u64,
     },
+    /// The size is unknown if it is a decoder that has got no memory.
     NoMemory {
-        size: usize,
+        size: Option<usize>,
     },
     WrongSize {
         size: usize,
@@ -59,7 +60,10 @@ impl fmt::Display for InflateError {
                 "its parts are so many or so large that in all they pass the limit of {limit} \
                  inflated bytes, which --max-inflated raises"
             ),
-            Self::NoMemory { size } => write!(
+            Self::NoMemory { size: None } => {
+                f.write_str("its decoder's window is past the limit of this process's memory")
+            }
+            Self::NoMemory { size: Some(size) } => write!(
                 f,
                 "it inflates to {size} bytes, which is within --max-inflated but past the limit of \
                  this process's memory"
@@ -84,7 +88,7 @@ fn reuse_buffer(mut plain: Vec<u8>, size: usize) -> Result<Vec<u8>, InflateError
     let capacity = size.saturating_add(1);
     plain.clear();
     plain.shrink_to(capacity);
-    plain.try_reserve_exact(capacity).map_err(|_| InflateError::NoMemory { size })?;
+    plain.try_reserve_exact(capacity).map_err(|_| InflateError::NoMemory { size: Some(size) })?;
     pages::prefer_huge(plain.spare_capacity_mut());
     Ok(plain)
 }

@@ -22,3 +22,18 @@ pub(crate) trait Watcher: Sync {
 }
 
 impl Watcher for () {}
+
+/// Told how a run over many files advances, so that it can show progress.
+pub(crate) trait Observer: Sync {
+    /// That many more files are about to be read.
+    fn found_files(&self, _count: usize) {}
+
+    fn finished_file(&self) {}
+
+    fn finished_object(&self) {}
+
+    /// The work goes on, although nothing has been finished.
+    fn is_busy(&self) {}
+}
+
+impl Observer for () {}

@@ -21,6 +21,9 @@ pub(crate) const MAX_KPACK_REFERENCE: usize = 64 << 10;
 /// The search paths in it.
 pub(crate) const MAX_KPACK_PATHS: usize = 64;
 
+/// How often one run may try an archive for a library.
+pub(crate) const MAX_KPACK_LOOK_UPS: usize = 4 << 20;
+
 /// Bytes from a pipe or device that starts in no known format, and so may have no end.
 pub(crate) const MAX_UNKNOWN_STREAM: u64 = 256 << 20;
 

@@ -14,7 +14,8 @@ pub(crate) fn shown(name: &[u8]) -> &[u8] {
 /// The whole name, with `\xNN` for each byte that a terminal or XML would not show as itself.
 pub(crate) fn printable(name: &[u8]) -> String {
     // Unlike `all`, a fold has no early exit, so the compiler can vectorise it.
-    let is_plain = name.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+    let is_plain =
+        name.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~') & (*byte != b'#'));
     if is_plain && let Ok(text) = str::from_utf8(name) {
         return text.to_owned();
     }
@@ -29,7 +30,8 @@ pub(crate) fn printable(name: &[u8]) -> String {
         }
         escape(chunk.invalid(), &mut text);
     }
-    text
+    // Anywhere in a log, these start a command to GitHub Actions or to Azure Pipelines.
+    text.replace("##[", r"#\x23[").replace("##vso[", r"#\x23vso[")
 }
 
 pub(crate) fn printable_path(path: &std::path::Path) -> String {
@@ -71,6 +73,7 @@ mod tests {
     fn keeps_text_and_escapes_the_rest() {
         assert_eq!(printable("größe 核".as_bytes()), "größe 核");
         assert_eq!(printable(b"h\xff\x1b[2J\n"), r"h\xff\x1b[2J\x0a");
+        assert_eq!(printable(b"a#1 ##[error] ##vso[task"), r"a#1 #\x23[error] #\x23vso[task");
         assert_eq!(printable("\u{9b}\u{202e}".as_bytes()), r"\xc2\x9b\xe2\x80\xae");
     }
 }

@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::bytes::pattern::PathPattern;
-use crate::flags::{BindingFlags, LimitFlags, RuleFlags, SelectionFlags};
-use crate::report::Gate;
+use crate::flags::{BindingFlags, DiffFlags, LimitFlags, SelectionFlags, VerifyFlags};
+use crate::policy::ReportFormat;
+use crate::report::SortKey;
 
 const PATHS: &str =
     "Code objects, bundles, libraries, packages or directories; - is standard input";
@@ -24,7 +25,7 @@ Example:
 Exit status:
   0  done, perhaps with warnings
   1  a file is at fault: an error finding, a refusal, or damage
-  2  the job could not be done: usage, I/O, or no code object found"
+  2  the job could not be done: usage, I/O, no memory, or no code object checked"
 )]
 pub(super) struct Cli {
     #[command(subcommand)]
@@ -129,11 +130,8 @@ pub(super) struct Verify {
     pub against: Option<PathBuf>,
 
     #[command(flatten)]
-    pub rules: RuleFlags,
+    pub checks: VerifyFlags,
 
-    /// Pass over the files and members of packages that match (repeatable)
-    #[arg(long, value_name = "GLOB", value_parser = PathPattern::new)]
-    pub exclude: Vec<PathPattern>,
     /// Fail only on findings that this report of `verify --format json` lacks
     #[arg(long, value_name = "REPORT")]
     pub baseline: Option<PathBuf>,
@@ -142,7 +140,7 @@ pub(super) struct Verify {
     pub config: Option<PathBuf>,
     /// The form of the report [default: text]
     #[arg(long, ignore_case = true)]
-    pub format: Option<VerifyFormat>,
+    pub format: Option<ReportFormat>,
 
     /// List each file and part that has no code object, and what it is
     #[arg(short, long)]
@@ -166,7 +164,7 @@ pub(super) struct Inspect {
     #[command(flatten)]
     pub selection: SelectionFlags,
     /// List the kernels of all objects in one table, from the worst
-    #[arg(long, value_name = "COLUMN", ignore_case = true)]
+    #[arg(long, value_name = "COLUMN", value_parser = sort_parser(), ignore_case = true)]
     pub sort: Option<SortKey>,
     /// Only the first N of that table; without --sort, the largest
     #[arg(long, value_name = "N")]
@@ -185,10 +183,8 @@ pub(super) struct Diff {
     pub old: PathBuf,
     /// The same, of the later build
     pub new: PathBuf,
-    #[arg(long, value_name = "WHAT,...", help = format!("Exit with 1 if any of these got worse: {}", Gate::names().join(", ")))]
-    pub fail_on: Vec<String>,
     #[command(flatten)]
-    pub selection: SelectionFlags,
+    pub comparison: DiffFlags,
     /// The form of the report
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: DiffFormat,
@@ -247,14 +243,6 @@ pub(super) enum PatchFormat {
     Json,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum VerifyFormat {
-    Text,
-    Json,
-    Sarif,
-    Junit,
-}
-
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum InspectFormat {
     Text,
@@ -270,28 +258,12 @@ pub(super) enum DiffFormat {
     Markdown,
 }
 
-/// The aliases are the fields of JSON, and other words that people try.
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum SortKey {
-    #[value(aliases = ["spill", "v-spills", "s-spills", "vgpr_spill_count"])]
-    Spills,
-    #[value(aliases = ["private", "private_segment_size"])]
-    Scratch,
-    Occupancy,
-    #[value(aliases = ["vgpr", "vgpr_count", "registers"])]
-    Vgprs,
-    #[value(aliases = ["agpr", "agpr_count"])]
-    Agprs,
-    #[value(aliases = ["sgpr", "sgpr_count"])]
-    Sgprs,
-    #[value(aliases = ["group", "group_segment_size"])]
-    Lds,
-    #[value(aliases = ["code", "code-size", "code_size"])]
-    Size,
-    #[value(alias = "max_flat_workgroup_size")]
-    Workgroup,
-    #[value(alias = "kernarg_segment_size")]
-    Kernarg,
-    #[value(alias = "kernel")]
-    Name,
+fn sort_parser() -> impl TypedValueParser<Value = SortKey> {
+    let value = |key: SortKey| PossibleValue::new(key.names[0]).aliases(&key.names[1..]);
+    let key_named = |word: String| {
+        let is_named =
+            |key: &SortKey| key.names.iter().any(|name| name.eq_ignore_ascii_case(&word));
+        SortKey::all().into_iter().find(is_named).expect("the parser takes only these names")
+    };
+    PossibleValuesParser::new(SortKey::all().into_iter().map(value)).map(key_named)
 }

@@ -2,16 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
 
-use super::problem::Problem;
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::files::standard;
+use crate::link::Messages;
+use crate::render::ci_guard::CiGuard;
 use crate::render::page::Medium;
-use crate::render::summary::Summary;
 use crate::render::text;
-use crate::report::Object;
+use crate::report::Run;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stream {
@@ -20,13 +20,11 @@ pub(super) enum Stream {
 }
 
 impl Stream {
-    /// Without the line buffering of `io::stdout`.
-    pub fn file(self) -> io::Result<File> {
-        let descriptor = match self {
-            Self::Output => io::stdout().as_fd().try_clone_to_owned(),
-            Self::Error => io::stderr().as_fd().try_clone_to_owned(),
-        };
-        descriptor.map(File::from)
+    fn file(self) -> io::Result<File> {
+        match self {
+            Self::Output => standard::output(),
+            Self::Error => standard::error(),
+        }
     }
 
     /// Writes a report. A reader that has left, as `head` does, is no failure and does not change
@@ -34,14 +32,14 @@ impl Stream {
     pub fn print(
         self,
         write: impl FnOnce(&mut (dyn Write + 'static)) -> io::Result<()>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let written = self.file().and_then(|file| {
-            let mut out = BufWriter::with_capacity(1 << 16, file);
+            let mut out = BufWriter::with_capacity(1 << 16, CiGuard::new(file));
             write(&mut out).and_then(|()| out.flush())
         });
         match written {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Problem::io(Path::new(""), "write the report", &error))
+                Err(Error::new(ErrorKind::Io, format!("cannot write the report: {error}")))
             }
             _ => Ok(()),
         }
@@ -52,38 +50,56 @@ impl Stream {
         let Some(file) = self.file().ok().filter(IsTerminal::is_terminal) else {
             return Medium::Pipe;
         };
-        let told = || std::env::var("COLUMNS").ok()?.parse().ok();
-        let measured = terminal_size::terminal_size_of(&file).map(|(width, _)| width.0.into());
-        Medium::Terminal(measured.or_else(told).unwrap_or(80))
+        if let Some((width, _)) = terminal_size::terminal_size_of(&file) {
+            return Medium::Terminal(width.0.into());
+        }
+        let columns = std::env::var("COLUMNS").unwrap_or_default();
+        Medium::Terminal(columns.parse().unwrap_or(80))
     }
 
-    /// As `print`, for text with colour. That goes where the stream or the user does not want it.
-    pub fn print_styled(
-        self,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> Result<(), Problem> {
+    /// As `print`, for text with colour. The colour is taken out where the stream or the user does not want it.
+    pub fn print_styled(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let choice = self.file().map_or(ColorChoice::Never, |file| AutoStream::choice(&file));
         self.print(|out| write(&mut AutoStream::new(out, choice)))
     }
 }
 
-pub(super) fn complain(problem: &Problem) {
-    let _ = io::stderr().write_all(format!("kdbind: error: {problem}\n").as_bytes());
+pub(super) fn complain(error: &Error) {
+    let _ = io::stderr().write_all(format!("kdbind: error: {error}\n").as_bytes());
 }
 
-pub(super) fn warn(problem: &Problem) {
-    let _ = io::stderr().write_all(format!("kdbind: warning: {problem}\n").as_bytes());
+fn warn(warning: &Error) {
+    let _ = io::stderr().write_all(format!("kdbind: warning: {warning}\n").as_bytes());
 }
 
-/// Beside a report for a program, the list goes to standard error.
-pub(super) fn list_skipped(summary: &Summary, is_text: bool) -> Result<(), Problem> {
-    if is_text { Stream::Output } else { Stream::Error }.print(|out| text::skipped(out, summary))
+/// Prints the failures of a run, and its warnings as a whole.
+pub(super) fn tell_of_failures(run: &Run) {
+    run.failures.iter().for_each(complain);
+    run.warnings.iter().for_each(warn);
 }
 
-/// The warnings of a command whose report is about something else.
-pub(super) fn warn_of<'o>(objects: impl Iterator<Item = &'o Object>) {
-    let mut warned = objects.filter(|object| !object.findings.is_empty()).peekable();
-    if warned.peek().is_some() {
-        let _ = Stream::Error.print_styled(|out| text::findings(out, warned));
+/// Prints those and the findings too, for a command whose report is about something else.
+pub(super) fn tell_of_all(run: &Run) {
+    run.failures.iter().for_each(complain);
+    if run.findings().next().is_some() {
+        let _ = Stream::Error.print_styled(|out| text::findings(out, run.objects()));
+    }
+    run.warnings.iter().for_each(warn);
+}
+
+/// Standard error, as the linker wrapper sees it.
+pub(super) struct Console;
+
+impl Messages for Console {
+    fn error(&self, error: &Error) {
+        complain(error);
+    }
+
+    fn warning(&self, warning: &Error) {
+        warn(warning);
+    }
+
+    fn findings(&self, run: &Run) {
+        tell_of_all(run);
     }
 }

@@ -9,24 +9,29 @@ use clap_mangen::Man;
 
 use super::arguments::Cli;
 use super::console::Stream;
-use super::problem::{Problem, Status};
-use crate::abi::Gpu;
-use crate::diagnostic::{Rule, Symptom};
-use crate::report::Gate;
 
-pub(super) fn explain(topic: &str) -> Result<Status, Problem> {
+use crate::abi::Gpu;
+use crate::diagnostic::{Result, Rule, Symptom};
+use crate::policy::{ExitCode, Gates};
+
+pub(super) fn explain(topic: &str) -> Result<ExitCode> {
+    if topic.is_empty() {
+        Stream::Output.print(list_rules)?;
+        return Ok(ExitCode::Done);
+    }
     let text = match Rule::by_name(topic) {
-        _ if topic.is_empty() => None,
-        Ok(rule) => Some(rule.explanation()),
-        Err(unknown) => Some(Symptom::explanation(topic).ok_or(unknown)?),
+        Ok(rule) => rule.explanation(),
+        Err(unknown) => Symptom::explanation(topic).ok_or(unknown)?,
     };
-    Stream::Output.print(|out| match text {
-        Some(text) => out.write_all(text.as_bytes()),
-        None => Rule::ALL.iter().try_for_each(|rule| {
-            writeln!(out, "{:24} {:8} {}", rule.name(), rule.default_level(), rule.gist())
-        }),
-    })?;
-    Ok(0)
+    Stream::Output.print(|out| out.write_all(text.as_bytes()))?;
+    Ok(ExitCode::Done)
+}
+
+fn list_rules(out: &mut (dyn Write + 'static)) -> io::Result<()> {
+    for rule in Rule::ALL {
+        writeln!(out, "{:24} {:8} {}", rule.name(), rule.default_level(), rule.gist())?;
+    }
+    Ok(())
 }
 
 fn built_command() -> clap::Command {
@@ -43,7 +48,7 @@ fn with_values(command: clap::Command) -> clap::Command {
             "allow" | "deny" => rules().chain(["warnings"]).collect(),
             "words" => rules().collect(),
             "target" | "expect_target" => Gpu::names().collect(),
-            "fail_on" => Gate::names().into(),
+            "fail_on" => Gates::names(),
             _ => return argument,
         };
         argument.value_parser(PossibleValuesParser::new(values))
@@ -51,16 +56,16 @@ fn with_values(command: clap::Command) -> clap::Command {
     command.mut_subcommands(|subcommand| subcommand.mut_args(offer))
 }
 
-pub(super) fn completions(shell: Shell) -> Result<Status, Problem> {
+pub(super) fn completions(shell: Shell) -> Result<ExitCode> {
     // The generators panic if a write fails.
     let mut script = Vec::new();
     shell.generate(&with_values(built_command()), &mut script);
     Stream::Output.print(|out| out.write_all(&script))?;
-    Ok(0)
+    Ok(ExitCode::Done)
 }
 
 /// One page, with a section for each command.
-pub(super) fn man() -> Result<Status, Problem> {
+pub(super) fn man() -> Result<ExitCode> {
     Stream::Output.print(|out| {
         let command = built_command();
         let commands = || command.get_subcommands().filter(|each| each.get_name() != "help");
@@ -85,7 +90,7 @@ pub(super) fn man() -> Result<Status, Problem> {
         }
         page.render_version_section(out)
     })?;
-    Ok(0)
+    Ok(ExitCode::Done)
 }
 
 /// As `--help` has it. The synopsis of `clap_mangen` lacks the options' values and the `--` of `link`.
@@ -96,13 +101,15 @@ fn usage(command: &clap::Command) -> String {
 /// The paragraphs after a command's help. One with a title, such as `Examples:`, becomes a section.
 fn after_help(out: &mut dyn Write, command: &clap::Command, heading: &str) -> io::Result<()> {
     let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    text.split("\n\n").try_for_each(|paragraph| match paragraph.split_once(":\n  ") {
-        Some((title, lines)) => {
+    for paragraph in text.split("\n\n") {
+        if let Some((title, lines)) = paragraph.split_once(":\n  ") {
             writeln!(out, "{heading} \"{}\"", title.to_uppercase())?;
-            verbatim(out, &lines.replace("\n  ", "\n"))
+            verbatim(out, &lines.replace("\n  ", "\n"))?;
+        } else {
+            verbatim(out, paragraph)?;
         }
-        None => verbatim(out, paragraph),
-    })
+    }
+    Ok(())
 }
 
 fn verbatim(out: &mut dyn Write, lines: &str) -> io::Result<()> {

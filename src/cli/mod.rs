@@ -1,80 +1,78 @@
-//! The program. Only this module touches files and processes.
+//! The program: it parses the command line, calls `run/` or `link/`, and prints what comes back.
 
-mod archives;
 mod arguments;
-mod baseline;
-mod batch;
-mod configuration;
+mod commands;
 mod console;
-mod contents;
-mod diff;
-mod exceptions;
-mod extract;
-mod heap;
-mod identity;
-mod inputs;
 mod inspect;
-mod link;
 mod manual;
-mod mapping;
-mod output;
-mod patch;
-mod problem;
 mod progress;
-mod turn;
-mod verify;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::process;
 use std::sync::Arc;
 
 use clap::Parser;
 
-#[cfg(fuzzing)]
-pub(crate) use link::response_file;
-
 use arguments::{Cli, Command};
-use problem::{Problem, Status};
+use console::Stream;
 
 use crate::bytes::name::printable;
+use crate::diagnostic::Result;
+use crate::files::mapping;
+use crate::link::shim_script;
+use crate::policy::{ExitCode, exit_code_of};
 
 /// Runs the program with the process's arguments.
-pub fn main() -> ExitCode {
+pub fn main() -> process::ExitCode {
     // Past `ulimit -f`, a write should fail as on a full disk, and not kill the process. A handler
     // does that and, unlike ignoring the signal, does not pass to the linker.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    let status = run().unwrap_or_else(|problem| {
-        console::complain(&problem);
-        problem.status
+    mapping::survive_truncation();
+    let code = run().unwrap_or_else(|error| {
+        console::complain(&error);
+        exit_code_of(&error) as u8
     });
-    if status != 0 && std::env::args_os().nth(1).is_some_and(|command| command == "shim") {
-        link::shim::fail_the_eval();
+    if code != 0 && std::env::args_os().nth(1).is_some_and(|command| command == "shim") {
+        fail_the_eval();
     }
-    ExitCode::from(status)
+    code.into()
 }
 
-fn run() -> Result<Status, Problem> {
-    let words = link::shim_script::expand(std::env::args_os().collect())?;
+/// Gives a number and not an `ExitCode`, since `link` passes on that of the linker.
+fn run() -> Result<u8> {
+    let words = shim_script::expand(std::env::args_os().collect())?;
     let cli = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,
-        Err(error) => {
-            // The message quotes the words, which may be names of files.
-            let shown = words.iter().map(|word| printable(word.as_encoded_bytes()));
-            let error =
-                Cli::try_parse_from(shown).err().unwrap_or_else(|| clap::Error::new(error.kind()));
-            let _ = error.print();
-            return Ok(if error.use_stderr() { problem::CANNOT } else { 0 });
-        }
+        Err(error) => return Ok(print_usage(&words, &error) as u8),
     };
-    match cli.command {
-        Command::Patch(arguments) => patch::run(&arguments),
-        Command::Verify(arguments) => verify::run(arguments),
-        Command::Inspect(arguments) => inspect::run(&arguments),
-        Command::Diff(arguments) => diff::run(&arguments),
-        Command::Extract(arguments) => extract::run(&arguments),
-        Command::Link(arguments) => link::run(&arguments),
-        Command::Shim(arguments) => link::shim::make(&arguments),
+    let code = match cli.command {
+        Command::Link(arguments) => return commands::link(&arguments),
+        Command::Shim(arguments) => commands::shim(&arguments),
+        Command::Patch(arguments) => commands::patch(&arguments),
+        Command::Verify(arguments) => commands::verify(arguments),
+        Command::Inspect(arguments) => inspect::inspect(&arguments),
+        Command::Diff(arguments) => commands::diff(&arguments),
+        Command::Extract(arguments) => commands::extract(&arguments),
         Command::Explain { words } => manual::explain(&words.join(" ")),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man(),
+    };
+    Ok(code? as u8)
+}
+
+/// Prints the help, the version or a usage error.
+fn print_usage(words: &[OsString], error: &clap::Error) -> ExitCode {
+    // The message quotes the words, which may be names of files, so it is made again from safe ones.
+    let shown = words.iter().map(|word| printable(word.as_encoded_bytes()));
+    let error = Cli::try_parse_from(shown).err().unwrap_or_else(|| clap::Error::new(error.kind()));
+    let _ = error.print();
+    if error.use_stderr() { ExitCode::Failure } else { ExitCode::Done }
+}
+
+/// `eval "$(kdbind shim ...)"` has the status of what is printed, and not that of kdbind.
+fn fail_the_eval() {
+    if !io::stdout().is_terminal() {
+        let _ = Stream::Output.print(|out| writeln!(out, "false"));
     }
 }

@@ -8,60 +8,82 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::bytes::context::Observer;
 use crate::bytes::wording::counted;
 
+/// A run that is shorter than this shows nothing.
 const QUIET: Duration = Duration::from_secs(1);
 const REDRAW: Duration = Duration::from_millis(100);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-pub(super) struct Progress {
-    start: Instant,
-    files: usize,
-    files_done: AtomicUsize,
-    objects_done: AtomicUsize,
-    /// When it was last due to be drawn, and whether it was.
-    last: Mutex<(Duration, bool)>,
+/// Does the work with a line of progress, which is gone again before anything else is printed.
+pub(super) fn with_progress<T>(work: impl FnOnce(&dyn Observer) -> T) -> T {
+    let progress = Progress {
+        start: Instant::now(),
+        files: AtomicUsize::new(0),
+        files_done: AtomicUsize::new(0),
+        objects_done: AtomicUsize::new(0),
+        line: Mutex::default(),
+    };
+    let result = work(&progress);
+    if progress.line.into_inner().is_ok_and(|line| line.is_shown) {
+        let _ = io::stderr().write_all(CLEAR_LINE.as_bytes());
+    }
+    result
 }
 
-impl Progress {
-    pub fn new(files: usize) -> Self {
-        let (files_done, objects_done, last) = Default::default();
-        Self { start: Instant::now(), files, files_done, objects_done, last }
+struct Progress {
+    start: Instant,
+    files: AtomicUsize,
+    files_done: AtomicUsize,
+    objects_done: AtomicUsize,
+    line: Mutex<Line>,
+}
+
+#[derive(Default)]
+struct Line {
+    /// When it was last due to be drawn, counted from the start.
+    last_due: Duration,
+    is_shown: bool,
+}
+
+impl Observer for Progress {
+    fn found_files(&self, count: usize) {
+        self.files.fetch_add(count, Ordering::Relaxed);
     }
 
-    pub fn finished_file(&self) {
+    fn finished_file(&self) {
         self.files_done.fetch_add(1, Ordering::Relaxed);
         self.draw();
     }
 
-    pub fn finished_object(&self) {
+    fn finished_object(&self) {
         self.objects_done.fetch_add(1, Ordering::Relaxed);
         self.draw();
     }
 
-    pub fn draw(&self) {
+    fn is_busy(&self) {
+        self.draw();
+    }
+}
+
+impl Progress {
+    fn draw(&self) {
         let now = self.start.elapsed();
         if now < QUIET {
             return;
         }
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        if now < last.0 + REDRAW {
+        let mut line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
+        if now < line.last_due + REDRAW {
             return;
         }
-        *last = (now, io::stderr().is_terminal());
-        if last.1 {
+        *line = Line { last_due: now, is_shown: io::stderr().is_terminal() };
+        if line.is_shown {
+            let files = self.files.load(Ordering::Relaxed);
             let done = self.files_done.load(Ordering::Relaxed);
             let objects = counted(self.objects_done.load(Ordering::Relaxed), "code object");
-            let line = format!("{CLEAR_LINE}{done}/{} files, {objects}", self.files);
-            let _ = io::stderr().write_all(line.as_bytes());
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.last.get_mut().is_ok_and(|last| last.1) {
-            let _ = io::stderr().write_all(CLEAR_LINE.as_bytes());
+            let text = format!("{CLEAR_LINE}{done}/{files} files, {objects}");
+            let _ = io::stderr().write_all(text.as_bytes());
         }
     }
 }

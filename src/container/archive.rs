@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use object::read::archive::{ArchiveFile, ArchiveKind};
 
-use super::format::{BIND_AT_LINK_TIME, Content, Format, Listing, Part, Reading, Rebuild, Room};
+use super::format::{
+    BIND_AT_LINK_TIME, Content, Format, Listing, Part, Reading, Rebuild, SizeLimit,
+};
 use super::place::Name;
 use super::{entries, splice};
 use crate::bytes::fields::{big_endian, file_range, has_magic};
@@ -78,7 +80,7 @@ impl Format for Archive {
             is_resized |= size != part.range.len();
         }
         if !is_resized {
-            return Ok(splice::parts(Rebuild { room: Room::Any, ..old }, 1));
+            return Ok(splice::parts(Rebuild { size_limit: SizeLimit::Any, ..old }, 1));
         }
         let mut editor = Editor::new(bytes);
         move_index(bytes, parts, &moves, &mut editor).ok_or_else(|| {
@@ -104,8 +106,8 @@ impl Format for Archive {
         Ok(editor.finish())
     }
 
-    fn room(&self, _: &Part, _: Room) -> Room {
-        Room::Any
+    fn size_limit(&self, _: &Part, _: SizeLimit) -> SizeLimit {
+        SizeLimit::Any
     }
 }
 

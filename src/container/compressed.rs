@@ -10,9 +10,9 @@
 use md5::{Digest, Md5};
 
 use super::entries::{self, read, read_u64};
-use super::format::{Codec, Hashed, Room, Visitor};
-use super::site::Compression;
-use crate::bytes::budget::Allowance;
+use super::format::{Codec, Reading, SizeLimit, Visitor};
+use super::surroundings::Compression;
+use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::compression::{Method, pad_zstd};
 use crate::bytes::fields::has_magic;
 use crate::bytes::pieces::Pieces;
@@ -65,14 +65,14 @@ pub(super) fn is_compressed(start: &[u8]) -> bool {
 }
 
 /// The size of the compressed bundle that `bytes` starts with.
-pub(super) fn len(bytes: &[u8], allowance: &Allowance) -> Result<usize, Fault> {
+pub(super) fn len(bytes: &[u8], meter: Meter) -> Result<usize, Fault> {
     let header = Header::read(bytes)?;
     let Some(total) = header.total else {
-        allowance.check(header.plain)?;
-        allowance.spend(0)?;
+        meter.check(header.plain)?;
+        meter.spend(0)?;
         let stream =
-            header.method.stream_len(&bytes[header.len..], header.plain, allowance.inflaters());
-        allowance.spend(stream.map_or(0, |(_, inflated)| inflated))?;
+            header.method.stream_len(&bytes[header.len..], header.plain, meter.inflaters());
+        meter.spend(stream.map_or(0, |(_, inflated)| inflated))?;
         return stream.map(|(data, _)| header.len + data).ok_or_else(|| {
             fault!(
                 BundleSize,
@@ -93,11 +93,7 @@ pub(super) fn len(bytes: &[u8], allowance: &Allowance) -> Result<usize, Fault> {
 }
 
 /// As `len`, for bytes that may only look like a compressed bundle.
-pub(super) fn len_if_sound(
-    bytes: &[u8],
-    allowance: &Allowance,
-    effort: &mut usize,
-) -> Option<usize> {
+pub(super) fn len_if_sound(bytes: &[u8], meter: Meter, effort: &mut usize) -> Option<usize> {
     let header = Header::read(bytes).ok()?;
     let is_start = match (header.method, bytes[header.len..].first_chunk::<4>()?) {
         (Method::Zstd, magic) => magic == b"\x28\xb5\x2f\xfd",
@@ -110,7 +106,7 @@ pub(super) fn len_if_sound(
     }
     // Version 1 does not give its size, so all that follows may have to be read.
     *effort += if header.total.is_none() { bytes.len() / 8 } else { 0 };
-    len(bytes, allowance).ok()
+    len(bytes, meter).ok()
 }
 
 fn hash(plain: &Pieces) -> Hash {
@@ -118,18 +114,34 @@ fn hash(plain: &Pieces) -> Hash {
     std::array::from_fn(|index| digest[index])
 }
 
+/// The compressed data of a bundle, and what its header says of that.
+#[derive(Clone, Copy)]
+pub(super) struct Payload<'e> {
+    pub method: Method,
+    pub data: &'e [u8],
+    /// The size that it inflates to.
+    pub size: u64,
+    pub hash: Hash,
+}
+
+impl<'e> Payload<'e> {
+    pub fn of(encoded: &'e [u8]) -> Result<Self, Fault> {
+        let Header { method, len, plain, hash, .. } = Header::read(encoded)?;
+        Ok(Self { method, data: &encoded[len..], size: plain, hash })
+    }
+}
+
 pub(super) struct CompressedBundle;
 
 impl Codec for CompressedBundle {
     fn decode(
         &self,
-        encoded: &[u8],
-        allowance: &Allowance,
-        visit: &mut Visitor,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let Header { method, len, plain, .. } = Header::read(encoded)?;
-        Ok(allowance
-            .inflate(method, &encoded[len..], plain, |plain, inner| visit(None, plain, inner))?)
+        let Payload { method, data, size, .. } = Payload::of(encoded.bytes)?;
+        Ok(allowance.inflate(method, data, size, |plain, inner| visitor.visit(plain, inner))?)
     }
 
     fn compression(&self, encoded: &[u8]) -> Option<Compression> {
@@ -137,18 +149,19 @@ impl Codec for CompressedBundle {
         Some(Compression { version, is_zstd: method == Method::Zstd })
     }
 
-    fn hashed<'e>(&self, encoded: &'e [u8]) -> Option<Hashed<'e>> {
-        let Header { method, len, plain, hash, .. } = Header::read(encoded).ok()?;
-        Some(Hashed { method, data: &encoded[len..], size: plain, hash })
-    }
-
     /// Keeps the version and the method, and compresses as hard as it takes to fit.
-    fn encode(&self, encoded: &[u8], plain: &Pieces, room: Room) -> Result<Pieces<'static>> {
+    fn encode(
+        &self,
+        encoded: &[u8],
+        plain: &Pieces,
+        size_limit: SizeLimit,
+    ) -> Result<Pieces<'static>> {
         let Header { version, method, total, len, .. } = Header::read(encoded)?;
-        let room = if let Room::AtMost(room) = room { room } else { usize::MAX };
-        // clang-offload-bundler takes no zeros after zstd data, so a bundle that filled its room still should.
-        let should_fill = method == Method::Zstd && total == Some(room as u64);
-        let room = room.saturating_sub(len);
+        let size_limit =
+            if let SizeLimit::AtMost(size_limit) = size_limit { size_limit } else { usize::MAX };
+        // clang-offload-bundler takes no zeros after zstd data, so a bundle that filled its size_limit still should.
+        let should_fill = method == Method::Zstd && total == Some(size_limit as u64);
+        let size_limit = size_limit.saturating_sub(len);
         let mut data = Pieces::default();
         for &level in method.levels() {
             let attempt = method.deflate(plain, level).map_err(|error| {
@@ -159,9 +172,9 @@ impl Codec for CompressedBundle {
                 data = attempt.into();
             }
             if should_fill {
-                pad_zstd(&mut data, room);
+                pad_zstd(&mut data, size_limit);
             }
-            if data.len() == room || (data.len() < room && !should_fill) {
+            if data.len() == size_limit || (data.len() < size_limit && !should_fill) {
                 break;
             }
         }

@@ -8,7 +8,7 @@ use crate::abi::Target;
 use crate::bytes::fields::file_range;
 use crate::bytes::limits::MAX_ENTRIES;
 use crate::bytes::name::{Quoted, printable, shown};
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::diagnostic::{Fault, fault};
 
 /// An entry of a bundle or offload binary, whose offset and size stand at `record`.
 /// `None` if it is empty, as the host's entry is.
@@ -51,7 +51,7 @@ pub(super) fn target_in(id: &[u8]) -> &[u8] {
 
 /// Of a container of device code, which is not damaged for that.
 pub(super) fn unknown(what: &str, value: impl std::fmt::Display) -> Fault {
-    fault!(CodeUnread, "{what} {value} is unknown to kdbind").about(Subject::Bundle)
+    fault!(CodeUnread, "{what} {value} is unknown to kdbind")
 }
 
 pub(super) fn read_u64(bytes: &[u8], at: usize) -> Result<u64, Fault> {

@@ -2,30 +2,26 @@
 
 use super::format::{Fact, Needs};
 use super::found::{EXCLUDED, Found, Item};
-use super::kpack::search;
-use super::kpack::split::Folder;
 use super::place::Place;
 use super::recognition;
-use super::site::Site;
-use super::walk::{Job, Walked, Walker};
+use super::surroundings::Surroundings;
+use super::walk::{Job, Walker};
+use super::walked::Walked;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::{Context, Watcher};
-use crate::bytes::pattern::PathPattern;
-use crate::diagnostic::{Blocks, Error, Result, Rule, Subject};
+use crate::bytes::pattern::PathPatterns;
+use crate::diagnostic::{Error, ErrorKind, Fault, Result, Unread};
 
+/// The bytes of one file, and how to read them.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     pub bytes: &'a [u8],
     pub watcher: &'a dyn Watcher,
-    /// Somebody asked for this file. Otherwise it was only met, and may be anything.
+    /// Somebody asked for this file. Otherwise it was only met in a folder, and may be anything.
     pub is_named: bool,
-    /// Where it lies.
-    pub folder: Option<&'a dyn Folder>,
-    /// Empty where there is none.
-    pub path: &'a [u8],
     pub needs: Needs,
-    /// Members of packages that are not to be read.
-    pub excluded: &'a [PathPattern],
+    /// The members of packages that are not to be read.
+    pub excluded: &'a PathPatterns,
 }
 
 impl<'a> Input<'a> {
@@ -34,10 +30,8 @@ impl<'a> Input<'a> {
             bytes,
             watcher: &(),
             is_named: true,
-            folder: None,
-            path: &[],
             needs: Needs::default(),
-            excluded: &[],
+            excluded: PathPatterns::NONE,
         }
     }
 
@@ -46,16 +40,20 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Does a job on each code object of a file. It fails as `rewrite` does.
 pub(crate) fn read<T: Send>(
     input: Input,
     context: &Context,
-    job: impl Fn(&[u8], &Site, &Allowance) -> Result<T> + Sync,
+    job: impl Fn(&[u8], &Surroundings, &mut Allowance) -> Result<T> + Sync,
 ) -> Result<Found<T>> {
-    let job: &Job<T> = &|bytes, site, allowance| Ok((job(bytes, site, allowance)?, None));
-    Ok(rewrite(input, context, job)?.0)
+    let job: &Job<T> =
+        &|bytes, surroundings, allowance| Ok((job(bytes, surroundings, allowance)?, None));
+    Ok(rewrite(input, context, job)?.found)
 }
 
-/// Fails only if the file has neither code nor a fault.
+/// Does a job that may give each code object new bytes, and rebuilds the file around them.
+///
+/// It fails only if the file has neither code nor a fault, or if memory has run out.
 pub(crate) fn rewrite<'a, T: Send>(
     input: Input<'a>,
     context: &Context,
@@ -68,43 +66,38 @@ pub(crate) fn rewrite<'a, T: Send>(
         needs: input.needs,
         excluded: input.excluded,
     };
-    let (mut found, new) = context.budget.for_file(input.bytes.len(), |allowance| {
-        let (mut found, new) = walker.file(input.bytes, input.is_named, allowance);
-        search::locate_archives(&mut found, input.folder, allowance);
-        // How far the walk has come depends on the threads, so none of it counts.
-        match allowance.spend(0) {
-            Ok(()) => (found, new),
-            Err(error) => (Found::new([Item::Fault(Place::default(), error.into())]), None),
+    let walked = context.budget.for_file(input.bytes.len(), |allowance| {
+        let walked = walker.file(input.bytes, input.is_named, allowance);
+        // In both of these cases it depends on the threads how far the walk has come, so none of it counts.
+        if let Some(error) = allowance.meter().lack_of_memory() {
+            let text = format!("out of memory: {error}. Give kdbind more memory.");
+            return Err(Error::new(ErrorKind::OutOfMemory, text));
         }
-    });
-    let is_bundle = |item: &Item<T>| matches!(item, Item::Fact(_, Fact::Bundle(_)));
-    let has_code =
-        found.has_code() || (input.needs.all_bundles && found.items.iter().any(is_bundle));
-    if !has_code && found.is_sound() {
-        return Err(Error::no_code_object(description(input.bytes, &found)));
+        Ok(match allowance.meter().spend(0) {
+            Ok(()) => walked,
+            Err(error) => Walked::unread(Place::default(), Fault::from(error), Unread::Package),
+        })
+    })?;
+
+    let found = &walked.found;
+    let has_bundle =
+        || found.items.iter().any(|item| matches!(item, Item::Fact(_, Fact::Bundle(_))));
+    if found.has_code() || !found.is_sound() || (input.needs.all_bundles && has_bundle()) {
+        Ok(walked)
+    } else {
+        Err(Error::no_code_object(description(input.bytes, found)))
     }
-    for item in &mut found.items {
-        if let Item::Fault(place, fault) = item
-            && fault.rule == Rule::CodeUnread
-        {
-            // Packages ship test data in every state and format.
-            let is_inner_package = fault.subject != Subject::Bundle && !place.is_whole_file();
-            if !input.is_named || (is_inner_package && has_code) {
-                fault.blocks = Blocks::Nothing;
-            }
-        }
-    }
-    Ok((found, new))
 }
 
+/// What a file without code is, and what it holds. It completes "it is ...".
 fn description<T>(bytes: &[u8], found: &Found<T>) -> String {
     const MOST_SHOWN: usize = 3;
     let noun = recognition::noun(bytes);
     let mut held = Vec::new();
-    for &(_, part) in &found.skipped {
-        let part = if part == EXCLUDED { "excluded files" } else { part };
-        if part != noun && !held.contains(&part) {
-            held.push(part);
+    for part in &found.skipped {
+        let kind = if part.reason == EXCLUDED { "excluded files" } else { part.reason };
+        if kind != noun && !held.contains(&kind) {
+            held.push(kind);
         }
     }
     match held.len() {

@@ -5,21 +5,23 @@ use std::sync::Arc;
 
 use super::kpack::split::{Index, Split};
 use super::place::{Name, Step};
-use super::site::{Compression, Registry};
+use super::surroundings::{Compression, Registry};
 use crate::abi::Target;
-use crate::bytes::budget::Allowance;
-use crate::bytes::compression::Method;
+use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::context::Watcher;
+use crate::bytes::pattern::PathPatterns;
 use crate::bytes::pieces::Pieces;
-use crate::diagnostic::{Error, Fault, Result};
+use crate::diagnostic::{Error, Fault, Result, Unread};
 
 /// A container that is being read.
 #[derive(Clone, Copy)]
 pub(super) struct Reading<'r> {
     pub bytes: &'r [u8],
     pub watcher: &'r dyn Watcher,
-    pub allowance: &'r Allowance<'r>,
+    pub meter: Meter<'r>,
     pub needs: Needs,
+    /// The members of a package that are not to be read.
+    pub excluded: &'r PathPatterns,
 }
 
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub(super) struct Listing {
     pub parts: Vec<Part>,
     pub facts: Vec<Fact>,
     pub registry: Option<Registry>,
+    /// The members of a package that have been left out, since they are excluded.
+    pub excluded: Vec<Name>,
 }
 
 /// What a container says besides its parts.
@@ -66,9 +70,9 @@ pub(crate) struct Needs {
 pub(super) struct Rebuild<'a, 'p> {
     pub bytes: &'a [u8],
     pub parts: &'p [Part],
-    /// For each part, its new bytes if it has any. They fit the room that it was given.
+    /// For each part, its new bytes if it has any. They fit the size_limit that it was given.
     pub changes: Vec<Option<Pieces<'a>>>,
-    pub room: Room,
+    pub size_limit: SizeLimit,
 }
 
 pub(super) trait Format: Sync {
@@ -88,9 +92,14 @@ pub(super) trait Format: Sync {
         Err(read_only())
     }
 
-    /// The room of a part. `padded` is its size with the padding after it, if the container is confined.
-    fn room(&self, _part: &Part, padded: Room) -> Room {
+    /// The size_limit of a part. `padded` is its size with the padding after it, if the container is confined.
+    fn size_limit(&self, _part: &Part, padded: SizeLimit) -> SizeLimit {
         padded
+    }
+
+    /// What the bytes may hold, if they cannot be read.
+    fn when_unread(&self) -> Unread {
+        if self.is_package() { Unread::Package } else { Unread::DeviceCode }
     }
 
     /// Whether its parts are files of their own, as in a folder.
@@ -99,17 +108,25 @@ pub(super) trait Format: Sync {
     }
 }
 
-/// Takes plain bytes, with their name if they are one of several members.
-pub(super) type Visitor<'v> = dyn FnMut(Option<Name>, &[u8], &Allowance) + 'v;
+/// Takes what a codec decodes: either the plain bytes as a whole, or the members of a tar archive.
+pub(super) trait Visitor {
+    fn visit(&mut self, plain: &[u8], allowance: &mut Allowance);
+
+    /// Tells whether anything was found in the member, such as code or a fault.
+    fn visit_member(&mut self, name: Name, plain: &[u8], allowance: &mut Allowance) -> bool;
+
+    /// `reason` completes "it is ...".
+    fn skip_member(&mut self, name: Name, reason: &'static str);
+}
 
 /// How an encoded part becomes plain bytes, and back. `encoded` is always the part as it was read.
 pub(super) trait Codec: Sync {
     /// Visits the plain bytes, or one member of them after another, so that only one is in memory.
     fn decode(
         &self,
-        encoded: &[u8],
-        allowance: &Allowance,
-        visit: &mut Visitor,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
     ) -> Result<(), Fault>;
 
     /// What a runtime must know to read it.
@@ -117,23 +134,14 @@ pub(super) trait Codec: Sync {
         None
     }
 
-    /// With this the walk can inflate the part itself, and check its hash beside those of others.
-    fn hashed<'e>(&self, _encoded: &'e [u8]) -> Option<Hashed<'e>> {
-        None
-    }
-
-    fn encode(&self, _encoded: &[u8], _plain: &Pieces, _room: Room) -> Result<Pieces<'static>> {
+    fn encode(
+        &self,
+        _encoded: &[u8],
+        _plain: &Pieces,
+        _room: SizeLimit,
+    ) -> Result<Pieces<'static>> {
         Err(read_only())
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Hashed<'e> {
-    pub method: Method,
-    pub data: &'e [u8],
-    pub size: u64,
-    /// The start of the MD5 of the plain bytes.
-    pub hash: [u8; 8],
 }
 
 /// The cure for code that cannot be patched where it is.
@@ -146,7 +154,7 @@ fn read_only() -> Error {
 
 /// How large the new bytes of something may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Room {
+pub(super) enum SizeLimit {
     Any,
     /// It is inside a host file, whose code and data hold its address and those of its neighbours.
     AtMost(usize),

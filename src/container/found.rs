@@ -2,40 +2,34 @@
 
 use super::format::Fact;
 use super::place::Place;
-use super::site::Site;
-use crate::diagnostic::{Blocks, Error, Fault, Result};
+use super::surroundings::Surroundings;
+use crate::diagnostic::{Error, Fault};
 
-/// Completes "it is ...".
+/// The reason for skipping a file that `--exclude` matches. It completes "it is ...".
 pub(crate) const EXCLUDED: &str = "excluded";
 
 pub(crate) enum Item<T> {
-    Object(Site, T),
+    /// A code object, with what the job has made of it.
+    Object(Surroundings, T),
     Fact(Place, Fact),
-    /// A fault of the container at that place. One that blocks nothing is a warning.
+    /// A fault of the container at that place.
     Fault(Place, Fault),
-    /// The job failed, or its result has no room.
+    /// The job has failed on an object, or the object's new bytes do not fit.
     Failure(Error),
 }
 
+/// A part that is not meant to load.
+#[derive(Clone)]
+pub(crate) struct SkippedPart {
+    pub place: Place,
+    /// It completes "it is ...".
+    pub reason: &'static str,
+}
+
 pub(crate) struct Found<T> {
-    /// In file order. A container's facts come before its parts.
+    /// They are in file order, and a container's facts come before its parts.
     pub items: Vec<Item<T>>,
-    /// The parts that are not meant to load, and what each is.
-    pub skipped: Vec<(Place, &'static str)>,
-}
-
-/// What there is to say of a file besides its objects.
-#[derive(Default)]
-pub(crate) struct Remarks {
-    pub warnings: Vec<(Place, Fault)>,
-    pub skipped: Vec<(Place, &'static str)>,
-}
-
-/// The results of the objects that could be read, and what went wrong with the rest.
-pub(crate) struct Partial<T> {
-    pub objects: Vec<T>,
-    pub remarks: Remarks,
-    pub errors: Vec<Error>,
+    pub skipped: Vec<SkippedPart>,
 }
 
 impl<T> Found<T> {
@@ -48,6 +42,10 @@ impl<T> Found<T> {
         self.skipped.extend(other.skipped);
     }
 
+    pub(super) fn skip(&mut self, place: Place, reason: &'static str) {
+        self.skipped.push(SkippedPart { place, reason });
+    }
+
     /// Whether there is a code object, or a library that has its code elsewhere.
     pub fn has_code(&self) -> bool {
         let is_code = |item: &Item<T>| {
@@ -58,31 +56,5 @@ impl<T> Found<T> {
 
     pub(super) fn is_sound(&self) -> bool {
         self.items.iter().all(|item| matches!(item, Item::Object(..) | Item::Fact(..)))
-    }
-
-    /// The results of all objects, or the first thing that went wrong.
-    pub fn into_objects(self) -> Result<(Vec<T>, Remarks)> {
-        let Partial { objects, remarks, errors } = self.into_partial();
-        match errors.into_iter().next() {
-            Some(first) => Err(first),
-            None => Ok((objects, remarks)),
-        }
-    }
-
-    pub fn into_partial(self) -> Partial<T> {
-        let remarks = Remarks { warnings: Vec::new(), skipped: self.skipped };
-        let mut all = Partial { objects: Vec::new(), remarks, errors: Vec::new() };
-        for item in self.items {
-            match item {
-                Item::Object(_, result) => all.objects.push(result),
-                Item::Fact(..) => {}
-                Item::Fault(place, fault) if fault.blocks == Blocks::Nothing => {
-                    all.remarks.warnings.push((place, fault));
-                }
-                Item::Fault(place, fault) => all.errors.push(Error::from(fault).at(&place)),
-                Item::Failure(error) => all.errors.push(error),
-            }
-        }
-        all
     }
 }

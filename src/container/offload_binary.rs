@@ -10,7 +10,7 @@
 //! `image_kind` can be 0 for a valid code object, so the image's own bytes decide.
 
 use super::entries::{self, read, read_u64};
-use super::format::{BIND_AT_LINK_TIME, Format, Listing, Part, Reading, Rebuild, Room};
+use super::format::{BIND_AT_LINK_TIME, Format, Listing, Part, Reading, Rebuild, SizeLimit};
 use super::splice;
 use crate::bytes::fields::{file_range, has_magic, short_c_string};
 use crate::bytes::pieces::Pieces;
@@ -65,8 +65,8 @@ impl Format for OffloadBinary {
     }
 
     /// A host's table of device images holds where each image ends, too.
-    fn room(&self, part: &Part, padded: Room) -> Room {
-        if padded == Room::Any { Room::Any } else { Room::AtMost(part.range.len()) }
+    fn size_limit(&self, part: &Part, padded: SizeLimit) -> SizeLimit {
+        if padded == SizeLimit::Any { SizeLimit::Any } else { SizeLimit::AtMost(part.range.len()) }
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use hashbrown::HashMap;
 
 use crate::bytes::name::{printable, shown};
+use crate::bytes::pattern::PathPatterns;
 
 /// Names are printable text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +31,11 @@ impl Name {
     pub fn file(path: &[u8]) -> Self {
         let path = path.strip_prefix(b"./").unwrap_or(path);
         Self::File(printable(shown(path)))
+    }
+
+    /// Whether it is a member of a package that one of the patterns matches.
+    pub fn is_excluded_by(&self, patterns: &PathPatterns) -> bool {
+        matches!(self, Self::File(path) if !patterns.matching(path).is_empty())
     }
 }
 
@@ -84,14 +90,14 @@ impl Place {
             .filter_map(|step| if let Name::File(path) = &step.name { Some(&**path) } else { None })
     }
 
-    /// The path of its file, through packages. `outer` starts it if `is_shown`, or if there is no other.
-    pub fn path(&self, outer: &str, is_shown: bool) -> String {
-        let start = (is_shown || self.files().next().is_none()).then_some(outer);
-        Vec::from_iter(start.into_iter().chain(self.files())).join("/")
+    /// The path of its file through all packages that it is in. It is `None` outside of any.
+    pub fn member_path(&self) -> Option<String> {
+        let paths = Vec::from_iter(self.files());
+        (!paths.is_empty()).then(|| paths.join("/"))
     }
 
     /// For a member: the place of its package, and its path there.
-    pub(super) fn as_member(&self) -> Option<(Self, &str)> {
+    pub fn as_member(&self) -> Option<(Self, &str)> {
         let (Step { name: Name::File(path), .. }, package) = self.0.split_last()? else {
             return None;
         };

@@ -3,7 +3,6 @@
 use object::elf;
 
 use super::archive::{self, Archive};
-use super::bundle;
 use super::embedded::{self, Data};
 use super::format::{Content, Format};
 use super::host::elf::{ElfHost, is_host};
@@ -14,7 +13,8 @@ use super::package::foreign::{self, Foreign};
 use super::package::stream::{self, Stream};
 use super::package::tar::{self, Tar};
 use super::package::zip::{self, Zip};
-use super::row::{self, Row};
+use super::sequence::{self, Sequence};
+use super::{bundle, signature};
 use crate::abi::ELFOSABI_AMDGPU_HSA;
 use crate::bytes::fields::has_magic;
 use crate::code_object::elf::Elf;
@@ -38,7 +38,7 @@ const KINDS: &[(Test, Kind)] = &[
     (is_host, Kind::Container(&ElfHost)),
     (deb::is_deb, Kind::Container(&Deb)),
     (archive::is_archive, Kind::Container(&Archive)),
-    (row::is_row, Kind::Container(&Row::Bundles)),
+    (sequence::is_sequence, Kind::Container(&Sequence::Bundles)),
     (is_kpack, Kind::Container(&Kpack)),
     (tar::is_tar, Kind::Container(&Tar)),
     (stream::is_stream, Kind::Container(&Stream)),
@@ -59,7 +59,7 @@ pub(super) enum Recognized {
 }
 
 pub(super) fn recognize_part(content: Content, bytes: &[u8]) -> Result<Recognized, Fault> {
-    let may_be_code = [is_code_object, row::is_row, archive::is_archive, is_intermediate];
+    let may_be_code = [is_code_object, sequence::is_sequence, archive::is_archive, is_intermediate];
     match content {
         Content::Container(format) => Ok(Recognized::Read(Kind::Container(format))),
         Content::Leftover => Ok(Recognized::Skip("what kpack has left of the old bundles")),
@@ -109,7 +109,7 @@ pub(crate) fn is_recognized(start: &[u8]) -> bool {
 }
 
 fn is_concatenation(bytes: &[u8]) -> bool {
-    is_code_object(bytes) && embedded::follows_first_object(bytes)
+    is_code_object(bytes) && signature::follows_first_object(bytes)
 }
 
 fn is_relocatable(bytes: &[u8]) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::format::{Part, Rebuild, Room};
+use super::format::{Part, Rebuild, SizeLimit};
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::Result;
 
@@ -33,7 +33,7 @@ pub(super) fn entries<'a>(old: Rebuild<'a, '_>, align: usize) -> Result<(Vec<u8>
 
 /// The bytes from `start` on, and where each part now is.
 fn from<'a>(start: usize, old: Rebuild<'a, '_>, align: usize) -> (Pieces<'a>, Vec<Range<usize>>) {
-    let Rebuild { bytes, parts, changes, room } = old;
+    let Rebuild { bytes, parts, changes, size_limit } = old;
     let mut result = Pieces::default();
     let mut ranges = Vec::with_capacity(parts.len());
     let keep_gap = |result: &mut Pieces<'a>, gap: Range<usize>| {
@@ -49,7 +49,7 @@ fn from<'a>(start: usize, old: Rebuild<'a, '_>, align: usize) -> (Pieces<'a>, Ve
         ranges.push(offset..start + result.len());
         old_end = part.range.end;
     }
-    if old_end < bytes.len() || room != Room::Any {
+    if old_end < bytes.len() || size_limit != SizeLimit::Any {
         keep_gap(&mut result, old_end..bytes.len());
     }
     (result, ranges)

@@ -1,300 +1,393 @@
 //! Does a job on each code object of a file, and rebuilds the file around those that it changes.
+//!
+//! The walk is a recursion: `container` lists the parts of some bytes, `child` decodes one of them if
+//! it must, and `part` tells what that is and starts over. It ends at `object`, which does the job.
 
 use std::sync::Arc;
 
 use super::format::{
-    BIND_AT_LINK_TIME, Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, Room,
-    Storage,
+    Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, SizeLimit, Storage,
+    Visitor,
 };
 use super::found::{EXCLUDED, Found, Item};
 use super::hashes;
-use super::place::{Namesakes, Step};
+use super::place::{Name, Namesakes, Place, Step};
 use super::recognition::{self, Kind, Recognized};
-use super::site::Site;
-use crate::bytes::budget::Allowance;
+use super::surroundings::Surroundings;
+use super::walked::Walked;
+use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::context::Watcher;
 use crate::bytes::limits::{MAX_CONTAINER_DEPTH, MAX_PACKAGE_DEPTH};
-use crate::bytes::pattern::PathPattern;
+use crate::bytes::pattern::PathPatterns;
 use crate::bytes::pieces::Pieces;
 use crate::bytes::threads::Threads;
-use crate::diagnostic::{Error, Fault, Result, Rule, Subject, fault};
+use crate::diagnostic::{Fault, Result, Rule, Unread, fault};
 
-/// What was found in some bytes, and their replacement if any object in them has changed.
-pub(super) type Walked<'a, T> = (Found<T>, Option<Pieces<'a>>);
-
-/// What to do with each code object: it gives a result, and perhaps new bytes.
-pub(super) type Job<'j, T> =
-    dyn for<'b> Fn(&'b [u8], &Site, &Allowance) -> Result<(T, Option<Pieces<'b>>)> + Sync + 'j;
+/// What to do with each code object. It gives a result, and perhaps new bytes for the object.
+pub(super) type Job<'j, T> = dyn for<'b> Fn(&'b [u8], &Surroundings, &mut Allowance) -> Result<(T, Option<Pieces<'b>>)>
+    + Sync
+    + 'j;
 
 pub(super) struct Walker<'w, T> {
     pub job: &'w Job<'w, T>,
     pub threads: &'w Threads,
     pub watcher: &'w dyn Watcher,
     pub needs: Needs,
-    pub excluded: &'w [PathPattern],
+    pub excluded: &'w PathPatterns,
 }
 
 /// Some bytes, and all that the walk knows of them.
-struct Visit<'a, 'v> {
+struct Visit<'a> {
     bytes: &'a [u8],
-    site: Site,
-    room: Room,
-    allowance: &'v Allowance<'v>,
+    surroundings: Surroundings,
+    size_limit: SizeLimit,
 }
 
-impl<T: Send> Walker<'_, T> {
+/// A container whose parts have been listed.
+struct Parent<'a, 'p> {
+    format: &'p dyn Format,
+    visit: &'p Visit<'a>,
+    parts: &'p [Part],
+}
+
+impl<'a> Parent<'a, '_> {
+    fn visit_of(&self, index: usize) -> Visit<'a> {
+        let part = &self.parts[index];
+        // Where the container may not grow, a part may still grow into the padding after it.
+        let with_padding = match self.visit.size_limit {
+            SizeLimit::Any => SizeLimit::Any,
+            SizeLimit::AtMost(end) => {
+                let next = self.parts.get(index + 1).map_or(end, |next| next.range.start);
+                SizeLimit::AtMost(next.saturating_sub(part.range.start))
+            }
+        };
+        Visit {
+            bytes: &self.visit.bytes[part.range.clone()],
+            surroundings: enter(&self.visit.surroundings, self.format, part),
+            size_limit: self.format.size_limit(part, with_padding),
+        }
+    }
+}
+
+impl<'w, T: Send> Walker<'w, T> {
     pub fn file<'a>(
         &self,
         bytes: &'a [u8],
         is_named: bool,
-        allowance: &Allowance,
+        allowance: &mut Allowance,
     ) -> Walked<'a, T> {
-        let visit = Visit { bytes, site: Site::default(), room: Room::Any, allowance };
-        match is_named {
-            true => self.visit(recognition::kind(bytes), visit),
-            false => self.part(Content::Anything, visit),
+        let visit =
+            Visit { bytes, surroundings: Surroundings::default(), size_limit: SizeLimit::Any };
+        if is_named {
+            self.visit(recognition::kind(bytes), visit, allowance)
+        } else {
+            self.part(Content::Anything, visit, allowance)
         }
     }
 
-    fn visit<'a>(&self, kind: Kind, visit: Visit<'a, '_>) -> Walked<'a, T> {
+    /// Tells what some bytes are, and visits or skips them.
+    fn part<'a>(
+        &self,
+        content: Content,
+        visit: Visit<'a>,
+        allowance: &mut Allowance,
+    ) -> Walked<'a, T> {
+        match recognition::recognize_part(content, visit.bytes) {
+            Ok(Recognized::Read(kind)) => self.visit(kind, visit, allowance),
+            Ok(Recognized::Skip(reason)) => {
+                self.watcher.passed(visit.bytes.len());
+                Walked::skipped(visit.surroundings.place, reason)
+            }
+            Err(fault) => Walked::unread(visit.surroundings.place, fault, Unread::DeviceCode),
+        }
+    }
+
+    fn visit<'a>(&self, kind: Kind, visit: Visit<'a>, allowance: &mut Allowance) -> Walked<'a, T> {
+        if visit.surroundings.depth > MAX_CONTAINER_DEPTH {
+            return too_deep(visit.surroundings.place, &format!("{MAX_CONTAINER_DEPTH} levels"));
+        } else if visit.surroundings.packages > MAX_PACKAGE_DEPTH {
+            let limit = format!("{MAX_PACKAGE_DEPTH} levels of packages");
+            return too_deep(visit.surroundings.place, &limit);
+        }
         match kind {
-            _ if visit.site.depth > MAX_CONTAINER_DEPTH => {
-                too_deep(visit.site, &format!("{MAX_CONTAINER_DEPTH} levels"))
-            }
-            _ if visit.site.packages > MAX_PACKAGE_DEPTH => {
-                too_deep(visit.site, &format!("{MAX_PACKAGE_DEPTH} levels of packages"))
-            }
-            Kind::CodeObject => self.object(visit),
-            Kind::Container(format) => self.container(format, visit),
+            Kind::CodeObject => self.object(visit, allowance),
+            Kind::Container(format) => self.container(format, visit, allowance),
         }
     }
 
-    fn object<'a>(&self, Visit { bytes, site, room, allowance }: Visit<'a, '_>) -> Walked<'a, T> {
-        let done = (self.job)(bytes, &site, allowance);
+    fn object<'a>(&self, visit: Visit<'a>, allowance: &mut Allowance) -> Walked<'a, T> {
+        let Visit { bytes, surroundings, size_limit } = visit;
+        let done = (self.job)(bytes, &surroundings, allowance);
         self.watcher.passed(bytes.len());
         self.watcher.finished_object();
         match done {
-            Ok((result, new)) => {
-                settle(Found::new([Item::Object(site.clone(), result)]), new.map(Ok), &site, room)
+            Ok((result, None)) => {
+                Walked::unchanged(Found::new([Item::Object(surroundings, result)]))
             }
-            Err(error) => only(Item::Failure(error.at(&site.place))),
+            Ok((result, Some(new_bytes))) => {
+                let place = surroundings.place.clone();
+                let found = Found::new([Item::Object(surroundings, result)]);
+                Walked::changed(found, Ok(new_bytes), &place, size_limit)
+            }
+            Err(error) => {
+                Walked::unchanged(Found::new([Item::Failure(error.at(&surroundings.place))]))
+            }
         }
     }
 
-    fn container<'a>(&self, format: &dyn Format, visit: Visit<'a, '_>) -> Walked<'a, T> {
-        let Visit { bytes, mut site, room, allowance } = visit;
-        let mut listing = Listing::default();
-        let listed = format.list(
-            Reading { bytes, watcher: self.watcher, allowance, needs: self.needs },
-            &mut listing,
-        );
-        let Listing { mut parts, facts, registry } = listing;
-        if let Err(error) = allowance.spend_on_parts(parts.len()) {
-            return only(Item::Fault(site.place, error.into()));
-        }
-        let mut namesakes = Namesakes::default();
-        parts.iter_mut().filter_map(|part| part.step.as_mut()).for_each(|s| namesakes.number(s));
-        if facts.iter().any(|fact| matches!(fact, Fact::Choice)) {
-            site.choice = site.place.clone();
-            let host = std::mem::replace(&mut site.host, registry.map(|all| (Arc::new(all), 0)));
-            site.registered = host.and_then(|(registry, offset)| registry.get(&offset).cloned());
-        }
-        let children =
-            self.children(format, &parts, Visit { bytes, site: site.clone(), room, allowance });
-
-        let mut found = Found::new(facts.into_iter().map(|it| Item::Fact(site.place.clone(), it)));
-        if parts.is_empty() && listed.is_ok() && !found.has_code() {
-            found.skipped.push((site.place.clone(), format.noun(bytes)));
-        }
-        let mut changes = Vec::with_capacity(parts.len());
-        for (child, new) in children {
-            found.append(child);
-            changes.push(new);
-        }
-        found.items.extend(listed.err().map(|fault| Item::Fault(site.place.clone(), fault)));
-        let is_changed = changes.iter().any(Option::is_some) && found.is_sound();
-        let new =
-            is_changed.then(|| format.rebuild(Rebuild { bytes, parts: &parts, changes, room }));
-        settle(found, new, &site, room)
+    fn reading<'r>(&self, bytes: &'r [u8], meter: Meter<'r>) -> Reading<'r>
+    where
+        'w: 'r,
+    {
+        Reading { bytes, watcher: self.watcher, meter, needs: self.needs, excluded: self.excluded }
     }
 
-    fn children<'a>(
+    fn container<'a>(
         &self,
         format: &dyn Format,
-        parts: &[Part],
-        Visit { bytes, site, room, allowance }: Visit<'a, '_>,
-    ) -> Vec<Walked<'a, T>> {
-        let rooms = rooms(format, parts, room);
-        let hashed = Vec::from_iter(parts.iter().map(|part| match &part.storage {
-            Storage::Encoded(codec) if !self.needs.no_hashes && !site.is_decoded => {
-                codec.hashed(&bytes[part.range.clone()])
-            }
-            Storage::Encoded(_) | Storage::Stored => None,
-        }));
-        let children = hashes::map(
-            &hashed,
-            bytes.len() as u64,
-            self.threads,
-            allowance,
-            &|at, plain, allowance| {
-                let (part, room) = (&parts[at], rooms[at]);
-                let (bytes, inner) = (&bytes[part.range.clone()], enter(&site, format, part));
-                let visit = Visit { bytes, site: inner, room, allowance };
-                match &part.storage {
-                    _ if self.is_excluded(&visit.site) => skip(visit.site, EXCLUDED),
-                    Storage::Stored => self.part(part.content, visit),
-                    Storage::Encoded(codec) => self.encoded(
-                        &**codec,
-                        part,
-                        plain,
-                        format.is_package().then_some(&site),
-                        visit,
-                    ),
-                }
-            },
-        );
-        let judged = |(((mut found, new), is_wrong), part): ((Walked<'a, T>, bool), &Part)| {
-            if is_wrong {
-                let fault =
-                    fault!(BundleHash, "the header's hash is not that of the inflated bundle");
-                found.items.insert(
-                    0,
-                    Item::Fault(site.place.then(part.step.as_ref()), fault.about(Subject::Bundle)),
-                );
-            }
-            (found, new)
-        };
-        children.into_iter().zip(parts).map(judged).collect()
-    }
-
-    fn is_excluded(&self, site: &Site) -> bool {
-        let matches = |pattern: &PathPattern| {
-            site.place.files().last().is_some_and(|path| pattern.matches(path))
-        };
-        self.excluded.iter().any(matches)
-    }
-
-    fn part<'a>(&self, content: Content, visit: Visit<'a, '_>) -> Walked<'a, T> {
-        match recognition::recognize_part(content, visit.bytes) {
-            Ok(Recognized::Read(kind)) => self.visit(kind, visit),
-            Ok(Recognized::Skip(noun)) => {
-                self.watcher.passed(visit.bytes.len());
-                skip(visit.site, noun)
-            }
-            Err(fault) => only(Item::Fault(visit.site.place, fault)),
-        }
-    }
-
-    /// `package` is the site of the part's container, if that is a package.
-    fn encoded<'a>(
-        &self,
-        codec: &dyn Codec,
-        part: &Part,
-        inflated: Option<Result<&[u8], Fault>>,
-        package: Option<&Site>,
-        Visit { bytes, site, room, allowance }: Visit,
+        mut visit: Visit<'a>,
+        allowance: &mut Allowance,
     ) -> Walked<'a, T> {
-        if site.is_decoded && package.is_none() {
-            return too_deep(site, "one compressed level");
+        let place = visit.surroundings.place.clone();
+        let mut listing = Listing::default();
+        let listed = format.list(self.reading(visit.bytes, allowance.meter()), &mut listing);
+        let Listing { mut parts, facts, registry, excluded } = listing;
+        if let Err(error) = allowance.meter().spend_on_parts(parts.len()) {
+            return Walked::unread(place, error.into(), format.when_unread());
         }
-        let compression = codec.compression(bytes);
-        let fact = compression.map(|it| Item::Fact(site.place.clone(), Fact::Compressed(it)));
-        let (mut found, mut new, mut namesakes) = (Found::new(fact), None, Namesakes::default());
-        let mut visit_plain = |name: Option<_>, plain: &[u8], allowance: &Allowance| {
-            let mut inner = Site { compression, ..site.clone() };
-            if let Some(mut step) = name.map(Step::new) {
-                namesakes.number(&mut step);
-                inner.place = site.place.then(Some(&step));
-                inner.choice = inner.place.clone();
-            }
-            if package.is_none() {
-                (inner.depth, inner.is_decoded) = (site.depth + 1, true);
-            }
-            let visit = Visit { bytes: plain, site: inner, room: Room::Any, allowance };
-            let (child, changed) = match self.is_excluded(&visit.site) {
-                true => skip(visit.site, EXCLUDED),
-                false => self.part(part.content, visit),
-            };
-            found.append(child);
-            new = changed.filter(|_| found.is_sound()).map(|new| codec.encode(bytes, &new, room));
-        };
-        let decoded = allowance.spend(0).map_err(Fault::from).and_then(|()| match inflated {
-            Some(plain) => plain.map(|plain| visit_plain(None, plain, allowance)),
-            None => codec.decode(bytes, allowance, &mut visit_plain),
+        let mut namesakes = Namesakes::default();
+        for step in parts.iter_mut().filter_map(|part| part.step.as_mut()) {
+            namesakes.number(step);
+        }
+        if facts.iter().any(|fact| matches!(fact, Fact::Choice)) {
+            visit.surroundings.start_choice(registry.map(Arc::new));
+        }
+
+        let mut found = Found::new(facts.into_iter().map(|fact| Item::Fact(place.clone(), fact)));
+        if parts.is_empty() && excluded.is_empty() && listed.is_ok() && !found.has_code() {
+            found.skip(place.clone(), format.noun(visit.bytes));
+        }
+        for name in excluded {
+            found.skip(place.then(Some(&Step::new(name))), EXCLUDED);
+        }
+        let mut changes = Vec::with_capacity(parts.len());
+        for child in self.children(&Parent { format, visit: &visit, parts: &parts }, allowance) {
+            found.append(child.found);
+            changes.push(child.new_bytes);
+        }
+        if let Err(fault) = listed {
+            found
+                .items
+                .push(Item::Fault(place.clone(), fault.leaving_unread(format.when_unread())));
+        }
+
+        if changes.iter().all(Option::is_none) || !found.is_sound() {
+            return Walked::unchanged(found);
+        }
+        let Visit { bytes, size_limit, .. } = visit;
+        let new_bytes = format.rebuild(Rebuild { bytes, parts: &parts, changes, size_limit });
+        Walked::changed(found, new_bytes, &place, size_limit)
+    }
+
+    /// Walks through all parts of a container, on several threads.
+    fn children<'a>(
+        &self,
+        parent: &Parent<'a, '_>,
+        allowance: &mut Allowance,
+    ) -> Vec<Walked<'a, T>> {
+        let mut children = self.hashed_bundles(parent, allowance);
+        let others = Vec::from_iter((0..children.len()).filter(|&index| children[index].is_none()));
+        let size = parent.visit.bytes.len() as u64;
+        let walked = allowance.map(self.threads, &others, size, |&index, allowance| {
+            self.child(parent, index, allowance)
         });
-        found.items.extend(decoded.err().map(|fault| match (package, &part.step) {
-            // It is the package that is at fault, not the file in it.
-            (Some(package), Some(step)) if fault.rule == Rule::CodeUnread => {
-                let message = format!("member '{}': {}", step.name, fault.message);
-                Item::Fault(package.place.clone(), Fault { message, ..fault })
+        for (index, child) in others.into_iter().zip(walked) {
+            children[index] = Some(child);
+        }
+        children.into_iter().flatten().collect()
+    }
+
+    fn child<'a>(
+        &self,
+        parent: &Parent<'a, '_>,
+        index: usize,
+        allowance: &mut Allowance,
+    ) -> Walked<'a, T> {
+        let part = &parent.parts[index];
+        let visit = parent.visit_of(index);
+        let Storage::Encoded(codec) = &part.storage else {
+            return self.part(part.content, visit, allowance);
+        };
+        if visit.surroundings.is_decoded && !parent.format.is_package() {
+            return too_deep(visit.surroundings.place, "one compressed level");
+        }
+        let encoded = self.reading(visit.bytes, allowance.meter());
+        let mut decoding = Decoding::new(self, parent, part, &**codec, visit);
+        let decoded = match allowance.meter().spend(0) {
+            Ok(()) => codec.decode(encoded, allowance, &mut decoding),
+            Err(error) => Err(error.into()),
+        };
+        decoding.finish(decoded)
+    }
+
+    /// Walks through the compressed bundles whose hashes are to be checked, which `hashes` inflates in
+    /// batches. The result has `None` for every other part.
+    fn hashed_bundles<'a>(
+        &self,
+        parent: &Parent<'a, '_>,
+        allowance: &mut Allowance,
+    ) -> Vec<Option<Walked<'a, T>>> {
+        let mut children = Vec::from_iter(parent.parts.iter().map(|_| None));
+        if self.needs.no_hashes || parent.visit.surroundings.is_decoded {
+            return children;
+        }
+        let visit_bundle = |bundle: hashes::Inflated, allowance: &mut Allowance| {
+            let part = &parent.parts[bundle.index];
+            let mut decoding =
+                Decoding::new(self, parent, part, bundle.codec, parent.visit_of(bundle.index));
+            let decoded = bundle.plain.map(|plain| decoding.visit(plain, allowance));
+            decoding.finish(decoded)
+        };
+        for checked in
+            hashes::check(parent.visit.bytes, parent.parts, self.threads, allowance, &visit_bundle)
+        {
+            let mut child = checked.result;
+            if let Some(fault) = checked.wrong_hash {
+                let place =
+                    parent.visit.surroundings.place.then(parent.parts[checked.index].step.as_ref());
+                child.found.items.insert(0, Item::Fault(place, fault));
             }
-            _ => Item::Fault(site.place.clone(), fault),
-        }));
-        settle(found, new, &site, room)
+            children[checked.index] = Some(child);
+        }
+        children
     }
 }
 
-fn enter(site: &Site, format: &dyn Format, part: &Part) -> Site {
-    let (place, is_package) = (site.place.then(part.step.as_ref()), format.is_package());
-    Site {
-        choice: if is_package { &place } else { &site.choice }.clone(),
+/// Walks through what a codec makes of one encoded part.
+struct Decoding<'d, T> {
+    walker: &'d Walker<'d, T>,
+    parent: &'d Parent<'d, 'd>,
+    part: &'d Part,
+    codec: &'d dyn Codec,
+    encoded: Visit<'d>,
+    namesakes: Namesakes,
+    found: Found<T>,
+    new_bytes: Option<Result<Pieces<'static>>>,
+}
+
+impl<'d, T: Send> Decoding<'d, T> {
+    fn new(
+        walker: &'d Walker<'d, T>,
+        parent: &'d Parent<'d, 'd>,
+        part: &'d Part,
+        codec: &'d dyn Codec,
+        mut encoded: Visit<'d>,
+    ) -> Self {
+        let surroundings = &mut encoded.surroundings;
+        let mut found = Found::new([]);
+        surroundings.compression = codec.compression(encoded.bytes);
+        if let Some(compression) = surroundings.compression {
+            found.items.push(Item::Fact(surroundings.place.clone(), Fact::Compressed(compression)));
+        }
+        if !parent.format.is_package() {
+            surroundings.depth += 1;
+            surroundings.is_decoded = true;
+        }
+        Self {
+            walker,
+            parent,
+            part,
+            codec,
+            encoded,
+            namesakes: Namesakes::default(),
+            found,
+            new_bytes: None,
+        }
+    }
+
+    fn place_of_member(&mut self, name: Name) -> Place {
+        let mut step = Step::new(name);
+        self.namesakes.number(&mut step);
+        self.encoded.surroundings.place.then(Some(&step))
+    }
+
+    /// `decoded` tells whether the codec has come to its end.
+    fn finish(mut self, decoded: Result<(), Fault>) -> Walked<'static, T> {
+        let place = self.encoded.surroundings.place;
+        if let Err(fault) = decoded {
+            let format = self.parent.format;
+            let mut fault = fault.leaving_unread(format.when_unread());
+            let mut owner = &place;
+            // If a member cannot be unpacked, it is the package that is at fault, and not the file in it.
+            if let Some(step) = &self.part.step
+                && format.is_package()
+                && fault.rule == Rule::CodeUnread
+            {
+                fault.message = format!("member '{}': {}", step.name, fault.message);
+                owner = &self.parent.visit.surroundings.place;
+            }
+            self.found.items.push(Item::Fault(owner.clone(), fault));
+        }
+        match self.new_bytes {
+            Some(new_bytes) => {
+                Walked::changed(self.found, new_bytes, &place, self.encoded.size_limit)
+            }
+            None => Walked::unchanged(self.found),
+        }
+    }
+}
+
+impl<T: Send> Visitor for Decoding<'_, T> {
+    fn visit(&mut self, plain: &[u8], allowance: &mut Allowance) {
+        let surroundings = self.encoded.surroundings.clone();
+        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any };
+        let walked = self.walker.part(self.part.content, visit, allowance);
+        self.found.append(walked.found);
+        if let Some(new) = walked.new_bytes.filter(|_| self.found.is_sound()) {
+            self.new_bytes =
+                Some(self.codec.encode(self.encoded.bytes, &new, self.encoded.size_limit));
+        }
+    }
+
+    fn visit_member(&mut self, name: Name, plain: &[u8], allowance: &mut Allowance) -> bool {
+        let place = self.place_of_member(name);
+        let surroundings =
+            Surroundings { choice: place.clone(), place, ..self.encoded.surroundings.clone() };
+        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any };
+        let found = self.walker.part(self.part.content, visit, allowance).found;
+        // Every host file is a choice, also one that has no code to choose from.
+        let has_anything =
+            found.items.iter().any(|item| !matches!(item, Item::Fact(_, Fact::Choice)));
+        self.found.append(found);
+        has_anything
+    }
+
+    fn skip_member(&mut self, name: Name, reason: &'static str) {
+        let place = self.place_of_member(name);
+        self.found.skip(place, reason);
+    }
+}
+
+/// The surroundings of a part, given those of its container.
+fn enter(outer: &Surroundings, format: &dyn Format, part: &Part) -> Surroundings {
+    let place = outer.place.then(part.step.as_ref());
+    let is_package = format.is_package();
+    Surroundings {
+        choice: if is_package { place.clone() } else { outer.choice.clone() },
         place,
         claim: part.claim,
-        compression: site.compression,
+        compression: outer.compression,
         record: part.record,
-        registered: site.registered.clone(),
-        host: site.host.clone().map(|(registry, offset)| (registry, offset + part.range.start)),
-        is_read_only: site.is_read_only || !format.is_writable(part),
-        packages: site.packages + usize::from(is_package),
-        depth: site.depth + usize::from(!is_package),
-        is_decoded: site.is_decoded,
+        registered: outer.registered.clone(),
+        host: outer.host.as_ref().map(|host| host.advanced_by(part.range.start)),
+        is_read_only: outer.is_read_only || !format.is_writable(part),
+        packages: outer.packages + usize::from(is_package),
+        depth: outer.depth + usize::from(!is_package),
+        is_decoded: outer.is_decoded,
     }
 }
 
-fn skip<'a, T>(site: Site, noun: &'static str) -> Walked<'a, T> {
-    (Found { items: Vec::new(), skipped: vec![(site.place, noun)] }, None)
-}
-
-fn only<'a, T>(item: Item<T>) -> Walked<'a, T> {
-    (Found::new([item]), None)
-}
-
-fn too_deep<'a, T>(site: Site, limit: &str) -> Walked<'a, T> {
+fn too_deep<'a, T>(place: Place, limit: &str) -> Walked<'a, T> {
     let fault = fault!(LimitExceeded, "containers are nested past the limit of {limit}");
-    only(Item::Fault(site.place, fault))
-}
-
-/// Keeps new bytes if they could be made and fit their room.
-fn settle<'a, T>(
-    mut found: Found<T>,
-    new: Option<Result<Pieces<'a>>>,
-    site: &Site,
-    room: Room,
-) -> Walked<'a, T> {
-    let error = match (new.transpose(), room) {
-        (Ok(Some(new)), Room::AtMost(room)) if new.len() > room => Error::refused(
-            format!(
-                "the patch needs {} bytes, but there is room for {room} and nothing in a host file \
-                 may move",
-                new.len()
-            ),
-            BIND_AT_LINK_TIME,
-        ),
-        (Ok(new), _) => return (found, new),
-        (Err(error), _) => error,
-    };
-    found.items.push(Item::Failure(error.at(&site.place)));
-    (found, None)
-}
-
-/// Offers each part the padding after it, where the container itself is confined.
-fn rooms(format: &dyn Format, parts: &[Part], room: Room) -> Vec<Room> {
-    let padded = |index: usize| match room {
-        Room::Any => Room::Any,
-        Room::AtMost(end) => {
-            let next = parts.get(index + 1).map_or(end, |next| next.range.start);
-            Room::AtMost(next - parts[index].range.start)
-        }
-    };
-    parts.iter().enumerate().map(|(index, part)| format.room(part, padded(index))).collect()
+    Walked::unread(place, fault, Unread::DeviceCode)
 }

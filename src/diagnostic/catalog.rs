@@ -431,7 +431,7 @@ catalog! {
             cure: "List every argument and raise `.kernarg_segment_size`, or build everything for one code object version."
     }
     "Containers" {
-    CodeUnread "code-unread" WARNING blocks Listing
+    CodeUnread "code-unread" WARNING
     meaning: "A package or container cannot be read, so any device code in it goes unchecked. In a file that is named on the command line this is an error, unless it is about a package inside a package."
     cause: "It is truncated, corrupt or encrypted, or has a format or version that kdbind does not read."
     cure: "Copy the file again, unpack it and name the folder, or update kdbind."

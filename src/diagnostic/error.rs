@@ -1,11 +1,13 @@
 //! The library's one error type.
 
 use std::collections::TryReserveError;
-use std::fmt;
+use std::path::Path;
+use std::{fmt, io};
 
 use super::catalog::Rule;
 use super::fault::Fault;
 use super::rule::Blocks;
+use crate::bytes::name::printable_path;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -13,7 +15,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The bytes neither are nor contain an AMDGPU HSA code object.
+    /// The input neither is nor contains an AMDGPU HSA code object that could be checked.
     NoCodeObject,
     /// An option has a value that means nothing, or two options exclude each other.
     InvalidOption,
@@ -23,21 +25,25 @@ pub enum ErrorKind {
     Refused,
     /// The input is past one of the limits on size, count and nesting.
     LimitExceeded,
-    /// There was no memory for a copy of the input, or for the result.
+    /// There was no memory for a copy of the input, for what it inflates to, or for the result.
     OutOfMemory,
     /// A package or container cannot be read: it is cut short, encrypted, or of an unknown version.
     Unreadable,
+    /// A file could not be opened, read or written.
+    Io,
+    /// A gate of `diff` has failed.
+    GateFailed,
 }
 
 /// A failure. Its text gives the cause, and then what to do about it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
-    /// The place within the file of the object that it is about, as in `Object::path`.
-    pub(crate) place: String,
+    /// The file that it is about, followed by the place in that file, as in `Object::path`.
+    pub(crate) path: Option<String>,
     pub(crate) text: String,
-    /// What a file without a code object is.
-    pub(crate) instead: String,
+    /// What a file without a code object is. It completes "it is ...".
+    pub(crate) instead: Option<String>,
 }
 
 impl Error {
@@ -47,11 +53,27 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { kind, place: String::new(), text: text.into(), instead: String::new() }
+        Self { kind, path: None, text: text.into(), instead: None }
+    }
+
+    pub(crate) fn invalid_option(text: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidOption, text)
     }
 
     pub(crate) fn refused(cause: impl fmt::Display, cure: &str) -> Self {
         Self::new(ErrorKind::Refused, format!("{cause}. {cure}"))
+    }
+
+    /// A path that was given cannot be used for what it was given for.
+    pub(crate) fn unusable(path: &Path, text: impl Into<String>) -> Self {
+        Self::invalid_option(text).in_file(path)
+    }
+
+    /// `action` completes "cannot ...".
+    pub(crate) fn io(path: &Path, action: &str, error: &io::Error) -> Self {
+        let is_memory = error.kind() == io::ErrorKind::OutOfMemory;
+        let kind = if is_memory { ErrorKind::OutOfMemory } else { ErrorKind::Io };
+        Self::new(kind, format!("cannot {action}: {error}")).in_file(path)
     }
 
     /// `instead` completes "it is ...".
@@ -61,32 +83,34 @@ impl Error {
             "no AMDGPU HSA code object found: it is {instead}. Name a linked code object, or a \
              library, bundle, archive or package that holds one."
         );
-        Self { instead, ..Self::new(ErrorKind::NoCodeObject, text) }
+        Self { instead: Some(instead), ..Self::new(ErrorKind::NoCodeObject, text) }
     }
 
+    /// Puts a place, or the name of a file, before the path that it has so far.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        Self { place: place.to_string(), ..self }
+        let path = format!("{place}{}", self.path.as_deref().unwrap_or_default());
+        Self { path: (!path.is_empty()).then_some(path), ..self }
     }
 
-    /// The exit code of the command line, which is also the status in the C interface.
-    pub(crate) fn status(&self) -> u8 {
-        match self.kind {
-            ErrorKind::NoCodeObject | ErrorKind::InvalidOption | ErrorKind::OutOfMemory => 2,
-            ErrorKind::Damaged
-            | ErrorKind::Refused
-            | ErrorKind::LimitExceeded
-            | ErrorKind::Unreadable => 1,
-        }
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        self.at(printable_path(path))
+    }
+
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        let kind = match fault.rule.text().blocks {
-            _ if fault.rule == Rule::LimitExceeded => ErrorKind::LimitExceeded,
-            _ if fault.rule == Rule::CodeUnread => ErrorKind::Unreadable,
-            Blocks::Trusting | Blocks::Listing => ErrorKind::Damaged,
-            Blocks::Nothing | Blocks::Binding => ErrorKind::Refused,
+        let kind = if fault.rule == Rule::LimitExceeded {
+            ErrorKind::LimitExceeded
+        } else if fault.rule == Rule::CodeUnread {
+            ErrorKind::Unreadable
+        } else if fault.rule.text().blocks >= Blocks::Trusting {
+            ErrorKind::Damaged
+        } else {
+            ErrorKind::Refused
         };
         Self::new(kind, format!("{}. {}", fault.message, fault.rule.text().cure))
     }
@@ -103,8 +127,9 @@ impl From<TryReserveError> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.place.is_empty() {
-            write!(f, "{}: ", self.place.trim_start_matches(':'))?;
+        if let Some(path) = &self.path {
+            // A place starts with a colon, which is left out where no file comes before it.
+            write!(f, "{}: ", path.strip_prefix(':').unwrap_or(path))?;
         }
         f.write_str(&self.text)
     }

@@ -13,8 +13,7 @@ pub(crate) enum Subject {
     /// Local handles may share a name, but not also an address.
     Handle(Box<[u8]>, u64),
     Symbol(Box<[u8]>),
-    /// The container from which a runtime picks one code object.
-    Bundle,
+
     /// A GPU that has no code.
     Target(String),
     /// Anything else that has a name, such as what a release cannot run.
@@ -22,13 +21,24 @@ pub(crate) enum Subject {
 }
 
 impl Subject {
-    /// Of a kernel, handle or symbol.
+    /// The name of the kernel, handle or symbol, if it is one of those.
     pub fn name(&self) -> Option<&[u8]> {
         match self {
             Self::Kernel(name) | Self::Handle(name, _) | Self::Symbol(name) => Some(name),
-            Self::Whole | Self::Bundle | Self::Target(_) | Self::Feature(_) => None,
+            Self::Whole | Self::Target(_) | Self::Feature(_) => None,
         }
     }
+}
+
+/// What may be in the bytes that a fault has kept from being read. The container's format says which.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unread {
+    /// They are in a format for device code, such as a bundle or a kpack archive.
+    DeviceCode,
+    /// They are a package, which may hold device code or anything else.
+    Package,
+    /// They are a package in a format that kdbind knows only by name.
+    ForeignPackage,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +52,8 @@ pub(crate) struct Fault {
     pub instruction: Option<u64>,
     /// The basis of its rule does not apply to this case, so it counts as a warning.
     pub is_unproven: bool,
+    /// It is set if the fault has kept a part of a container from being read.
+    pub unread: Option<Unread>,
 }
 
 /// `fault!(Rule, "format", ...)`.
@@ -61,6 +73,7 @@ impl Fault {
             blocks: rule.text().blocks,
             instruction: None,
             is_unproven: false,
+            unread: None,
         }
     }
 
@@ -73,6 +86,10 @@ impl Fault {
         Self { is_unproven: true, ..self }
     }
 
+    pub fn leaving_unread(self, what: Unread) -> Self {
+        Self { unread: Some(what), ..self }
+    }
+
     pub fn blocking_at_most(self, blocks: Blocks) -> Self {
         Self { blocks: self.blocks.min(blocks), ..self }
     }
@@ -81,11 +98,13 @@ impl Fault {
 impl From<InflateError> for Fault {
     fn from(error: InflateError) -> Self {
         let rule = match error {
+            // A lack of memory only ends the work on a part in this way. It is never reported as a
+            // fault, because `container::rewrite` then fails for the whole file.
             InflateError::PastLimit { .. }
             | InflateError::TooMuchWork { .. }
             | InflateError::NoMemory { .. } => Rule::LimitExceeded,
             InflateError::WrongSize { .. } | InflateError::Corrupt => Rule::BundleSize,
         };
-        Self::new(rule, error.to_string()).about(Subject::Bundle)
+        Self::new(rule, error.to_string())
     }
 }

@@ -10,7 +10,7 @@ mod symptoms;
 pub(crate) use catalog::Rule;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind};
-pub(crate) use fault::{Fault, Subject, fault};
+pub(crate) use fault::{Fault, Subject, Unread, fault};
 pub use rule::Severity;
 pub(crate) use rule::{Blocks, RuleText};
 pub(crate) use symptoms::Symptom;

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis::selection::Selection;
 use crate::bytes::context::Context;
-use crate::container::{self, Input};
+use crate::container::{self, Input, Place};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader;
-use crate::report::{self, MEASURES, Object, Report};
+use crate::report::{self, FileFacts, MEASURED, Object, ObjectFacts, Run, measured_fields};
 
-/// In the order of `MEASURES`.
-pub(super) type Values = [Option<u32>; MEASURES.len()];
+/// A kernel's numbers, in the order of `measured_fields`.
+pub(super) type Values = [Option<u32>; MEASURED];
 /// Several bundles of a file can each have a kernel of one name.
 pub(super) type Instances = BTreeSet<Values>;
 pub(super) type Kernels = BTreeMap<String, Instances>;
@@ -23,38 +23,41 @@ pub(crate) struct Build {
     pub(super) files: BTreeMap<String, File>,
 }
 
-/// The selected objects, with their kernels.
-pub(crate) fn read(input: Input, selection: &Selection, context: &Context) -> Result<Report> {
-    let found = container::read(input.without_hashes(), context, |bytes, site, _| {
-        let loaded = loader::load(bytes)?;
-        loaded.allows(Blocks::Listing)?;
-        Ok(selection.has_target(loaded.object.target).then(|| Object {
-            kernels: report::kernels(&loaded, selection)
-                .into_iter()
-                .map(|(kernel, _)| kernel)
-                .collect(),
-            ..Object::new(&site.place, &loaded.object)
-        }))
-    });
-    let (objects, remarks) = found?.into_objects()?;
-    Ok(Report::new(objects.into_iter().flatten().collect(), remarks))
+/// Describes the selected objects of a file, with their kernels.
+pub(crate) fn read(input: Input, selection: &Selection, context: &Context) -> Result<FileFacts> {
+    let found = container::read(input.without_hashes(), context, |bytes, surroundings, _| {
+        describe(bytes, &surroundings.place, selection)
+    })?;
+    Ok(FileFacts::new(found))
+}
+
+fn describe(bytes: &[u8], place: &Place, selection: &Selection) -> Result<Option<ObjectFacts>> {
+    let loaded = loader::load(bytes)?;
+    loaded.allows(Blocks::Listing)?;
+    if !selection.has_target(loaded.object.target) {
+        return Ok(None);
+    }
+    let kernels =
+        report::kernels(&loaded, selection).into_iter().map(|(kernel, _)| kernel).collect();
+    Ok(Some(Object { kernels, ..Object::new(place, &loaded.object) }.into()))
 }
 
 impl Build {
-    /// `file` is the path within the folder that was named, or else the name of the file that was.
-    pub fn add(&mut self, file: &str, is_named: bool, report: Report) {
-        for Object { place, target, kernels, .. } in report.objects {
-            let Some(target) = target else { continue };
-            let known = self
-                .files
-                .entry(place.path(file, !is_named))
-                .or_default()
-                .entry(target)
-                .or_default();
-            for kernel in kernels {
-                let values = MEASURES.each_ref().map(|measure| (measure.of)(&kernel));
-                known.entry(kernel.name).or_default().insert(values);
+    /// Takes the kernels out of a run.
+    pub fn take_from(run: &mut Run) -> Self {
+        let mut build = Self::default();
+        for file in &mut run.files {
+            for object in &mut file.objects {
+                let Some(target) = object.target.clone() else { continue };
+                let path = file.name.path_in_tree(&object.place);
+                let known = build.files.entry(path).or_default().entry(target).or_default();
+                for kernel in std::mem::take(&mut object.kernels) {
+                    let values =
+                        std::array::from_fn(|index| (measured_fields()[index].value)(&kernel));
+                    known.entry(kernel.name).or_default().insert(values);
+                }
             }
         }
+        build
     }
 }

@@ -11,28 +11,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use build::{File, Instances, Values};
 
 use crate::abi::Target;
-use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+
 use crate::report::{
-    Change, ChangeKind, Difference, FieldChange, FileChange, MEASURES, TargetChange,
+    Change, ChangeKind, Difference, FieldChange, FileChange, MEASURED, TargetChange,
+    measured_fields,
 };
-
-/// The options of [`diff`](crate::diff).
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DiffOptions {
-    /// If there are any: only the code that runs on one of these GPUs.
-    pub targets: Vec<String>,
-    /// If there are any: only the kernels whose mangled or demangled name matches one of these globs.
-    pub kernels: Vec<String>,
-    /// The most inflated bytes that may be held at once, such as a library and a bundle in it.
-    pub max_inflated: u64,
-}
-
-impl Default for DiffOptions {
-    fn default() -> Self {
-        Self { targets: Vec::new(), kernels: Vec::new(), max_inflated: DEFAULT_MAX_INFLATED }
-    }
-}
 
 pub(crate) fn compare(old: &Build, new: &Build) -> Difference {
     let all = |build: &'_ Build| build.files.values().flat_map(File::keys).cloned().collect();
@@ -42,12 +25,15 @@ pub(crate) fn compare(old: &Build, new: &Build) -> Difference {
     for (path, before, after) in pairs::files(old, new) {
         let change = kind(before.is_some(), after.is_some());
         let [before, after] = [before, after].map(|file| file.unwrap_or(&nothing));
+        difference.compared.has_old_target |= !before.is_empty();
         let targets = targets(before.keys().cloned().collect(), after.keys().cloned().collect());
         if targets != TargetChange::default() {
             difference.files.push(FileChange { path: path.to_owned(), change, targets });
         }
         for target in Target::sorted(before.keys().chain(after.keys())) {
             for (kernel, before, after) in pairs::kernels(before.get(target), after.get(target)) {
+                difference.compared.has_old_kernel |= before.is_some();
+                difference.compared.has_common_kernel |= before.is_some() && after.is_some();
                 difference.changes.extend(changes(before, after).into_iter().map(|fields| {
                     Change {
                         path: path.to_owned(),
@@ -84,8 +70,9 @@ fn changes(
 ) -> Vec<BTreeMap<&'static str, FieldChange>> {
     let Some((old, new)) = old.zip(new) else { return vec![BTreeMap::new()] };
     let fields = |(new, old): (&Values, &Values)| {
-        let values = MEASURES.iter().zip(old.iter().zip(new)).filter(|(_, (old, new))| old != new);
-        values.map(|(measure, (&old, &new))| (measure.field, FieldChange { old, new })).collect()
+        let values =
+            measured_fields().iter().zip(old.iter().zip(new)).filter(|(_, (old, new))| old != new);
+        values.map(|(measure, (&old, &new))| (measure.name, FieldChange { old, new })).collect()
     };
     // Of several instances, those that are not the same on both sides are paired from the worst.
     let forerunners = old
@@ -99,12 +86,12 @@ fn changes(
 
 /// A kernel that is gone, then each measure's losses from the largest, then the rest.
 fn rank(change: &Change) -> (usize, Reverse<i64>) {
-    let losses = MEASURES.iter().map(|measure| measure.loss(change));
+    let losses = measured_fields().iter().map(|measure| measure.loss(change));
     let (class, loss) = match (change.change, losses.enumerate().find(|&(_, loss)| loss > 0)) {
         (ChangeKind::Removed, _) => (0, 0),
         (_, Some((index, loss))) => (1 + index, loss),
-        (ChangeKind::Added, None) => (1 + MEASURES.len(), 0),
-        (ChangeKind::Changed, None) => (2 + MEASURES.len(), 0),
+        (ChangeKind::Added, None) => (1 + MEASURED, 0),
+        (ChangeKind::Changed, None) => (2 + MEASURED, 0),
     };
     (class, Reverse(loss))
 }

@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::build::{Build, File, Instances, Kernels};
-use crate::bytes::stable;
+use crate::bytes::unversioned;
 
 /// A name, from the new side if that has it, and what each side has under it.
 type Pair<'b, T> = (&'b str, Option<&'b T>, Option<&'b T>);
 
 pub(super) fn files<'b>(old: &'b Build, new: &'b Build) -> Vec<Pair<'b, File>> {
     let by = |key| by_name(Some(&old.files), Some(&new.files), key);
-    let by_path = by(stable::path);
+    let by_path = by(unversioned::path);
     if by_path.iter().any(|(_, before, after)| before.is_some() && after.is_some()) {
         return by_path;
     }
     // The whole build has moved, as into a top folder with another name.
     match (old.files.len(), new.files.len()) {
         (1, 1) => by(|_| String::new()),
-        _ => by(|path| stable::path(path.rsplit('/').next().unwrap_or(path))),
+        _ => by(|path| unversioned::path(path.rsplit('/').next().unwrap_or(path))),
     }
 }
 
@@ -25,7 +25,7 @@ pub(super) fn kernels<'b>(
     old: Option<&'b Kernels>,
     new: Option<&'b Kernels>,
 ) -> Vec<Pair<'b, Instances>> {
-    by_name(old, new, |name| stable::symbol(name).to_owned())
+    by_name(old, new, |name| unversioned::symbol(name).to_owned())
 }
 
 /// Equal names are paired first. The rest are paired in order where only a version or a hash differs.

@@ -10,82 +10,154 @@ use crate::container::Label;
 /// Of a plain bundle, HIP shows comgr only so many bytes.
 const SHOWN_BYTES: usize = 4096;
 
+/// The offset, the size and the id's length, which stand before each id in a bundle's table.
+const RECORD_SIZE: usize = 24;
+
 /// What HIP makes of an id.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Offer {
     Gpu(Target),
     SpirV,
-    /// For the host, or for a runtime such as OpenMP's.
+    /// The entry is for the host, or for another runtime, such as OpenMP's.
     Foreign,
-    /// Why it matches no GPU.
+    /// The id matches no GPU, for this reason.
     Nothing(&'static str),
 }
 
-/// The entries of one bundle, in the order of its table.
-pub(crate) struct Menu<'l> {
-    pub entries: Vec<(&'l Label, Offer)>,
-    is_compressed: bool,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BundleForm {
+    Plain,
+    Compressed,
 }
 
-impl<'l> Menu<'l> {
-    /// Without a release, as the newest does.
-    pub fn new(labels: &'l [Label], is_compressed: bool, rocm: Option<Release>) -> Self {
-        let is_before = |major, minor| rocm.is_some_and(|rocm| rocm < Release(major, minor));
-        let end = |label: &Label| label.record + 24 + label.id.len();
-        let is_shown = |label: &Label| match labels.last() {
-            _ if is_compressed || is_before(6, 0) => true,
-            // Since HIP also asks for SPIR-V, comgr reads on to the table's end.
-            Some(last) if !is_before(6, 4) => end(last) <= SHOWN_BYTES,
-            _ => end(label) <= SHOWN_BYTES,
-        };
-        let takes_short_triples = is_before(6, if is_compressed { 4 } else { 0 });
-        let entry = |label: &'l Label| match offer(&label.id, is_compressed, takes_short_triples) {
-            Offer::Gpu(_) | Offer::SpirV if !is_shown(label) => (
-                label,
-                Offer::Nothing("the table of entries ends past the 4096 bytes that HIP reads"),
-            ),
-            offer => (label, offer),
-        };
-        Self { entries: labels.iter().map(entry).collect(), is_compressed }
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'l> {
+    pub label: &'l Label,
+    pub offer: Offer,
+}
+
+/// The entries of one bundle, in the order of its table.
+pub(crate) struct BundleTable<'l> {
+    pub entries: Vec<Entry<'l>>,
+    form: BundleForm,
+}
+
+/// How well an entry suits a GPU, from the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Own,
+    Generic,
+    SpirV,
+}
+
+impl<'l> BundleTable<'l> {
+    /// Without a release, it reads the table as the newest does.
+    pub fn new(labels: &'l [Label], form: BundleForm, rocm: Option<Release>) -> Self {
+        let reader = Reader { form, rocm };
+        let mut entries = Vec::new();
+        for label in labels {
+            let mut offer = reader.offer(&label.id);
+            if matches!(offer, Offer::Gpu(_) | Offer::SpirV) && !reader.sees(label, labels) {
+                offer =
+                    Offer::Nothing("the table of entries ends past the 4096 bytes that HIP reads");
+            }
+            entries.push(Entry { label, offer });
+        }
+        Self { entries, form }
+    }
+
+    /// The entries that are meant for HIP, whether or not it can match them.
+    pub fn hip_entries(&self) -> impl Iterator<Item = &Entry<'l>> {
+        self.entries.iter().filter(|entry| entry.offer != Offer::Foreign)
     }
 
     /// The entries that HIP may take on a GPU whose features are all set. Among several that fit in
     /// a compressed bundle, the bundler's choice follows no order.
-    pub fn pick(&self, mode: Target) -> Vec<(&'l Label, Offer)> {
-        let rank = |&(label, offer): &(&Label, Offer)| match offer {
-            _ if label.is_empty => None,
-            Offer::Gpu(own) => own.runs_on(mode).then_some(u8::from(own.mach != mode.mach)),
-            Offer::SpirV => Some(2),
-            Offer::Foreign | Offer::Nothing(_) => None,
+    pub fn pick(&self, mode: Target) -> Vec<Entry<'l>> {
+        let Some(best) = self.entries.iter().filter_map(|entry| entry.fit(mode)).min() else {
+            return Vec::new();
         };
-        let Some(best) = self.entries.iter().filter_map(rank).min() else { return Vec::new() };
-        let fitting = self.entries.iter().copied().filter(|entry| rank(entry) == Some(best));
-        fitting.take(if self.is_compressed { usize::MAX } else { 1 }).collect()
+        let fitting = self.entries.iter().copied().filter(|entry| entry.fit(mode) == Some(best));
+        match self.form {
+            BundleForm::Plain => fitting.take(1).collect(),
+            BundleForm::Compressed => fitting.collect(),
+        }
     }
 }
 
-fn offer(id: &[u8], is_compressed: bool, takes_short_triples: bool) -> Offer {
-    let (kind, isa) = str::from_utf8(id).ok().and_then(|id| id.split_once('-')).unwrap_or_default();
-    match kind {
-        "hip" | "hipv4" => {}
-        "hcc" if !is_compressed => {}
-        "host" | "openmp" | "sycl" | "cuda" => return Offer::Foreign,
-        _ => return Offer::Nothing("its kind is neither hip nor hipv4"),
-    }
-    if matches!(isa, "spirv64-amd-amdhsa--amdgcnspirv" | "spirv64-amd-amdhsa-unknown-amdgcnspirv") {
-        return Offer::SpirV;
-    }
-    let is_short_known = takes_short_triples && (is_compressed || kind != "hipv4");
-    let target = isa.strip_prefix("amdgcn-amd-amdhsa-").and_then(|rest| {
-        (rest.strip_prefix('-'))
-            .or(rest.strip_prefix("unknown-").filter(|_| is_compressed))
-            .or(Some(rest).filter(|rest| is_short_known && rest.starts_with("gfx")))
-    });
-    match target.map(|id| Target::parse(id).filter(|id| id.impossible_feature().is_none())) {
-        None => Offer::Nothing("its triple is not amdgcn-amd-amdhsa with an empty environment"),
-        Some(None) => {
-            Offer::Nothing("its GPU or a feature is misspelt, or the GPU lacks that feature")
+impl Entry<'_> {
+    fn fit(&self, mode: Target) -> Option<Fit> {
+        if self.label.is_empty {
+            return None;
         }
-        Some(Some(target)) => Offer::Gpu(target),
+        match self.offer {
+            Offer::Gpu(own) if !own.runs_on(mode) => None,
+            Offer::Gpu(own) if own.mach == mode.mach => Some(Fit::Own),
+            Offer::Gpu(_) => Some(Fit::Generic),
+            Offer::SpirV => Some(Fit::SpirV),
+            Offer::Foreign | Offer::Nothing(_) => None,
+        }
+    }
+}
+
+/// The code that reads a bundle's table in one release.
+struct Reader {
+    form: BundleForm,
+    rocm: Option<Release>,
+}
+
+impl Reader {
+    fn is_before(&self, release: Release) -> bool {
+        self.rocm.is_some_and(|rocm| rocm < release)
+    }
+
+    fn sees(&self, label: &Label, all: &[Label]) -> bool {
+        if self.form == BundleForm::Compressed || self.is_before(Release(6, 0)) {
+            return true;
+        }
+        // Since HIP also asks for SPIR-V, comgr reads on to the table's end.
+        let last_read =
+            if self.is_before(Release(6, 4)) { label } else { all.last().unwrap_or(label) };
+        last_read.record + RECORD_SIZE + last_read.id.len() <= SHOWN_BYTES
+    }
+
+    fn offer(&self, id: &[u8]) -> Offer {
+        let (kind, isa) =
+            str::from_utf8(id).ok().and_then(|id| id.split_once('-')).unwrap_or_default();
+        match kind {
+            "hip" | "hipv4" => {}
+            "hcc" if self.form == BundleForm::Plain => {}
+            "host" | "openmp" | "sycl" | "cuda" => return Offer::Foreign,
+            _ => return Offer::Nothing("its kind is neither hip nor hipv4"),
+        }
+        if matches!(
+            isa,
+            "spirv64-amd-amdhsa--amdgcnspirv" | "spirv64-amd-amdhsa-unknown-amdgcnspirv"
+        ) {
+            return Offer::SpirV;
+        }
+        let Some(id) = self.target_id(kind, isa) else {
+            return Offer::Nothing("its triple is not amdgcn-amd-amdhsa with an empty environment");
+        };
+        match Target::parse(id) {
+            Some(target) if target.impossible_feature().is_none() => Offer::Gpu(target),
+            _ => Offer::Nothing("its GPU or a feature is misspelt, or the GPU lacks that feature"),
+        }
+    }
+
+    /// What follows the triple, if this reader accepts the triple.
+    fn target_id<'i>(&self, kind: &str, isa: &'i str) -> Option<&'i str> {
+        let rest = isa.strip_prefix("amdgcn-amd-amdhsa-")?;
+        let takes_short_triple = match self.form {
+            BundleForm::Plain => self.is_before(Release(6, 0)) && kind != "hipv4",
+            BundleForm::Compressed => self.is_before(Release(6, 4)),
+        };
+        if let Some(id) = rest.strip_prefix('-') {
+            Some(id)
+        } else if let Some(id) = rest.strip_prefix("unknown-") {
+            (self.form == BundleForm::Compressed).then_some(id)
+        } else {
+            (takes_short_triple && rest.starts_with("gfx")).then_some(rest)
+        }
     }
 }

@@ -30,29 +30,40 @@ use crate::bytes::pieces::Pieces;
 use crate::container::{self, Input, Place};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::loader;
-use crate::report::{Object, Report};
+use crate::report::{FileFacts, ObjectFacts, Trouble};
 
-/// Patches every code object in a file, or none. The pieces are `None` if there is nothing to do.
-/// `strictness` is for a bare code object; one in a container may always lack a handle.
+/// What has come of patching a file.
+pub(crate) struct Patched<'a> {
+    pub facts: FileFacts,
+    /// It is `None` if there is nothing to do, or if any part of the file is in trouble.
+    pub new_bytes: Option<Pieces<'a>>,
+}
+
+impl Patched<'_> {
+    fn is_refused(&self) -> bool {
+        let is_refusal = |it: &Trouble| matches!(it, Trouble::Error(error) if error.kind() == ErrorKind::Refused);
+        self.facts.troubles.iter().any(is_refusal)
+    }
+}
+
+/// Patches every code object in a file, or none. `strictness` is for a bare code object; one in a
+/// container may always lack a handle.
 pub(crate) fn file<'a>(
     input: Input<'a>,
     options: &PatchOptions,
     strictness: Strictness,
     context: &Context,
-) -> Result<(Report, Option<Pieces<'a>>)> {
+) -> Result<Patched<'a>> {
     options.validate()?;
     let has_suspicions = &AtomicBool::new(false);
     let cautious = Attempt { options, strictness, keeps: Evidence::Unlikely, has_suspicions };
-    match cautious.file(input, context) {
-        // Keeping a table in place makes the object grow, and in a host file it may have no space.
-        // A mere suspicion that the table is read is no reason to refuse.
-        Err(error)
-            if error.kind() == ErrorKind::Refused && has_suspicions.load(Ordering::Relaxed) =>
-        {
-            Attempt { keeps: Evidence::Known, ..cautious }.file(input, context)
-        }
-        result => result,
+    let patched = cautious.file(input, context)?;
+    // Keeping a table in place makes the object grow, and in a host file it may have no space.
+    // A mere suspicion that the table is read is no reason to refuse.
+    if patched.is_refused() && has_suspicions.load(Ordering::Relaxed) {
+        return Attempt { keeps: Evidence::Known, ..cautious }.file(input, context);
     }
+    Ok(patched)
 }
 
 /// One try at patching a file.
@@ -67,26 +78,33 @@ struct Attempt<'t> {
 }
 
 impl Attempt<'_> {
-    fn file<'a>(self, input: Input<'a>, context: &Context) -> Result<(Report, Option<Pieces<'a>>)> {
-        let (found, new) = container::rewrite(input, context, &|bytes, site, _| {
-            if site.is_read_only {
-                Ok((read_only::object(bytes, &site.place, self.options, input.is_named)?, None))
-            } else {
-                self.object(bytes, &site.place)
+    fn file<'a>(self, input: Input<'a>, context: &Context) -> Result<Patched<'a>> {
+        let walked = container::rewrite(input, context, &|bytes, surroundings, _| {
+            let place = &surroundings.place;
+            if surroundings.is_read_only {
+                return Ok((
+                    Some(read_only::object(bytes, place, self.options, input.is_named)?),
+                    None,
+                ));
             }
+            let (facts, new_bytes) = self.object(bytes, place)?;
+            Ok((Some(facts), new_bytes))
         })?;
-        let (objects, remarks) = found.into_objects()?;
-        // A container is rebuilt only if all of it has been read.
-        if let Some((place, fault)) = remarks.warnings.first()
-            && new.is_none()
-            && objects.iter().any(|object| object.changed)
-        {
-            return Err(Error::from(fault.clone()).at(place));
+        let mut facts = FileFacts::new(walked.found);
+        // A container is rebuilt only if all of it has been read, so what is unread stops the patch.
+        let is_left_unbound =
+            walked.new_bytes.is_none() && facts.objects.iter().any(|it| it.object.changed);
+        if is_left_unbound && let Some(Trouble::Fault(place, fault)) = facts.troubles.first() {
+            facts.troubles.push(Trouble::Error(Error::from(fault.clone()).at(place)));
         }
-        Ok((Report::new(objects, remarks), new))
+        Ok(Patched { facts, new_bytes: walked.new_bytes })
     }
 
-    fn object<'a>(self, bytes: &'a [u8], place: &Place) -> Result<(Object, Option<Pieces<'a>>)> {
+    fn object<'a>(
+        self,
+        bytes: &'a [u8],
+        place: &Place,
+    ) -> Result<(ObjectFacts, Option<Pieces<'a>>)> {
         let options = self.options;
         let strictness = if place.is_whole_file() { self.strictness } else { Strictness::MayLack };
         let original = loader::load(bytes)?;
@@ -103,10 +121,10 @@ impl Attempt<'_> {
         let suspected = exposure.at_least(Evidence::Possible);
         let moved = check::check(&original, &bindings, &kept, &suspected, options, &result)?;
 
-        let mut report = outcome::changed(&original, &bindings, place, options);
-        report.findings.extend(moved.map(outcome::warning));
+        let mut facts = outcome::changed(&original, &bindings, place, options);
+        facts.remarks.extend(moved.map(Into::into));
         // A container keeps only the changes, so that its memory does not grow with its size.
-        Ok((report, Some(if place.is_whole_file() { result.into() } else { pieces })))
+        Ok((facts, Some(if place.is_whole_file() { result.into() } else { pieces })))
     }
 
     fn exposure(self, original: &loader::Loaded) -> Exposure {

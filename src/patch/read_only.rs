@@ -7,17 +7,17 @@ use super::options::PatchOptions;
 use super::plan::Plan;
 use crate::analysis::exposure::Exposure;
 use crate::container::{BIND_AT_LINK_TIME, Place};
-use crate::diagnostic::{Error, ErrorKind, Result, Severity, fault};
+use crate::diagnostic::{Error, ErrorKind, Result, fault};
 use crate::loader;
-use crate::report::{Finding, Handle, Object};
+use crate::report::{Handle, Object, ObjectFacts, Remark};
 
-/// One that needs a patch is refused if its file `is_named`, and otherwise gets a warning.
+/// An object that needs a patch is refused if its file was named, and otherwise gets a remark.
 pub(super) fn object(
     bytes: &[u8],
     place: &Place,
     options: &PatchOptions,
     is_named: bool,
-) -> Result<Object> {
+) -> Result<ObjectFacts> {
     let loaded = loader::load(bytes)?;
     let exposure = LazyCell::new(Exposure::default);
     let plan = Bindings::resolve(&loaded, options, Strictness::MayLack)
@@ -33,9 +33,10 @@ pub(super) fn object(
     if needs_patch && is_named {
         return Err(Error::refused(fault.message, BIND_AT_LINK_TIME));
     }
-    let warning = needs_patch
-        .then(|| Finding { cure: BIND_AT_LINK_TIME, ..Finding::new(fault, Severity::Warning) });
-    let describe = |handle| Handle::new(&loaded, handle);
-    let handles = loaded.handles.iter().map(describe).collect();
-    Ok(Object { handles, findings: Vec::from_iter(warning), ..Object::new(place, &loaded.object) })
+    let handles = loaded.handles.iter().map(|handle| Handle::new(&loaded, handle)).collect();
+    let mut facts = ObjectFacts::from(Object { handles, ..Object::new(place, &loaded.object) });
+    if needs_patch {
+        facts.remarks.push(Remark { cure: BIND_AT_LINK_TIME, ..fault.into() });
+    }
+    Ok(facts)
 }

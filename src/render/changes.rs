@@ -1,14 +1,15 @@
-//! The text, Markdown and JSON of `diff`.
+//! The text and Markdown of `diff`.
 
-use std::io::{self, Write};
+use std::io;
 
 use hashbrown::HashSet;
-use serde::Serialize;
 
 use super::page::{Column, Kind, Medium, Page, or_dash, shortened};
 use crate::bytes::demangle::readable;
 use crate::bytes::wording::counted;
-use crate::report::{Change, ChangeKind, Difference, FileChange, MEASURES, Measure, TargetChange};
+use crate::report::{
+    Change, ChangeKind, Difference, Field, FileChange, TargetChange, measured_fields,
+};
 
 /// A comment on a pull request has at most 65,536 characters.
 const MOST_IN_MARKDOWN: usize = 50;
@@ -17,12 +18,12 @@ const LONGEST_IN_MARKDOWN: usize = 300;
 /// One number of one kernel. Only its first row names the kernel.
 struct Row<'d> {
     change: &'d Change,
-    measure: Option<&'static Measure>,
+    measure: Option<&'static Field>,
     is_first: bool,
 }
 
 pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> {
-    let Difference { targets, files, changes } = difference;
+    let Difference { targets, files, changes, .. } = difference;
     let most = if page.medium == Medium::Markdown { MOST_IN_MARKDOWN } else { usize::MAX };
     let overall = Some(gpus(targets)).filter(|words| !words.is_empty());
     page.paragraph(overall.map(|words| ("", format!("GPUs {words}"))))?;
@@ -50,7 +51,7 @@ pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> 
     };
     let [removed, added, changed] = [ChangeKind::Removed, ChangeKind::Added, ChangeKind::Changed]
         .map(|kind| count(&|it| it.change == kind));
-    let worse = count(&|change| MEASURES.iter().any(|measure| measure.loss(change) > 0));
+    let worse = count(&|change| measured_fields().iter().any(|measure| measure.loss(change) > 0));
     let unshown = listed.len().saturating_sub(most) + news.len().saturating_sub(most);
     page.words(match (changes.len() + files.len(), unshown) {
         (0, _) => "No difference.".into(),
@@ -81,8 +82,11 @@ fn gpus(TargetChange { added, removed }: &TargetChange) -> String {
 
 /// What got worse comes first.
 fn rows(change: &Change) -> Vec<Row<'_>> {
-    let mut measures: Vec<_> =
-        MEASURES.iter().filter(|it| change.fields.contains_key(it.field)).map(Some).collect();
+    let mut measures: Vec<_> = measured_fields()
+        .iter()
+        .filter(|it| change.fields.contains_key(it.name))
+        .map(Some)
+        .collect();
     measures.sort_by_key(|measure| measure.is_some_and(|measure| measure.loss(change) <= 0));
     measures.extend(measures.is_empty().then_some(None));
     measures
@@ -95,7 +99,7 @@ fn rows(change: &Change) -> Vec<Row<'_>> {
 fn columns<'c>(has_files: bool, medium: Medium) -> Vec<Column<'c, Row<'c>>> {
     let value = |title, side: usize| {
         Column::new(title, Kind::Number, move |row: &Row| {
-            let field = row.measure.map(|measure| row.change.fields[measure.field]);
+            let field = row.measure.map(|measure| row.change.fields[measure.name]);
             field.map_or_else(String::new, |field| or_dash([field.old, field.new][side]))
         })
     };
@@ -108,7 +112,10 @@ fn columns<'c>(has_files: bool, medium: Medium) -> Vec<Column<'c, Row<'c>>> {
     };
     let mut columns = vec![
         Column::new("CHANGE", Kind::Word, |row: &Row| {
-            row.measure.map_or(verb(row.change.change), |it| it.label).to_owned()
+            row.measure
+                .and_then(|field| field.measure)
+                .map_or(verb(row.change.change), |it| it.label)
+                .to_owned()
         }),
         value("OLD", 0),
         value("NEW", 1),
@@ -117,15 +124,4 @@ fn columns<'c>(has_files: bool, medium: Medium) -> Vec<Column<'c, Row<'c>>> {
     columns.extend(has_files.then(|| once("FILE", Kind::Name, |change| change.path.clone())));
     columns.push(once("KERNEL", Kind::Name, |change| readable(&change.kernel).into_owned()));
     columns
-}
-
-pub(crate) fn write_json(out: &mut dyn Write, difference: &Difference) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Root<'d> {
-        schema: u32,
-        #[serde(flatten)]
-        difference: &'d Difference,
-    }
-    serde_json::to_writer_pretty(&mut *out, &Root { schema: 1, difference })?;
-    writeln!(out)
 }

@@ -6,12 +6,12 @@ use hashbrown::HashSet;
 use md5::{Digest, Md5};
 
 use super::page::shortened;
-use super::summary::Summary;
 use crate::bytes::demangle::readable;
+use crate::report::Run;
 
-pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     writeln!(out, "digraph enqueues {{\n  rankdir=LR;\n  node [shape=box];")?;
-    for (number, object) in summary.code_objects().enumerate() {
+    for (number, object) in run.code_objects().enumerate() {
         // Nodes are global, and the objects of a bundle have the same kernels.
         let prefix = if number == 0 { String::new() } else { format!("{}:", number + 1) };
         let node = |name: &str| identifier(&format!("{prefix}{name}"));

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::summary::{Failure, Summary};
-use crate::report::{Finding, Handle, Kernel, Object, Skipped};
+use crate::report::Run;
+use crate::report::{Difference, Failure, Finding, Handle, Kernel, Object, Skipped};
 
 /// Which lists each object has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub(crate) enum Command {
 struct Root<'r, S> {
     schema: u32,
     objects: Vec<JsonObject<'r>>,
-    failures: &'r [Failure],
+    failures: Vec<Failure>,
     skipped: AllSkipped<'r>,
     #[serde(skip_serializing_if = "Option::is_none")]
     excepted: Option<usize>,
@@ -51,29 +51,41 @@ struct JsonObject<'r> {
     findings: Option<&'r [Finding]>,
 }
 
-pub(crate) fn write(out: &mut dyn Write, summary: &Summary, command: Command) -> io::Result<()> {
-    write_with(out, summary, command, None::<()>)
+pub(crate) fn write(out: &mut dyn Write, run: &Run, command: Command) -> io::Result<()> {
+    write_with(out, run, command, None::<()>)
 }
 
 pub(super) fn write_with(
     out: &mut dyn Write,
-    summary: &Summary,
+    run: &Run,
     command: Command,
     overview: Option<impl Serialize>,
 ) -> io::Result<()> {
     let root = Root {
-        excepted: Some(summary.excepted).filter(|&count| count != 0),
+        excepted: Some(run.excepted).filter(|&count| count != 0),
         summary: overview,
         schema: 1,
-        objects: summary.objects().map(|one| object(one, command)).collect(),
-        failures: &summary.failures,
+        objects: run.objects().map(|one| object(one, command)).collect(),
+        failures: run.failures.iter().map(Failure::from).collect(),
         skipped: AllSkipped {
-            files: summary.skipped_files.len(),
-            entries: summary.skipped_entries(),
-            list: summary.skipped().collect(),
+            files: run.skipped_files.len(),
+            entries: run.skipped_parts(),
+            list: run.skipped().collect(),
         },
     };
     serde_json::to_writer_pretty(&mut *out, &root)?;
+    writeln!(out)
+}
+
+/// As `docs/diff.schema.json` describes it.
+pub(crate) fn write_difference(out: &mut dyn Write, difference: &Difference) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Root<'d> {
+        schema: u32,
+        #[serde(flatten)]
+        difference: &'d Difference,
+    }
+    serde_json::to_writer_pretty(&mut *out, &Root { schema: 1, difference })?;
     writeln!(out)
 }
 

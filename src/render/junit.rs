@@ -5,17 +5,16 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::summary::Summary;
 use super::text;
-use crate::report::{Finding, Object};
+use crate::report::Run;
+use crate::report::{Failure, Finding, Object};
 
 type Xml<'w> = Writer<&'w mut dyn Write>;
 
-pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    let tests = (summary.objects().count() + summary.failures.len()).to_string();
-    let failures =
-        summary.objects().filter(|object| first_error(object).is_some()).count().to_string();
-    let errors = summary.failures.len().to_string();
+pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    let tests = (run.objects().count() + run.failures.len()).to_string();
+    let failures = run.objects().filter(|object| first_error(object).is_some()).count().to_string();
+    let errors = run.failures.len().to_string();
     let totals = [
         ("name", "kdbind verify"),
         ("tests", &tests),
@@ -26,10 +25,9 @@ pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     xml.create_element("testsuites").with_attributes(totals).write_inner_content(|xml| {
         xml.create_element("testsuite").with_attributes(totals).write_inner_content(|xml| {
-            summary
-                .objects()
+            run.objects()
                 .try_for_each(|object| test_case(xml, &object.path, |xml| findings(xml, object)))?;
-            summary.failures.iter().try_for_each(|failure| {
+            run.failures.iter().map(Failure::from).try_for_each(|failure| {
                 test_case(xml, &failure.path, |xml| {
                     xml.create_element("error")
                         .with_attribute(("message", &*failure.message))

@@ -3,25 +3,26 @@
 use std::io;
 
 use super::page::{Column, Kind, Page, or_dash, shared_folder};
-use super::summary::Summary;
 use super::tree;
 use crate::bytes::demangle::readable;
+use crate::bytes::name::printable_path;
 use crate::bytes::wording::counted;
-use crate::report::{Handle, Kernel, Object};
+use crate::report::Run;
+use crate::report::{Handle, Kernel, OCCUPANCY, Object, SortKey, fields_by};
 
-pub(crate) type Row<'s> = (&'s Object, &'s Kernel);
+type Row<'s> = (&'s Object, &'s Kernel);
 
 /// Which columns there are.
 #[derive(Clone, Copy)]
-pub(crate) struct Look<'l> {
+pub(crate) struct Look {
     pub has_inputs: bool,
-    /// The fields that the rows are sorted by. Their columns never give way.
-    pub sorted_by: &'l [&'static str],
+    /// The columns that the rows are sorted by never give way.
+    pub sorted_by: Option<SortKey>,
 }
 
 /// Each object with its kernels, its handles and its graph.
-pub(crate) fn by_object(page: &mut Page, summary: &Summary, look: Look) -> io::Result<()> {
-    for object in summary.code_objects() {
+pub(crate) fn by_object(page: &mut Page, run: &Run, look: Look) -> io::Result<()> {
+    for object in run.code_objects() {
         let (target, version) =
             (or_dash(object.target.as_ref()), or_dash(object.code_object_version));
         let (kernels, handles) =
@@ -41,19 +42,20 @@ pub(crate) fn by_object(page: &mut Page, summary: &Summary, look: Look) -> io::R
 }
 
 /// The kernels of all objects in one table.
-pub(crate) fn ranked(
-    page: &mut Page,
-    summary: &Summary,
-    rows: &[Row],
-    look: Look,
-) -> io::Result<()> {
-    let mut columns = resources(rows, look);
+pub(crate) fn ranked(page: &mut Page, run: &Run, key: SortKey, look: Look) -> io::Result<()> {
+    let mut rows = Vec::new();
+    for object in run.objects() {
+        rows.extend(object.kernels.iter().map(|kernel| (object, kernel)));
+    }
+    rows.sort_by_cached_key(|(_, kernel)| key.rank(kernel));
+    let mut columns = resources(&rows, look);
     columns
         .push(Column::new("GPU", Kind::Word, |(object, _): &Row| or_dash(object.target.as_ref())));
     // What all inputs have in common tells nothing.
-    let skipped = match &summary.files[..] {
-        [only] => only.name.len(),
-        files => shared_folder(files.iter().map(|file| &*file.name)).len(),
+    let names = Vec::from_iter(run.files.iter().map(|file| printable_path(&file.name.path)));
+    let skipped = match &names[..] {
+        [only] => only.len(),
+        names => shared_folder(names.iter().map(String::as_str)).len(),
     };
     if rows.iter().any(|(object, _)| object.path.len() > skipped) {
         let place =
@@ -61,7 +63,7 @@ pub(crate) fn ranked(
         columns.push(Column::new("OBJECT", Kind::Name, place).spare(5));
     }
     columns.push(kernel_name());
-    page.table(columns, rows)
+    page.table(columns, &rows)
 }
 
 fn kernel_name<'c>() -> Column<'c, Row<'c>> {
@@ -70,27 +72,15 @@ fn kernel_name<'c>() -> Column<'c, Row<'c>> {
 
 fn resources<'c>(rows: &[Row], look: Look) -> Vec<Column<'c, Row<'c>>> {
     let mut columns = Vec::new();
-    // A column that `is_rare` shows only where some kernel has other than 0 in it.
-    macro_rules! number {
-        ($title:literal, $field:ident, spare $spare:literal, is_rare $is_rare:literal) => {
-            let is_key = look.sorted_by.contains(&stringify!($field));
-            if !$is_rare || rows.iter().any(|(_, kernel)| kernel.$field.unwrap_or(0) != 0) {
-                let column = Column::number($title, |(_, kernel): &Row| kernel.$field);
-                columns.push(column.spare(if is_key { 0 } else { $spare }));
-            }
-        };
+    for field in fields_by(|field| field.column.position) {
+        let is_zero = |(_, kernel): &Row| (field.value)(kernel).unwrap_or(0) == 0;
+        if field.name == OCCUPANCY || (field.column.is_rare && rows.iter().all(is_zero)) {
+            continue;
+        }
+        let is_key = look.sorted_by.is_some_and(|key| key.has(field));
+        let column = Column::number(field.column.title, |(_, kernel): &Row| (field.value)(kernel));
+        columns.push(column.spare(if is_key { 0 } else { field.column.drop_order }));
     }
-    number!("VGPRS", vgpr_count, spare 0, is_rare false);
-    number!("AGPRS", agpr_count, spare 6, is_rare true);
-    number!("SGPRS", sgpr_count, spare 7, is_rare false);
-    number!("SPILLS", vgpr_spill_count, spare 0, is_rare false);
-    number!("S-SPILLS", sgpr_spill_count, spare 4, is_rare true);
-    number!("SCRATCH", private_segment_size, spare 1, is_rare false);
-    number!("LDS", group_segment_size, spare 3, is_rare false);
-    number!("SIZE", code_size, spare 2, is_rare false);
-    number!("KERNARG", kernarg_segment_size, spare 11, is_rare false);
-    number!("WORKGROUP", max_flat_workgroup_size, spare 9, is_rare false);
-    number!("WAVE", wavefront_size, spare 10, is_rare false);
     columns.push(Column::new("OCCUPANCY", Kind::Word, |(_, kernel): &Row| {
         format!("{:>2} {}", or_dash(kernel.occupancy), kernel.occupancy_limit.unwrap_or_default())
             .trim_end()

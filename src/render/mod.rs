@@ -1,11 +1,13 @@
-//! Turns reports into text. The C interface needs only JSON and the summary.
+//! Turns reports into text. The C interface needs only JSON and the text of findings.
 
 pub(crate) mod json;
-pub(crate) mod summary;
+
 pub(crate) mod text;
 
 #[cfg(feature = "cli")]
 pub(crate) mod changes;
+#[cfg(feature = "cli")]
+pub(crate) mod ci_guard;
 #[cfg(feature = "cli")]
 pub(crate) mod dot;
 #[cfg(feature = "cli")]

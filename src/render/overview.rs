@@ -9,10 +9,11 @@ use serde::Serialize;
 
 use super::json;
 use super::page::{Column, Kind, Medium, Page, shared_folder};
-use super::summary::Summary;
 use crate::abi::{Releases, Target};
+use crate::bytes::name::printable_path;
 use crate::bytes::wording::counted;
 use crate::container::Place;
+use crate::report::Run;
 
 const LINES: usize = 40;
 const WIDTH: usize = 100;
@@ -75,17 +76,26 @@ enum Mark {
 type Group<'f> = (Vec<&'f File<'f>>, Vec<Mark>);
 
 impl<'s> Overview<'s> {
-    fn new(summary: &'s Summary) -> Self {
+    fn new(run: &'s Run) -> Self {
         let (mut targets, mut files) = (BTreeMap::new(), BTreeMap::<_, File>::new());
-        for report in &summary.files {
-            for object in &report.report.objects {
+        for report in &run.files {
+            for object in &report.objects {
                 let Some((target, extent)) = object.target.as_deref().zip(object.extent.as_ref())
                 else {
                     continue;
                 };
-                let outer = if summary.has_one_root { &report.within } else { &report.name };
-                let file =
-                    files.entry(object.place.path(outer, summary.files.len() > 1)).or_default();
+                let name = &report.name;
+                let outer = if run.has_one_root {
+                    name.text_below_root()
+                } else {
+                    printable_path(&name.path)
+                };
+                let path = match object.place.member_path() {
+                    Some(member) if run.files.len() > 1 => format!("{outer}/{member}"),
+                    Some(member) => member,
+                    None => outer,
+                };
+                let file = files.entry(path).or_default();
                 file.bundles.entry(target).or_default().insert(&extent.choice);
                 let share = Share {
                     objects: 1,
@@ -172,9 +182,9 @@ fn label(files: &[&File]) -> String {
     }
 }
 
-pub(crate) fn write(out: &mut dyn Write, medium: Medium, summary: &Summary) -> io::Result<()> {
+pub(crate) fn write(out: &mut dyn Write, medium: Medium, run: &Run) -> io::Result<()> {
     let medium = if medium == Medium::Pipe { Medium::Terminal(WIDTH) } else { medium };
-    let (mut page, overview) = (Page::new(out, medium), Overview::new(summary));
+    let (mut page, overview) = (Page::new(out, medium), Overview::new(run));
     let targets = Target::sorted(overview.targets.keys().copied());
     // Eight lines are titles and gaps.
     let groups = groups(
@@ -220,6 +230,6 @@ pub(crate) fn write(out: &mut dyn Write, medium: Medium, summary: &Summary) -> i
     page.words("x has code   + runs another row's code   ~ only in part   . no code".into())
 }
 
-pub(crate) fn write_json(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    json::write_with(out, summary, json::Command::Summary, Some(Overview::new(summary)))
+pub(crate) fn write_json(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    json::write_with(out, run, json::Command::Summary, Some(Overview::new(run)))
 }

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::summary::{FileReport, Summary};
 use super::text;
 use crate::diagnostic::{Rule, RuleText};
+use crate::report::{FileReport, Run};
 use crate::report::{Finding, Object};
 
 #[derive(Serialize)]
@@ -16,41 +16,40 @@ struct Log<'s> {
     #[serde(rename = "$schema")]
     schema: &'static str,
     version: &'static str,
-    runs: [Run<'s>; 1],
+    runs: [SarifRun<'s>; 1],
 }
 
 #[derive(Serialize)]
-struct Run<'s> {
+struct SarifRun<'s> {
     tool: Value,
     invocations: Value,
     #[serde(serialize_with = "results")]
-    results: &'s Summary,
+    results: &'s Run,
 }
 
-pub(crate) fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    let notifications: Vec<_> = (summary.failures.iter())
+pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    let notifications: Vec<_> = (run.failures.iter())
         .map(|failure| json!({"level": "error", "message": message(&failure.to_string())}))
         .collect();
     let rules: Vec<_> = Rule::ALL.iter().map(|rule| describe(rule.text())).collect();
-    let run = Run {
+    let sarif_run = SarifRun {
         tool: json!({"driver": {"name": "kdbind", "version": env!("CARGO_PKG_VERSION"), "rules": rules}}),
         invocations: json!([{"executionSuccessful": notifications.is_empty(), "toolExecutionNotifications": notifications}]),
-        results: summary,
+        results: run,
     };
     let log = Log {
         schema: "https://json.schemastore.org/sarif-2.1.0.json",
         version: "2.1.0",
-        runs: [run],
+        runs: [sarif_run],
     };
     serde_json::to_writer_pretty(&mut *out, &log)?;
     writeln!(out)
 }
 
 /// One at a time, since each takes far more memory than its finding.
-fn results<S: Serializer>(summary: &&Summary, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(summary.files.iter().flat_map(|file| {
-        file.report
-            .objects
+fn results<S: Serializer>(run: &&Run, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(run.files.iter().flat_map(|file| {
+        file.objects
             .iter()
             .flat_map(move |object| object.findings.iter().map(move |it| result(file, object, it)))
     }))
@@ -71,7 +70,7 @@ fn describe(rule: &RuleText) -> Value {
 
 fn result(file: &FileReport, object: &Object, finding: &Finding) -> Value {
     // GitHub shows no result without a line.
-    let binary = location(file.path.as_os_str().as_encoded_bytes(), 1);
+    let binary = location(file.name.path.as_os_str().as_encoded_bytes(), 1);
     let mut result = json!({
         "ruleId": finding.rule,
         "level": finding.severity.name(),

@@ -7,11 +7,11 @@ use std::io::{self, Write};
 use anstyle::AnsiColor;
 use hashbrown::HashSet;
 
-use super::summary::{FileReport, Summary};
 use crate::bytes::demangle::readable;
-use crate::bytes::name::{Quoted, printable};
+use crate::bytes::name::{Quoted, printable, printable_path};
 use crate::bytes::wording::counted;
 use crate::diagnostic::{Rule, Severity};
+use crate::report::{FileReport, Run};
 use crate::report::{Finding, HandleState, Object};
 
 /// `PATH: error[RULE]: MESSAGE` for each that no baseline has, and each cure once, on a line of its own.
@@ -49,16 +49,14 @@ pub(super) fn message(finding: &Finding) -> Cow<'_, str> {
     }
 }
 
-pub(crate) fn skipped(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    summary
-        .skipped()
-        .try_for_each(|one| writeln!(out, "{}: skipped: it is {}", one.path, one.reason))
+pub(crate) fn skipped(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    run.skipped().try_for_each(|one| writeln!(out, "{}: skipped: it is {}", one.path, one.reason))
 }
 
-pub(crate) fn verify(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    findings(out, summary.objects())?;
+pub(crate) fn verify(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    findings(out, run.objects())?;
     let mut counts = BTreeMap::<_, usize>::new();
-    for finding in summary.findings().filter(|finding| !finding.is_in_baseline) {
+    for finding in run.findings().filter(|finding| !finding.is_in_baseline) {
         *counts.entry((finding.severity.name(), finding.rule)).or_default() += 1;
     }
     for (index, (&(severity, rule), &count)) in counts.iter().enumerate() {
@@ -79,39 +77,38 @@ pub(crate) fn verify(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     write!(
         out,
         "{}: {}, {}",
-        checked(summary),
+        checked(run),
         counted(errors, "error"),
         counted(warnings, "warning")
     )?;
-    leftovers(out, summary)
+    leftovers(out, run)
 }
 
-pub(crate) fn patch(out: &mut dyn Write, summary: &Summary, is_dry_run: bool) -> io::Result<()> {
-    summary.files.iter().try_for_each(|file| patched_file(out, file, is_dry_run))?;
-    if summary.files.len() + summary.failures.len() > 1
-        || summary.skipped_files.len() + summary.skipped_entries() > 0
+pub(crate) fn patch(out: &mut dyn Write, run: &Run, is_dry_run: bool) -> io::Result<()> {
+    run.files.iter().try_for_each(|file| patched_file(out, file, is_dry_run))?;
+    if run.files.len() + run.failures.len() > 1 || run.skipped_files.len() + run.skipped_parts() > 0
     {
-        let changed = summary.objects().filter(|object| object.changed).count();
+        let changed = run.objects().filter(|object| object.changed).count();
         write!(
             out,
             "{}: {changed} {}",
-            checked(summary),
+            checked(run),
             if is_dry_run { "to patch" } else { "patched" }
         )?;
-        leftovers(out, summary)?;
+        leftovers(out, run)?;
     }
     Ok(())
 }
 
 fn patched_file(out: &mut dyn Write, file: &FileReport, is_dry_run: bool) -> io::Result<()> {
-    let objects = &file.report.objects;
+    let objects = &file.objects;
     if !objects.iter().any(|object| object.changed) {
         let is_left = |finding: &Finding| {
             [Rule::HandleUnbound, Rule::CodeUnread].map(Rule::name).contains(&finding.rule)
         };
         let is_done = !objects.iter().flat_map(|object| &object.findings).any(is_left);
         let outcome = if is_done { "nothing to bind" } else { "not patched" };
-        return writeln!(out, "{}: {outcome}", file.name);
+        return writeln!(out, "{}: {outcome}", printable_path(&file.name.path));
     }
     for object in objects.iter().filter(|object| object.changed) {
         let bound = || object.handles.iter().filter(|handle| handle.state == HandleState::Bound);
@@ -127,26 +124,26 @@ fn patched_file(out: &mut dyn Write, file: &FileReport, is_dry_run: bool) -> io:
     Ok(())
 }
 
-fn checked(summary: &Summary) -> String {
+fn checked(run: &Run) -> String {
     format!(
         "{} in {}",
-        counted(summary.code_objects().count(), "code object"),
-        counted(summary.files.iter().filter(|file| file.is_file).count(), "file")
+        counted(run.code_objects().count(), "code object"),
+        counted(run.files.iter().filter(|file| file.name.is_file()).count(), "file")
     )
 }
 
 /// Ends the line of totals.
-fn leftovers(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+fn leftovers(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     for (count, noun, verb) in [
         (
-            summary.findings().filter(|finding| finding.is_in_baseline).count(),
+            run.findings().filter(|finding| finding.is_in_baseline).count(),
             "finding",
             "in the baseline",
         ),
-        (summary.excepted, "finding", "excepted"),
-        (summary.failures.len(), "file", "failed"),
-        (summary.skipped_files.len(), "file", "skipped"),
-        (summary.skipped_entries(), "container part", "skipped"),
+        (run.excepted, "finding", "excepted"),
+        (run.failures.len(), "file", "failed"),
+        (run.skipped_files.len(), "file", "skipped"),
+        (run.skipped_parts(), "container part", "skipped"),
     ] {
         if count != 0 {
             write!(out, "; {} {verb}", counted(count, noun))?;

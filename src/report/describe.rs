@@ -1,31 +1,14 @@
 //! Makes the parts of a report that more than one command gives.
 
-use super::model::{Finding, Handle, HandleState, Object, Report, Skipped};
+use super::facts::Remark;
+use super::model::{Finding, Handle, HandleState, Object};
 use crate::abi::Sizes;
 use crate::analysis::handle_state::State;
 use crate::bytes::name::printable;
 use crate::code_object::CodeObject;
-use crate::container::{Place, Remarks};
+use crate::container::Place;
 use crate::diagnostic::{Fault, Severity};
 use crate::loader::{self, Loaded};
-
-impl Report {
-    pub(crate) fn new(mut objects: Vec<Object>, Remarks { warnings, skipped }: Remarks) -> Self {
-        objects.extend(warnings.into_iter().map(|(place, fault)| Object {
-            findings: vec![Finding::new(fault, Severity::Warning)],
-            ..Object::at(&place)
-        }));
-        let describe = |(place, reason): (Place, &'static str)| Skipped {
-            path: place.to_string(),
-            reason: reason.into(),
-        };
-        Self {
-            objects,
-            skipped: skipped.len(),
-            skipped_parts: skipped.into_iter().map(describe).collect(),
-        }
-    }
-}
 
 impl Object {
     pub(crate) fn new(place: &Place, object: &CodeObject) -> Self {
@@ -40,7 +23,8 @@ impl Object {
 
 impl Handle {
     pub(crate) fn new(loaded: &Loaded, handle: &loader::Handle) -> Self {
-        let (object, state) = (&loaded.object, State::of(loaded, handle));
+        let object = &loaded.object;
+        let state = State::of(loaded, handle);
         let listed = handle.key.map(|key| &object.kernel(key).entry);
         let kernel = (handle.kernel(object).map(|id| object.kernel_name(id)))
             .or(listed.map(|entry| &*entry.name));
@@ -72,15 +56,14 @@ impl Handle {
 }
 
 impl Finding {
-    pub(crate) fn new(fault: Fault, severity: Severity) -> Self {
-        let (rule, cure) = (fault.rule.name(), fault.rule.text().cure);
-        let Fault { message, subject, .. } = fault;
+    pub(crate) fn new(remark: Remark, severity: Severity) -> Self {
+        let Remark { fault: Fault { rule, message, subject, .. }, source, cure } = remark;
         Self {
-            rule,
+            rule: rule.name(),
             severity,
             message,
             cure,
-            source: None,
+            source,
             fingerprint: String::new(),
             subject,
             is_in_baseline: false,

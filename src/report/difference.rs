@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::diagnostic::Error;
+
 /// How two builds differ.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -14,6 +16,28 @@ pub struct Difference {
     pub files: Vec<FileChange>,
     /// The kernels that came, went or changed, from the worst.
     pub changes: Vec<Change>,
+    #[serde(skip)]
+    pub(crate) compared: Compared,
+    #[serde(skip)]
+    pub(crate) gate_failure: Option<Error>,
+}
+
+impl Difference {
+    /// Why the gates of [`DiffOptions::fail_on`](crate::DiffOptions::fail_on) do not pass, if they do not.
+    pub fn gate_failure(&self) -> Option<&Error> {
+        self.gate_failure.as_ref()
+    }
+}
+
+/// How much a difference rests on. A gate passes only if it has compared something.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Compared {
+    /// The old build has code for some selected GPU.
+    pub has_old_target: bool,
+    /// The old build has a selected kernel.
+    pub has_old_kernel: bool,
+    /// Both builds have one and the same selected kernel.
+    pub has_common_kernel: bool,
 }
 
 /// Target ids.

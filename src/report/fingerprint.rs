@@ -6,44 +6,41 @@
 use hashbrown::HashMap;
 use md5::{Digest, Md5};
 
-use super::model::Report;
+use super::model::Object;
 use crate::bytes::name::printable;
-use crate::bytes::stable;
+use crate::bytes::unversioned;
 use crate::diagnostic::Subject;
 
-/// For all reports of one run.
+/// Counts how often each identity has occurred in one run.
 #[derive(Default)]
-pub(crate) struct Fingerprints(HashMap<[u8; 16], u64>);
+pub(super) struct Fingerprints(HashMap<[u8; 16], u64>);
 
 impl Fingerprints {
-    /// For the only file of a run, which has no name.
-    pub fn of(mut report: Report) -> Report {
-        Self::default().give(&mut report, "");
-        report
-    }
-
-    /// `file` is the path within the folder that was named, or else the file's name.
-    pub fn give(&mut self, report: &mut Report, file: &str) {
-        for object in report.objects.iter_mut().filter(|object| !object.findings.is_empty()) {
-            let mut parts =
-                Vec::from_iter([file].into_iter().chain(object.place.files()).map(stable::path));
+    /// `file` is the path below the folder that was named, or else the file's name.
+    pub fn give(&mut self, objects: &mut [Object], file: &str) {
+        for object in objects.iter_mut().filter(|object| !object.findings.is_empty()) {
+            let mut parts = vec![unversioned::path(file)];
+            parts.extend(object.place.files().map(unversioned::path));
             parts.push(object.target.clone().unwrap_or_default());
-            let parts = parts.join("\0");
+            let location = parts.join("\0");
             for finding in &mut object.findings {
-                let subject = match &finding.subject {
-                    Subject::Target(text) | Subject::Feature(text) => text.clone(),
-                    subject => printable(subject.name().unwrap_or_default()),
-                };
-                let identity =
-                    Md5::digest([finding.rule, &parts, stable::symbol(&subject)].join("\0"));
-                let earlier =
-                    self.0.entry(identity.into()).and_modify(|count| *count += 1).or_default();
-                let digest = Md5::new()
-                    .chain_update(identity)
-                    .chain_update(earlier.to_le_bytes())
-                    .finalize();
-                finding.fingerprint = format!("{:032x}", u128::from_be_bytes(digest.into()));
+                finding.fingerprint = self.next(finding.rule, &location, &finding.subject);
             }
         }
+    }
+
+    fn next(&mut self, rule: &str, location: &str, subject: &Subject) -> String {
+        let subject = match subject {
+            Subject::Target(text) | Subject::Feature(text) => text.clone(),
+            Subject::Kernel(name) | Subject::Handle(name, _) | Subject::Symbol(name) => {
+                printable(name)
+            }
+            Subject::Whole => String::new(),
+        };
+        let identity = Md5::digest([rule, location, unversioned::symbol(&subject)].join("\0"));
+        let count = self.0.entry(identity.into()).or_default();
+        let digest = Md5::new().chain_update(identity).chain_update(count.to_le_bytes()).finalize();
+        *count += 1;
+        format!("{:032x}", u128::from_be_bytes(digest.into()))
     }
 }

@@ -1,15 +1,28 @@
-//! What `patch`, `verify`, `inspect` and `diff` find, as plain data.
+//! The data of a run: the facts that the stages find, and the report that the policy makes of them.
 
 mod describe;
+mod describe_kernels;
 mod difference;
+mod facts;
+mod fields;
+mod file_name;
 mod fingerprint;
-mod kernels;
-mod measure;
+mod kernel;
+mod kernel_json;
 mod model;
+mod ranking;
+mod record;
+mod run;
 
+pub(crate) use describe_kernels::kernels;
+pub(crate) use difference::Compared;
 pub use difference::{Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange};
-pub(crate) use fingerprint::Fingerprints;
-pub(crate) use kernels::kernels;
-pub(crate) use measure::{Gate, MEASURES, Measure};
+pub(crate) use facts::{FileFacts, ObjectFacts, ReadFile, Remark, Root, RunFacts, Trouble};
+pub(crate) use fields::{Field, MEASURED, OCCUPANCY, fields_by, measured_fields};
+pub(crate) use file_name::{FileName, Origin};
+pub use kernel::Kernel;
 pub(crate) use model::{Extent, Skipped};
-pub use model::{Finding, Handle, HandleState, Kernel, Object, Report};
+pub use model::{Failure, Finding, Handle, HandleState, Object, Report};
+pub(crate) use ranking::SortKey;
+pub(crate) use record::{ChoiceOffer, FileOffer, Record, RecordKind};
+pub(crate) use run::{FileReport, Run};

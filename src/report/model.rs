@@ -5,15 +5,15 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde::ser::{SerializeStruct, Serializer};
 
+use super::kernel::Kernel;
 use crate::abi::Releases;
 use crate::analysis::source_lines::Source;
-use crate::bytes::demangle::demangled;
+use crate::bytes::name::printable;
 use crate::container::Place;
-use crate::diagnostic::{Severity, Subject};
+use crate::diagnostic::{Error, ErrorKind, Severity, Subject};
 
-/// What one call found in one file.
+/// What one call has found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -21,22 +21,48 @@ pub struct Report {
     pub objects: Vec<Object>,
     /// Parts of containers and packages that are not meant to load, such as bitcode and host code.
     pub skipped: usize,
+    /// The files and parts that could not be handled. Only the functions that take paths give any,
+    /// since one bad file does not stop them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+}
+
+/// A file, or a part of one, that could not be handled at all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The file, and the place in it, as in [`Object::path`].
+    pub path: String,
+    /// The cause, and what to do about it.
+    pub message: String,
+    /// The class of the failure.
     #[serde(skip)]
-    pub(crate) skipped_parts: Vec<Skipped>,
+    pub kind: ErrorKind,
+}
+
+impl From<&Error> for Failure {
+    fn from(error: &Error) -> Self {
+        Self {
+            path: error.path.clone().unwrap_or_default(),
+            message: error.text.clone(),
+            kind: error.kind(),
+        }
+    }
 }
 
 /// A file or part without a code object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Skipped {
     pub path: String,
-    /// Completes "it is ...".
+    /// It completes "it is ...".
     pub reason: Cow<'static, str>,
 }
 
 impl Report {
-    /// Whether any finding is an error.
+    /// Whether there is a failure, or an error finding that no baseline has.
     pub fn has_errors(&self) -> bool {
-        self.objects.iter().flat_map(|object| &object.findings).any(Finding::fails)
+        let mut findings = self.objects.iter().flat_map(|object| &object.findings);
+        !self.failures.is_empty() || findings.any(Finding::fails)
     }
 }
 
@@ -44,8 +70,8 @@ impl Report {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Object {
-    /// Its place, to be appended to the file's name, such as `(k.o):bundle 3:gfx90a:xnack-`.
-    /// Empty for the file itself.
+    /// Its place in its file, such as `(k.o):bundle 3:gfx90a:xnack-`, which is empty for the file
+    /// itself. The functions that take paths put the file's path before that.
     pub path: String,
     /// The target id. `None` for a container, and for an object that cannot be read.
     pub target: Option<String>,
@@ -64,6 +90,9 @@ pub struct Object {
     /// Given by `inspect`.
     #[serde(skip)]
     pub(crate) extent: Option<Box<Extent>>,
+    /// The file that `extract` has written it to.
+    #[serde(skip)]
+    pub(crate) extracted_to: Option<std::path::PathBuf>,
 }
 
 /// What the summary needs of a code object.
@@ -74,87 +103,6 @@ pub(crate) struct Extent {
     /// The bundle that it is in, or else its file.
     pub choice: Place,
     pub releases: Releases,
-}
-
-/// A kernel. Sizes are in bytes; a number is `None` where the file does not give it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// The name of its symbol without `.kd`, or else its name in the metadata.
-    pub name: String,
-    /// The metadata does not list it, so only a handle leads to it.
-    pub hidden: bool,
-    /// Scratch memory for each work-item.
-    pub private_segment_size: Option<u32>,
-    /// LDS for each work-group.
-    pub group_segment_size: Option<u32>,
-    /// The size of its arguments.
-    pub kernarg_segment_size: Option<u32>,
-    /// 32 or 64.
-    pub wavefront_size: Option<u32>,
-    /// Scalar registers.
-    pub sgpr_count: Option<u32>,
-    /// Vector registers. From gfx90a on, the accumulator registers are among them.
-    pub vgpr_count: Option<u32>,
-    /// Accumulator registers.
-    pub agpr_count: Option<u32>,
-    /// Scalar registers that the compiler had to spill.
-    pub sgpr_spill_count: Option<u32>,
-    /// Vector registers that the compiler had to spill.
-    pub vgpr_spill_count: Option<u32>,
-    /// The most work-items in a work-group.
-    pub max_flat_workgroup_size: Option<u32>,
-    /// Its own instructions, without the functions that it calls.
-    pub code_size: Option<u32>,
-    /// The most waves that a SIMD holds at once.
-    pub occupancy: Option<u32>,
-    /// What keeps that below the GPU's most: `vgprs`, `sgprs`, `lds` or `workgroup`.
-    pub occupancy_limit: Option<&'static str>,
-    /// Whether it needs hostcall, and so PCIe atomics.
-    pub hostcall: Option<bool>,
-    /// Its stack can outgrow `private_segment_size`.
-    pub dynamic_stack: bool,
-    /// What its descriptor enables, such as `dispatch_ptr`, `queue_ptr` and `workgroup_id_y`.
-    pub inputs: Vec<&'static str>,
-    /// The kernels whose handles it reaches, itself or through the functions that it calls.
-    pub enqueues: Vec<String>,
-    /// Why there may be more than `enqueues` has, such as an indirect call.
-    pub enqueues_unknown: Option<String>,
-}
-
-impl Kernel {
-    /// Its name as C++ source has it, or as it is if it is not mangled. `None` if it cannot be read.
-    pub fn demangled_name(&self) -> Option<Cow<'_, str>> {
-        demangled(&self.name)
-    }
-}
-
-impl Serialize for Kernel {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Unknown<'k> {
-            reason: &'k str,
-            at_least: &'k [String],
-        }
-        let unknown = self.enqueues_unknown.as_deref();
-        let mut fields = serializer.serialize_struct("Kernel", 20 + unknown.iter().len())?;
-        macro_rules! plain {
-            ($($field:ident)*) => { $(fields.serialize_field(stringify!($field), &self.$field)?;)* };
-        }
-        plain!(name);
-        fields.serialize_field("demangled_name", &self.demangled_name())?;
-        plain!(hidden private_segment_size group_segment_size kernarg_segment_size);
-        plain!(wavefront_size sgpr_count vgpr_count agpr_count sgpr_spill_count vgpr_spill_count);
-        plain!(max_flat_workgroup_size code_size occupancy occupancy_limit hostcall);
-        plain!(dynamic_stack inputs);
-        // Null rather than a list that may be short, so that no script takes it for complete.
-        fields.serialize_field("enqueues", &unknown.is_none().then_some(&self.enqueues))?;
-        if let Some(reason) = unknown {
-            let unknown = Unknown { reason, at_least: &self.enqueues };
-            fields.serialize_field("enqueues_unknown", &unknown)?;
-        }
-        fields.end()
-    }
 }
 
 /// Who gives a handle its contents.
@@ -221,6 +169,26 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The name of the kernel that it is about, as in [`Kernel::name`], if it is about one.
+    pub fn kernel(&self) -> Option<String> {
+        if let Subject::Kernel(name) = &self.subject { Some(printable(name)) } else { None }
+    }
+
+    /// The symbol of the handle that it is about, if it is about one.
+    pub fn handle(&self) -> Option<String> {
+        if let Subject::Handle(name, _) = &self.subject { Some(printable(name)) } else { None }
+    }
+
+    /// The name of the symbol that it is about, if that is neither a kernel nor a handle.
+    pub fn symbol(&self) -> Option<String> {
+        if let Subject::Symbol(name) = &self.subject { Some(printable(name)) } else { None }
+    }
+
+    /// Whether the baseline has it, so that it fails nothing.
+    pub fn is_in_baseline(&self) -> bool {
+        self.is_in_baseline
+    }
+
     pub(crate) fn fails(&self) -> bool {
         self.severity == Severity::Error && !self.is_in_baseline
     }

@@ -23,7 +23,7 @@ pub(super) fn check(
     originals: &Twins,
     patched: &Loaded,
     place: &Place,
-    allowance: &Allowance,
+    allowance: &mut Allowance,
 ) -> Option<Fault> {
     let compare_with = |bytes: &[u8]| match loader::load(bytes) {
         Ok(original) => compare(&original, patched),
@@ -40,12 +40,8 @@ fn unfaithful(difference: &str) -> Fault {
     fault!(PatchUnfaithful, "compared with the original, {difference}")
 }
 
-pub(super) fn missing(originals: &Twins, present: &HashSet<Place>) -> Vec<(Place, Fault)> {
-    let fault = fault!(
-        PatchUnfaithful,
-        "the original has a code object at this place, and this file has none"
-    );
-    originals.unpaired(present).map(|place| (place.clone(), fault.clone())).collect()
+pub(super) fn missing_object() -> Fault {
+    fault!(PatchUnfaithful, "the original has a code object at this place, and this file has none")
 }
 
 /// `instead` completes "it is ...".
@@ -78,18 +74,24 @@ fn declared(original: &Loaded, patched: &Loaded) -> Vec<Fill> {
     let has_kernel = |handle: &&Handle| handle.key.is_some() || handle.target.is_some();
     let taken: HashSet<_> =
         original.handles.iter().filter(has_kernel).map(Handle::address).collect();
-    let variables = object
-        .symbols
-        .with_ids()
-        .filter(|(_, symbol)| symbol.size() == HANDLE_SIZE && symbol.kind() != elf::STT_FUNC);
-    let candidates = variables
-        .map(|(id, _)| Handle::new(object, &original.image, id, None))
-        .chain(original.handles.iter().copied());
-    (candidates.filter(|handle| handle.target.is_none() && !taken.contains(&handle.address())))
-        .filter_map(|handle| {
-            let descriptor =
-                &object.symbols[object.descriptor_at(patched.image.pointer(handle.address())?)?];
-            Some(Fill::new(&handle, descriptor, object.descriptor(descriptor)?.sizes()))
-        })
-        .collect()
+    let mut candidates = Vec::new();
+    for (id, symbol) in object.symbols.with_ids() {
+        if symbol.size() == HANDLE_SIZE && symbol.kind() != elf::STT_FUNC {
+            candidates.push(Handle::new(object, &original.image, id, None));
+        }
+    }
+    candidates.extend(&original.handles);
+
+    let mut fills = Vec::new();
+    for handle in candidates {
+        if handle.target.is_none()
+            && !taken.contains(&handle.address())
+            && let Some(address) = patched.image.pointer(handle.address())
+            && let Some(descriptor) = object.descriptor_at(address)
+            && let Some(sizes) = object.sizes(descriptor)
+        {
+            fills.push(Fill::new(&handle, &object.symbols[descriptor], sizes));
+        }
+    }
+    fills
 }

@@ -1,18 +1,17 @@
-//! The containers of a file from which a runtime picks one code object, and what is in each.
-
-use std::sync::Arc;
+//! The choices of a file, and what is in each. A choice is a container from which a runtime picks
+//! one code object for its GPU, such as a bundle.
 
 use hashbrown::HashMap;
 
 use crate::abi::{Release, Target};
-use crate::container::{Compression, Fact, Index, Label, Place, Registered, Split};
-use crate::loader::hip::Menu;
+use crate::container::{Compression, Fact, Label, Place, Registered};
+use crate::diagnostic::Fault;
+use crate::loader::hip::{BundleForm, BundleTable};
 
 #[derive(Default)]
 pub(super) struct Choices {
-    /// In file order.
+    /// They are in file order.
     pub all: Vec<Choice>,
-    pub splits: Vec<(Place, Split)>,
     by_place: HashMap<Place, usize>,
 }
 
@@ -22,29 +21,36 @@ pub(super) struct Choice {
     pub members: Vec<Member>,
     /// Some of it could not be read.
     pub has_unread: bool,
-    /// Of a bundle.
+    /// The table of entries, if it is a bundle.
     labels: Option<Vec<Label>>,
     pub compression: Option<Compression>,
-    /// Of a kpack archive, which has one GPU's share of other files' code.
-    pub index: Option<Arc<Index>>,
+    /// It is a kpack archive, which has one GPU's share of other files' code.
+    pub is_archive: bool,
 }
 
 /// A code object that could be read.
 pub(super) struct Member {
-    /// Among the objects of the report.
+    /// Its position among the objects of the file.
     pub position: usize,
-    /// As in `Label`.
+    /// Where its container records it, which pairs it with its `Label`.
     pub record: usize,
     pub target: Target,
-    /// `None` where they are unknown, or nobody asks.
+    /// It is `None` if the names are unknown, or if nobody asks for them.
     pub names: Option<Names>,
 }
 
 pub(super) enum Names {
-    /// Of those that the host registers.
+    /// The names that the host registers and the object lacks.
     Missing(Vec<Registered>),
-    /// Its kernels, where the host is unknown.
+    /// The object's kernels, where it is unknown what the host registers.
     Present(Vec<Registered>),
+}
+
+/// A fault that a bundle's objects show together.
+pub(super) struct BundleFault {
+    /// The position of the object that it is about. Without one, it is about the bundle.
+    pub object: Option<usize>,
+    pub fault: Fault,
 }
 
 impl Choices {
@@ -53,11 +59,12 @@ impl Choices {
             Fact::Choice => _ = self.at(place),
             Fact::Bundle(labels) => self.at(place).labels = Some(labels),
             Fact::Compressed(compression) => self.at(place).compression = Some(compression),
-            Fact::Index(index) => self.at(place).index = Some(index),
-            Fact::Split(split) => self.splits.push((place, split)),
+            Fact::Index(_) => self.at(place).is_archive = true,
+            Fact::Split(_) => {}
         }
     }
 
+    /// The choice at a place, which is added if it is new.
     pub fn at(&mut self, place: Place) -> &mut Choice {
         let index = *self.by_place.entry(place).or_insert_with_key(|place| {
             self.all.push(Choice { place: place.clone(), ..Choice::default() });
@@ -66,7 +73,7 @@ impl Choices {
         &mut self.all[index]
     }
 
-    /// Those of each file, which in a package is each member.
+    /// The choices of each file, which in a package is each member.
     pub fn by_file(&self) -> impl Iterator<Item = &[Choice]> {
         self.all.chunk_by(|a, b| a.place.file() == b.place.file())
     }
@@ -77,9 +84,11 @@ impl Choice {
         self.labels.is_some()
     }
 
-    /// Empty unless it is a bundle.
-    pub fn menu(&self, rocm: Option<Release>) -> Menu<'_> {
-        Menu::new(self.labels.as_deref().unwrap_or_default(), self.compression.is_some(), rocm)
+    /// Its entries as HIP sees them. There are none unless it is a bundle.
+    pub fn table(&self, rocm: Option<Release>) -> BundleTable<'_> {
+        let form =
+            if self.compression.is_some() { BundleForm::Compressed } else { BundleForm::Plain };
+        BundleTable::new(self.labels.as_deref().unwrap_or_default(), form, rocm)
     }
 
     pub fn by_record(&self) -> HashMap<usize, &Member> {

@@ -1,167 +1,154 @@
-//! `--expect-target`: whether the runtime finds code for each GPU, wherever it looks for some.
+//! What each file has for the GPUs of `--expect-target`. `expected.rs` finds the gaps in that.
 
 use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
 
-use super::choices::{Choice, Choices};
-use super::options::Policy;
-use super::spread::{Spread, missing};
+use super::checks::Checks;
+use super::choices::{Choice, Choices, Member};
+use super::release::Need;
 use crate::abi::{Feature, Target};
-use crate::bytes::name::printable;
-use crate::container::Place;
-use crate::diagnostic::Fault;
-use crate::loader::hip::Offer;
+use crate::loader::hip::{BundleTable, Offer};
+use crate::report::{ChoiceOffer, FileOffer, Record, RecordKind};
 
 #[derive(Default)]
 pub(super) struct Coverage {
-    pub gaps: Vec<(Place, Fault)>,
-    pub spread: Spread,
+    /// There is one for each file, which in a package is each member.
+    pub records: Vec<Record>,
     /// The positions of the objects that an expected GPU would load.
-    pub taken: HashSet<usize>,
-    /// What the picks in each file ask of a release.
-    pub features: Vec<(Place, Feature<'static>)>,
-}
-
-/// What one choice gives the expected GPUs.
-struct Verdict<'c> {
-    choice: &'c Choice,
-    /// For each of them.
-    is_covered: Vec<bool>,
-    offered: BTreeSet<String>,
+    picked: HashSet<usize>,
+    has_expected_gpus: bool,
+    /// An expected GPU would get SPIR-V, which HIP compiles.
+    pub has_spirv_pick: bool,
+    /// What the picks ask of a release.
+    pub needs: Vec<Need>,
 }
 
 impl Coverage {
-    /// `path` is that of the file.
-    pub fn new(choices: &Choices, policy: &Policy, path: &[u8]) -> Self {
-        let mut coverage = Self::default();
-        if !policy.expected.is_empty() {
-            choices.by_file().for_each(|file| coverage.file(file, policy, path));
-            coverage.splits(choices, &policy.expected);
+    pub fn new(choices: &Choices, checks: &Checks) -> Self {
+        let mut coverage =
+            Self { has_expected_gpus: !checks.expected.is_empty(), ..Self::default() };
+        if coverage.has_expected_gpus {
+            for file in choices.by_file() {
+                coverage.add_file(file, checks);
+            }
         }
         coverage
     }
 
-    fn file(&mut self, choices: &[Choice], policy: &Policy, path: &[u8]) {
-        let verdicts: Vec<_> =
-            choices.iter().filter_map(|choice| self.judge(choice, policy)).collect();
-        let file = choices[0].place.file();
-        if let [only] = &verdicts[..]
+    /// Whether an expected GPU would load the object at a position. Without any, every object counts.
+    pub fn is_of_interest(&self, position: usize) -> bool {
+        !self.has_expected_gpus || self.picked.contains(&position)
+    }
+
+    fn add_file(&mut self, choices: &[Choice], checks: &Checks) {
+        let mut offer = FileOffer { choices: Vec::new(), only_gpu: None };
+        for choice in choices {
+            let Some(choice_offer) = self.offer_of(choice, checks) else { continue };
             // A bundle in a host file is HIP's to pick from, whatever the file's name.
-            && (!only.choice.is_bundle() || choices.len() == 1)
-            && is_named_for_its_gpu(only.choice, &format!("{}{file}", printable(path)))
-        {
-            return self.spread.add_file(only.offered.clone());
+            let is_all_there_is =
+                offer.choices.is_empty() && (!choice.is_bundle() || choices.len() == 1);
+            offer.only_gpu = only_gpu(choice).filter(|_| is_all_there_is);
+            offer.choices.push(choice_offer);
         }
-        let noun =
-            if verdicts.iter().all(|it| it.choice.is_bundle()) { "bundles" } else { "parts" };
-        for (index, &device) in policy.expected.iter().enumerate() {
-            let lacking: Vec<_> = verdicts.iter().filter(|it| !it.is_covered[index]).collect();
-            let place = match lacking[..] {
-                [] => continue,
-                [only] => &only.choice.place,
-                _ => &file,
-            };
-            let share = match verdicts.len() {
-                1 => String::new(),
-                all => format!(" in {} of {all} {noun}", lacking.len()),
-            };
-            let offered = lacking.iter().flat_map(|verdict| &verdict.offered);
-            self.gaps.push((
-                place.clone(),
-                missing(device, (&share, lacking.len() == verdicts.len()), offered),
-            ));
+        if !offer.choices.is_empty() {
+            self.records
+                .push(Record { place: choices[0].place.file(), kind: RecordKind::Code(offer) });
         }
     }
 
-    /// `None` for one that is judged with others, or has only other vendors' or unlinked code.
-    fn judge<'c>(&mut self, choice: &'c Choice, policy: &Policy) -> Option<Verdict<'c>> {
-        let (menu, by_record) = (choice.menu(policy.rocm), choice.by_record());
-        let is_foreign = |&(_, offer): &(_, Offer)| offer == Offer::Foreign;
-        let for_hip: HashSet<_> = menu
-            .entries
-            .iter()
-            .filter(|it| !is_foreign(it))
-            .map(|(label, _)| label.record)
-            .collect();
+    /// It is `None` for a sound kpack archive, which is judged with its library, and for a choice that
+    /// has only other vendors' or unlinked code.
+    fn offer_of(&mut self, choice: &Choice, checks: &Checks) -> Option<ChoiceOffer> {
+        let table = choice.table(checks.rocm);
+        let for_hip: HashSet<_> = table.hip_entries().map(|entry| entry.label.record).collect();
         // Other runtimes go by the object's header.
-        let by_header: Vec<_> =
-            choice.members.iter().filter(|it| !for_hip.contains(&it.record)).collect();
+        let by_header =
+            Vec::from_iter(choice.members.iter().filter(|it| !for_hip.contains(&it.record)));
+
         let mut is_covered = Vec::new();
-        for &device in &policy.expected {
-            let fitting = by_header.iter().filter(|member| member.target.runs_on(device));
-            let mut has_code = fitting.clone().next().is_some();
-            self.taken.extend(fitting.map(|member| member.position));
-            for (mode, picks) in device.modes().map(|mode| (mode, menu.pick(mode))) {
-                let mut loads = !picks.is_empty();
-                for (label, offer) in picks {
-                    let member = by_record.get(&label.record);
-                    self.taken.extend(member.map(|member| member.position));
-                    self.features.extend(asked(offer, device).map(|it| (choice.place.file(), it)));
-                    loads &=
-                        offer == Offer::SpirV || member.is_some_and(|it| it.target.runs_on(mode));
-                }
-                has_code |= loads;
-            }
-            is_covered.push(has_code);
+        for &device in &checks.expected {
+            let has_for_others = self.pick_by_header(&by_header, device);
+            let has_for_hip = self.pick_as_hip(choice, &table, device);
+            // An archive has the code of many libraries, and it is unknown whose could not be read.
+            is_covered.push((has_for_others || has_for_hip) && !choice.is_archive);
         }
-        if let Some(index) = &choice.index {
-            self.spread.add_archive(index);
-            return None;
-        }
-        let ids = menu.entries.iter().filter_map(|(label, offer)| match offer {
-            Offer::Gpu(id) => {
-                by_record.get(&label.record).filter(|it| it.target.runs_on(*id)).map(|_| *id)
-            }
-            Offer::SpirV | Offer::Foreign | Offer::Nothing(_) => None,
-        });
-        let offered =
-            ids.chain(by_header.iter().map(|it| it.target)).map(|id| id.to_string()).collect();
+
         let has_only_host = choice.is_bundle()
-            && menu.entries.iter().all(|(label, _)| label.id.starts_with(b"host-"));
-        let is_judged =
-            choice.has_unread || has_only_host || !for_hip.is_empty() || !by_header.is_empty();
-        is_judged.then_some(Verdict { choice, is_covered, offered })
+            && table.entries.iter().all(|entry| entry.label.id.starts_with(b"host-"));
+        let has_amd_code = !choice.is_archive && (!for_hip.is_empty() || !by_header.is_empty());
+        (choice.has_unread || has_only_host || has_amd_code).then(|| ChoiceOffer {
+            place: choice.place.clone(),
+            is_bundle: choice.is_bundle(),
+            is_covered,
+            targets: targets_with_code(choice, &table, &by_header),
+        })
     }
 
-    fn splits(&mut self, choices: &Choices, expected: &[Target]) {
-        for (place, split) in &choices.splits {
-            if split.archives.is_empty() && !place.is_whole_file() {
-                self.spread.require(&split.units);
-                continue;
+    /// Tells whether any of the objects runs on the GPU.
+    fn pick_by_header(&mut self, members: &[&Member], device: Target) -> bool {
+        let mut has_code = false;
+        for member in members.iter().filter(|member| member.target.runs_on(device)) {
+            self.picked.insert(member.position);
+            has_code = true;
+        }
+        has_code
+    }
+
+    /// Tells whether HIP's pick loads in some mode of the GPU, such as with XNACK on.
+    fn pick_as_hip(&mut self, choice: &Choice, table: &BundleTable, device: Target) -> bool {
+        let by_record = choice.by_record();
+        let mut has_code = false;
+        for mode in device.modes() {
+            let picks = table.pick(mode);
+            let mut do_all_load = !picks.is_empty();
+            for entry in picks {
+                let member = by_record.get(&entry.label.record);
+                self.picked.extend(member.map(|member| member.position));
+                for feature in features_of_pick(entry.offer, device) {
+                    self.needs.push(Need { file: choice.place.file(), feature });
+                }
+                let is_spirv = entry.offer == Offer::SpirV;
+                self.has_spirv_pick |= is_spirv;
+                do_all_load &= is_spirv || member.is_some_and(|it| it.target.runs_on(mode));
             }
-            self.spread.claim(&split.units);
-            for &device in expected {
-                let (lacking, all) = (split.lacking(device), split.units.len());
-                let share = format!(" for {lacking} of its {all} bundles in kpack archives");
-                self.gaps.extend((lacking != 0).then(|| {
-                    (place.clone(), missing(device, (&share, lacking == all), split.targets()))
-                }));
-            }
+            has_code |= do_all_load;
+        }
+        has_code
+    }
+}
+
+fn targets_with_code(
+    choice: &Choice,
+    table: &BundleTable,
+    by_header: &[&Member],
+) -> BTreeSet<String> {
+    let by_record = choice.by_record();
+    let mut targets = BTreeSet::from_iter(by_header.iter().map(|member| member.target.to_string()));
+    for entry in &table.entries {
+        if let Offer::Gpu(id) = entry.offer
+            && by_record.get(&entry.label.record).is_some_and(|it| it.target.runs_on(id))
+        {
+            targets.insert(id.to_string());
         }
     }
+    targets
 }
 
 /// What a release must have, beyond loading the code object, for a GPU to get an entry.
-fn asked(offer: Offer, device: Target) -> impl Iterator<Item = Feature<'static>> {
+fn features_of_pick(offer: Offer, device: Target) -> Vec<Feature<'static>> {
     let name = device.gpu().map_or("", |gpu| gpu.name);
-    let is_own = matches!(offer, Offer::Gpu(id) if id.mach == device.mach);
-    let way = match offer {
-        Offer::SpirV => Some(Feature::SpirV),
-        _ => (!is_own && name == "gfx906").then_some(Feature::GenericOnGfx906),
-    };
-    way.into_iter().chain((!is_own).then_some(Feature::Gpu(name)))
+    match offer {
+        Offer::Gpu(id) if id.mach == device.mach => Vec::new(),
+        Offer::SpirV => vec![Feature::SpirV, Feature::Gpu(name)],
+        Offer::Gpu(_) if name == "gfx906" => vec![Feature::GenericOnGfx906, Feature::Gpu(name)],
+        Offer::Gpu(_) | Offer::Foreign | Offer::Nothing(_) => vec![Feature::Gpu(name)],
+    }
 }
 
-/// As in `k-gfx900.co` or `gfx942/k.co`.
-fn is_named_for_its_gpu(choice: &Choice, path: &str) -> bool {
-    let Some(gpu) = choice.members.first().and_then(|member| member.target.gpu()) else {
-        return false;
-    };
-    let path = path.to_ascii_lowercase().replace('_', "-");
-    let is_whole =
-        |at: usize| !path[at + gpu.name.len()..].starts_with(|c: char| c.is_ascii_alphanumeric());
-    !choice.has_unread
-        && choice.members.iter().all(|member| member.target.mach == gpu.mach)
-        && path.match_indices(gpu.name).any(|(at, _)| is_whole(at))
+/// The GPU that all code of a choice is for, if there is one.
+fn only_gpu(choice: &Choice) -> Option<&'static str> {
+    let gpu = choice.members.first()?.target.gpu()?;
+    let is_only = choice.members.iter().all(|member| member.target.mach == gpu.mach);
+    (is_only && !choice.has_unread).then_some(gpu.name)
 }

@@ -1,28 +1,26 @@
-//! Collects the findings of one object.
+//! Collects the faults of one object.
 
-use std::cell::LazyCell;
-
-use super::options::Policy;
+use super::checks::Checks;
 use crate::analysis::source_lines::{self, SourceLines};
 use crate::bytes::budget::Allowance;
 use crate::code_object::Address;
 use crate::diagnostic::{Fault, Rule, Subject};
 use crate::loader::Loaded;
-use crate::report::Finding;
+use crate::report::Remark;
 
-pub(super) struct Findings<'p> {
-    policy: &'p Policy,
+pub(super) struct Findings<'c> {
+    checks: &'c Checks,
     faults: Vec<Fault>,
 }
 
-impl<'p> Findings<'p> {
-    pub fn new(policy: &'p Policy) -> Self {
-        Self { policy, faults: Vec::new() }
+impl<'c> Findings<'c> {
+    pub fn new(checks: &'c Checks) -> Self {
+        Self { checks, faults: Vec::new() }
     }
 
-    /// For a check that costs time, or whose rule most kernels would trip.
+    /// Ask this before a check that costs time, or whose rule most kernels would trip.
     pub fn wants(&self, rule: Rule) -> bool {
-        self.policy.is_on(rule)
+        self.checks.wants(rule)
     }
 
     pub fn add(&mut self, fault: Fault) {
@@ -32,24 +30,29 @@ impl<'p> Findings<'p> {
     }
 
     pub fn extend(&mut self, faults: impl IntoIterator<Item = Fault>) {
-        faults.into_iter().for_each(|fault| self.add(fault));
+        for fault in faults {
+            self.add(fault);
+        }
     }
 
-    /// Reads the debug information only if a finding is about a handle or an instruction.
-    pub fn finish(self, loaded: &Loaded, allowance: &Allowance) -> Vec<Finding> {
-        let of_handles = LazyCell::new(|| SourceLines::find(loaded, allowance));
-        let instructions =
-            self.faults.iter().filter_map(|fault| fault.instruction.map(Address)).collect();
+    /// Gives each fault its source line. The debug information is read only if a fault is about a
+    /// handle or an instruction.
+    pub fn finish(self, loaded: &Loaded, allowance: &mut Allowance) -> Vec<Remark> {
+        let has_handle = self.faults.iter().any(|it| matches!(it.subject, Subject::Handle(..)));
+        let of_handles =
+            if has_handle { SourceLines::find(loaded, allowance) } else { SourceLines::default() };
+        let addresses = self.faults.iter().filter_map(|it| it.instruction.map(Address)).collect();
         let of_instructions =
-            source_lines::of_instructions(&loaded.object.elf, instructions, allowance);
-        let located = |fault: Fault| {
-            let source = match (&fault.subject, fault.instruction) {
-                (_, Some(at)) => of_instructions.get(&Address(at)).cloned(),
-                (Subject::Handle(..), None) => of_handles.of(&fault.subject),
-                _ => None,
+            source_lines::of_instructions(&loaded.object.elf, addresses, allowance);
+
+        let mut remarks = Vec::new();
+        for fault in self.faults {
+            let source = match fault.instruction {
+                Some(at) => of_instructions.get(&Address(at)).cloned(),
+                None => of_handles.of(&fault.subject),
             };
-            Some(Finding { source, ..self.policy.finding(fault)? })
-        };
-        self.faults.into_iter().filter_map(located).collect()
+            remarks.push(Remark { source, ..fault.into() });
+        }
+        remarks
     }
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashSet;
 use memchr::memmem;
 
-use super::choices::{Choice, Member, Names};
+use super::choices::{BundleFault, Choice, Member, Names};
+use super::coverage::Coverage;
 use crate::abi::Target;
 use crate::bytes::name::Quoted;
 use crate::code_object::CodeObject;
 use crate::container::Registered;
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::diagnostic::{Subject, fault};
 
 /// An object that lacks more gets one finding for all. This also keeps the work linear.
 const MOST_NAMED: usize = 20;
@@ -38,22 +39,29 @@ pub(super) fn names(
     Names::Missing(missing(registered.iter(), kernels, has_variable))
 }
 
-/// At most one more than are named.
+/// The wanted names that an object lacks. It stops at one more than `MOST_NAMED`.
 fn missing<'r>(
     wanted: impl Iterator<Item = &'r Registered>,
     kernels: &HashSet<&[u8]>,
     has_variable: impl Fn(&[u8]) -> bool,
 ) -> Vec<Registered> {
-    let has = |Registered { is_variable, name }: &Registered| match is_variable {
-        true => has_variable(name),
+    let mut missing = Vec::new();
+    for registered in wanted {
+        let name = &*registered.name;
+        let is_kernel = !registered.is_variable && kernels.contains(name);
         // A table of names does not tell a kernel from a variable of no size.
-        false => {
-            kernels.contains(&**name)
-                || has_variable(name)
-                || other_wave_size(name).is_some_and(|twin| kernels.contains(&*twin))
+        if is_kernel || has_variable(name) {
+            continue;
         }
-    };
-    wanted.filter(|one| !has(one)).take(MOST_NAMED + 1).cloned().collect()
+        if registered.is_variable || other_wave_size(name).is_none_or(|it| !kernels.contains(&*it))
+        {
+            missing.push(registered.clone());
+        }
+        if missing.len() > MOST_NAMED {
+            break;
+        }
+    }
+    missing
 }
 
 /// Whether a mangled name has an `L` after its namespaces.
@@ -77,64 +85,103 @@ fn other_wave_size(kernel: &[u8]) -> Option<Vec<u8>> {
     Some(twin)
 }
 
-/// One fault for each name, with the position of its object if only one lacks it.
-pub(super) fn check(bundle: &Choice) -> Vec<(Option<usize>, Fault)> {
-    let present = |member: &'_ Member| matches!(member.names, Some(Names::Present(_)));
-    let is_host_known = !bundle.members.iter().any(present);
-    let mut lacking: BTreeMap<(bool, Registered), Vec<&Member>> = BTreeMap::new();
-    for (member, missing) in if is_host_known { by_host(bundle) } else { by_comparison(bundle) } {
-        let is_many = missing.len() > MOST_NAMED;
-        for one in missing.into_iter().take(if is_many { 1 } else { MOST_NAMED }) {
-            lacking.entry((is_many, one)).or_default().push(member);
+/// A name that some of a bundle's objects lack.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Lack {
+    /// The objects lack so many names that this one stands for all.
+    is_first_of_many: bool,
+    name: Registered,
+}
+
+/// What one object lacks.
+struct Shortfall<'b> {
+    member: &'b Member,
+    missing: Vec<Registered>,
+}
+
+/// Gives one fault for each missing name. It is about an object if only that one lacks the name.
+/// With `--expect-target`, only the objects that those GPUs would load are blamed.
+pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
+    let is_host_known =
+        !bundle.members.iter().any(|member| matches!(member.names, Some(Names::Present(_))));
+    let shortfalls = if is_host_known { by_host(bundle) } else { by_comparison(bundle) };
+    let mut lacks: BTreeMap<Lack, Vec<&Member>> = BTreeMap::new();
+    for Shortfall { member, missing } in shortfalls {
+        let is_first_of_many = missing.len() > MOST_NAMED;
+        for name in missing.into_iter().take(if is_first_of_many { 1 } else { MOST_NAMED }) {
+            lacks.entry(Lack { is_first_of_many, name }).or_default().push(member);
         }
     }
-    let fault =
-        |((is_many, Registered { is_variable, name }), members): ((bool, _), Vec<&Member>)| {
-            let targets = Target::list(members.iter().map(|member| member.target.to_string()));
-            let who = if is_host_known { "the host registers" } else { "another GPU's code has" };
-            let noun = if is_variable { "variable" } else { "kernel" };
-            let more =
-                if is_many { format!(" and at least {MOST_NAMED} more") } else { String::new() };
-            let fault = fault!(
-                HostSymbolMissing,
-                "{who} {noun} {}{more}, which the code for {targets} lacks",
-                Quoted(&name)
-            );
-            let subject = if is_variable { Subject::Symbol(name) } else { Subject::Kernel(name) };
-            ((members.len() == 1).then(|| members[0].position), fault.about(subject))
-        };
-    // Compilers drop a constant of a header that no device code uses, and the host registers it.
-    lacking.retain(|(is_many, one), members| {
-        *is_many
-            || !one.is_variable
-            || !is_internal(&one.name)
-            || members.len() < bundle.members.len()
-    });
-    lacking.into_iter().map(fault).collect()
+
+    let owner = if is_host_known { "the host registers" } else { "another GPU's code has" };
+    let mut faults = Vec::new();
+    for (lack, mut members) in lacks {
+        // Compilers drop a constant of a header that no device code uses, and the host still registers it.
+        let is_dropped_constant = !lack.is_first_of_many
+            && lack.name.is_variable
+            && is_internal(&lack.name.name)
+            && members.len() == bundle.members.len();
+        members.retain(|member| coverage.is_of_interest(member.position));
+        if !is_dropped_constant && !members.is_empty() {
+            faults.push(describe(owner, lack, &members));
+        }
+    }
+    faults
 }
 
-fn by_host(bundle: &Choice) -> Vec<(&Member, Vec<Registered>)> {
-    let lacks = |member| match member {
-        &Member { names: Some(Names::Missing(ref missing)), .. } => Some((member, missing.clone())),
-        _ => None,
+/// `owner` says who has the name that the members lack.
+fn describe(owner: &str, lack: Lack, members: &[&Member]) -> BundleFault {
+    let Registered { is_variable, name } = lack.name;
+    let targets = Target::list(members.iter().map(|member| member.target.to_string()));
+    let noun = if is_variable { "variable" } else { "kernel" };
+    let more = if lack.is_first_of_many {
+        format!(" and at least {MOST_NAMED} more")
+    } else {
+        String::new()
     };
-    bundle.members.iter().filter_map(lacks).collect()
+    let fault = fault!(
+        HostSymbolMissing,
+        "{owner} {noun} {}{more}, which the code for {targets} lacks",
+        Quoted(&name)
+    );
+    let subject = if is_variable { Subject::Symbol(name) } else { Subject::Kernel(name) };
+    let object = if let [only] = members { Some(only.position) } else { None };
+    BundleFault { object, fault: fault.about(subject) }
 }
 
-fn by_comparison(bundle: &Choice) -> Vec<(&Member, Vec<Registered>)> {
-    // Two entries for one target are no two GPUs.
-    let (mut all, mut by_target) = (BTreeSet::new(), BTreeMap::new());
+fn by_host(bundle: &Choice) -> Vec<Shortfall<'_>> {
+    let mut shortfalls = Vec::new();
+    for member in &bundle.members {
+        if let Some(Names::Missing(missing)) = &member.names {
+            shortfalls.push(Shortfall { member, missing: missing.clone() });
+        }
+    }
+    shortfalls
+}
+
+/// Where the host cannot be read, each GPU should have the kernels that any other has.
+fn by_comparison(bundle: &Choice) -> Vec<Shortfall<'_>> {
+    struct Gpu<'b> {
+        first_member: &'b Member,
+        kernels: HashSet<&'b [u8]>,
+    }
+    let mut all = BTreeSet::new();
+    // Two entries for one target are not two GPUs.
+    let mut gpus = BTreeMap::new();
     for member in &bundle.members {
         let Some(Names::Present(kernels)) = &member.names else { continue };
         all.extend(kernels);
-        let (_, own) =
-            by_target.entry(member.target.to_string()).or_insert((member, HashSet::new()));
-        own.extend(kernels.iter().map(|kernel| &*kernel.name));
+        let gpu = gpus
+            .entry(member.target.to_string())
+            .or_insert(Gpu { first_member: member, kernels: HashSet::new() });
+        gpu.kernels.extend(kernels.iter().map(|kernel| &*kernel.name));
     }
-    by_target
-        .into_values()
-        .map(|(member, own)| (member, missing(all.iter().copied(), &own, |_| false)))
-        .collect()
+    let mut shortfalls = Vec::new();
+    for gpu in gpus.into_values() {
+        let missing = missing(all.iter().copied(), &gpu.kernels, |_| false);
+        shortfalls.push(Shortfall { member: gpu.first_member, missing });
+    }
+    shortfalls
 }
 
 #[cfg(test)]

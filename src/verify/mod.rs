@@ -1,14 +1,13 @@
-//! Turns what the view and the loader model show into findings.
+//! Finds the faults of one file's bytes, and with `across_files` those that lie between files.
 //!
-//! The policy on false alarms: an error needs a basis, which the catalog names. That is a run on the
-//! real runtime, the place in its source that fails, or damage to the file's structure. What only
-//! looks wrong, or ships and works, is a warning at most. What works, but a team may forbid, is off
-//! until asked for.
+//! Nothing here gives a fault its severity. That is the work of `policy/`.
 
 mod against;
+mod checks;
 mod choices;
 mod coverage;
 mod enqueues;
+mod expected;
 mod findings;
 mod handles;
 mod host;
@@ -16,252 +15,162 @@ mod instructions;
 mod kernels;
 mod launches;
 mod metadata;
-mod options;
+mod object;
 mod release;
-mod spread;
 mod targets;
 
-pub use options::VerifyOptions;
-pub(crate) use options::rule_or_warnings;
-pub(crate) use spread::Spread;
+pub(crate) use checks::Checks;
+pub(crate) use expected::across_files;
 
 use hashbrown::HashSet;
 
-use choices::{Choices, Member, Names};
+use choices::{Choices, Member};
 use coverage::Coverage;
-use findings::Findings;
-use options::Policy;
+use object::Checked;
 
-use crate::abi::Target;
 use crate::analysis::pairing::Twins;
-use crate::bytes::budget::Allowance;
 use crate::bytes::context::Context;
-use crate::container::{self, Found, Input, Item, Needs, Place, Remarks, Site};
-use crate::diagnostic::{Blocks, Fault, Result, Rule, Severity, Subject};
-use crate::loader;
-use crate::report::{Object, Report};
+use crate::container::{self, Fact, Found, Input, Item, Needs};
+use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Unread};
+use crate::report::FileFacts;
 
-/// Options that have been checked, ready for any number of files.
-pub(crate) struct Verifier {
-    policy: Policy,
-}
-
-/// An object, and what can be judged only beside the others of its file.
-#[derive(Default)]
-struct Checked {
-    object: Object,
-    /// `None` if it cannot be read.
-    target: Option<Target>,
-    /// They count only if an expected GPU would load the object.
-    refusals: Vec<Fault>,
-    names: Option<Names>,
-}
-
-impl Verifier {
-    pub fn new(options: &VerifyOptions) -> Result<Self> {
-        Ok(Self { policy: Policy::new(options)? })
-    }
-
-    /// A file that is all there is to judge.
-    pub fn alone(
-        &self,
-        input: Input,
-        original: Option<Input>,
-        context: &Context,
-    ) -> Result<Report> {
-        let (mut report, spread) = self.file(input, original, context)?;
-        report.objects.extend(self.spread(&spread).objects);
-        Ok(report)
-    }
-
-    pub fn file(
-        &self,
-        input: Input,
-        original: Option<Input>,
-        context: &Context,
-    ) -> Result<(Report, Spread)> {
-        let listed = original.map(|input| against::list(input, context));
-        let originals = listed.as_ref().and_then(|listed| listed.as_ref().ok());
-        let needs = Needs {
-            registrations: self.policy.is_on(Rule::HostSymbolMissing),
-            all_bundles: !self.policy.expected.is_empty(),
-            no_hashes: !self.policy.is_on(Rule::BundleHash),
-        };
-        let found = container::read(Input { needs, ..input }, context, |bytes, site, allowance| {
-            Ok(self.object(bytes, site, originals, allowance))
+/// Checks one file. With an `original`, the file must also be a faithful patch of that.
+pub(crate) fn file(
+    input: Input,
+    original: Option<Input>,
+    checks: &Checks,
+    context: &Context,
+) -> Result<FileFacts> {
+    let listed = original.map(|original| against::list(original, context));
+    let originals = listed.as_ref().and_then(|listed| listed.as_ref().ok());
+    let needs = Needs {
+        registrations: checks.wants(Rule::HostSymbolMissing),
+        all_bundles: !checks.expected.is_empty(),
+        no_hashes: !checks.wants(Rule::BundleHash),
+    };
+    let found =
+        container::read(Input { needs, ..input }, context, |bytes, surroundings, allowance| {
+            Ok(object::check(bytes, surroundings, originals, checks, allowance))
         });
-        // An original that was named stands for any file of a walk, and not for this one alone.
-        let is_twin = original.is_some_and(|original| !original.is_named);
-        let found = match found {
-            Err(error) if is_twin && originals.is_some_and(|twins| twins.has_code) => {
-                return Ok((
-                    self.of_whole_file([against::lost(&error.instead)]),
-                    Spread::default(),
-                ));
-            }
-            found => found?,
-        };
-        if let Some(Err(error)) = listed.as_ref().filter(|_| found.has_code()) {
-            return Err(error.clone());
-        }
-        self.together(found, originals, input.path)
-    }
 
-    /// Adds what only the objects of a file together show.
-    fn together(
-        &self,
-        found: Found<Checked>,
-        originals: Option<&Twins>,
-        path: &[u8],
-    ) -> Result<(Report, Spread)> {
-        let (mut objects, mut choices, mut present) =
-            (Vec::new(), Choices::default(), HashSet::new());
-        let (mut of_objects, mut of_containers) = (Vec::new(), Vec::new());
+    // An original that was named stands for any file of a folder, and not for this one alone.
+    let twin_has_code =
+        original.is_some_and(|it| !it.is_named) && originals.is_some_and(|it| it.has_code);
+    let found = match found {
+        Err(Error { instead: Some(what), .. }) if twin_has_code => {
+            return Ok(FileFacts::of_faults([against::lost(&what)]));
+        }
+        found => found?,
+    };
+    // A file without code needs no original, but only a readable one shows that it never had any.
+    if let Some(Err(error)) = &listed
+        && (found.has_code() || error.kind() == ErrorKind::OutOfMemory)
+    {
+        return Err(error.clone());
+    }
+    let mut file = FileCheck::new(found, input.is_named)?;
+    file.check_choices(checks);
+    if let Some(originals) = originals {
+        file.check_nothing_is_lost(originals);
+    }
+    Ok(file.facts)
+}
+
+/// The facts of a file that only the original's tree has. It fails as for a file without code if the
+/// original has none either.
+pub(crate) fn absent_file(original: Input, context: &Context) -> Result<FileFacts> {
+    let found = container::read(original.without_hashes(), context, |_, _, _| Ok(()))?;
+    if !found.has_code() {
+        return Err(Error::no_code_object("gone"));
+    }
+    Ok(FileFacts::of_faults([against::lost("gone")]))
+}
+
+/// Adds what only the objects of a file together show.
+struct FileCheck {
+    facts: FileFacts,
+    choices: Choices,
+    /// For each object, what the release cannot run.
+    release_faults: Vec<Vec<Fault>>,
+}
+
+impl FileCheck {
+    fn new(found: Found<Checked>, is_named: bool) -> Result<Self> {
+        let has_code = found.has_code();
+        let mut facts = FileFacts { skipped: found.skipped, has_code, ..FileFacts::default() };
+        let mut choices = Choices::default();
+        let mut release_faults = Vec::new();
         for item in found.items {
             match item {
-                Item::Object(site, Checked { object, target, refusals, names }) => {
-                    let (choice, position, record) =
-                        (choices.at(site.choice), objects.len(), site.record);
-                    choice.has_unread |= target.is_none();
-                    choice.members.extend(target.map(|target| Member {
-                        position,
-                        record,
-                        target,
-                        names,
-                    }));
-                    of_objects.extend(refusals.into_iter().map(|fault| (position, fault)));
-                    present.extend(originals.map(|_| site.place));
-                    objects.push(object);
+                Item::Object(surroundings, checked) => {
+                    let choice = choices.at(surroundings.choice);
+                    match checked.target {
+                        Some(target) => choice.members.push(Member {
+                            position: facts.objects.len(),
+                            record: surroundings.record,
+                            target,
+                            names: checked.names,
+                        }),
+                        None => choice.has_unread = true,
+                    }
+                    facts.is_checked |= checked.target.is_some();
+                    facts.objects.push(checked.facts);
+                    release_faults.push(checked.release_faults);
                 }
-                Item::Fact(place, fact) => choices.note(place, fact),
+                Item::Fact(place, fact) => {
+                    facts.is_checked |= matches!(fact, Fact::Split(_));
+                    facts.add_record_of(&place, &fact);
+                    choices.note(place, fact);
+                }
                 Item::Fault(place, fault) => {
-                    if self.would_hide_a_gap(&place, &fault) {
+                    let may_hide_code = match fault.unread {
+                        Some(Unread::DeviceCode | Unread::Package) => true,
+                        // Trees are full of such files, and hardly any has device code.
+                        Some(Unread::ForeignPackage) => is_named && place.is_whole_file(),
+                        None => false,
+                    };
+                    if may_hide_code {
                         choices.at(place.clone()).has_unread = true;
                     }
-                    of_containers.push((place, fault));
+                    facts.add_fault(place, fault);
                 }
                 Item::Failure(error) => return Err(error),
             }
         }
+        Ok(Self { facts, choices, release_faults })
+    }
 
-        let Policy { rocm, ref expected, .. } = self.policy;
-        let Coverage { gaps, spread, taken, features } =
-            Coverage::new(&choices, &self.policy, path);
-        of_objects.retain(|(position, _)| expected.is_empty() || taken.contains(position));
-        for bundle in choices.all.iter().filter(|choice| choice.is_bundle()) {
-            of_objects.extend(targets::unmatchable(bundle, rocm));
-            for (position, fault) in host::check(bundle) {
-                match position {
-                    Some(position) => of_objects.push((position, fault)),
-                    None => of_containers.push((bundle.place.clone(), fault)),
+    fn check_choices(&mut self, checks: &Checks) {
+        let facts = &mut self.facts;
+        let coverage = Coverage::new(&self.choices, checks);
+        facts.is_checked |= coverage.has_spirv_pick;
+        for (position, faults) in self.release_faults.drain(..).enumerate() {
+            if coverage.is_of_interest(position) {
+                facts.objects[position].remarks.extend(faults.into_iter().map(Into::into));
+            }
+        }
+        for bundle in self.choices.all.iter().filter(|choice| choice.is_bundle()) {
+            let mut faults = targets::unmatchable(bundle, checks.rocm);
+            faults.extend(host::check(bundle, &coverage));
+            for found in faults {
+                match found.object {
+                    Some(position) => facts.objects[position].remarks.push(found.fault.into()),
+                    None => facts.add_fault(bundle.place.clone(), found.fault),
                 }
             }
         }
-        for (position, fault) in of_objects {
-            objects[position].findings.extend(self.policy.finding(fault));
+        if let Some(rocm) = checks.rocm {
+            release::check_bundles(&self.choices, coverage.needs, rocm, facts);
         }
-        of_containers.extend(gaps);
-        of_containers.extend(
-            rocm.map(|rocm| release::of_bundles(&choices, features, rocm)).unwrap_or_default(),
-        );
-        of_containers.extend(originals.iter().flat_map(|twins| against::missing(twins, &present)));
-        self.add_containers(&mut objects, of_containers);
-        Ok((Report::new(objects, Remarks { skipped: found.skipped, warnings: Vec::new() }), spread))
+        facts.records.extend(coverage.records);
     }
 
-    /// What is wrong with the files of one PATH together.
-    pub fn spread(&self, spread: &Spread) -> Report {
-        self.of_whole_file(spread.gaps(&self.policy.expected))
-    }
-
-    /// The report of a file that only the original's tree has, unless that has no code either.
-    pub fn absent(&self, original: Input, context: &Context) -> Option<Report> {
-        let found = container::read(original.without_hashes(), context, |_, _, _| Ok(())).ok()?;
-        found.has_code().then(|| self.of_whole_file([against::lost("gone")]))
-    }
-
-    /// Whether the fault has kept device code from being read, and yet does not fail the file.
-    fn would_hide_a_gap(&self, place: &Place, fault: &Fault) -> bool {
-        let is_foreign_format = matches!(fault.subject, Subject::Feature(_));
-        let may_be_code =
-            fault.subject == Subject::Bundle || (place.is_whole_file() && !is_foreign_format);
-        let is_unread = (fault.blocks != Blocks::Nothing && fault.rule != Rule::BundleHash)
-            || (fault.rule == Rule::CodeUnread && may_be_code);
-        is_unread && self.policy.severity(fault) != Some(Severity::Error)
-    }
-
-    pub fn of_whole_file(&self, faults: impl IntoIterator<Item = Fault>) -> Report {
-        let mut report = Report::default();
-        self.add_containers(
-            &mut report.objects,
-            faults.into_iter().map(|fault| (Place::default(), fault)),
-        );
-        report
-    }
-
-    fn add_containers(
-        &self,
-        objects: &mut Vec<Object>,
-        faults: impl IntoIterator<Item = (Place, Fault)>,
-    ) {
-        for (place, fault) in faults {
-            let Some(finding) = self.policy.finding(fault) else { continue };
-            let container = Object::at(&place);
-            match objects.last_mut().filter(|last| last.path == container.path) {
-                Some(last) => last.findings.push(finding),
-                None => objects.push(Object { findings: vec![finding], ..container }),
-            }
-        }
-    }
-
-    fn object(
-        &self,
-        bytes: &[u8],
-        site: &Site,
-        originals: Option<&Twins>,
-        allowance: &Allowance,
-    ) -> Checked {
-        let mut findings = Findings::new(&self.policy);
-        let loaded = match loader::load(bytes) {
-            Ok(loaded) => loaded,
-            Err(fault) => {
-                let findings = Vec::from_iter(self.policy.finding(fault));
-                return Checked {
-                    object: Object { findings, ..Object::at(&site.place) },
-                    ..Checked::default()
-                };
-            }
-        };
-        let object = &loaded.object;
-        let kernels = HashSet::from_iter(object.kernels.iter().map(|kernel| &*kernel.entry.name));
-        findings.extend(loaded.faults.iter().cloned());
-        targets::check(object, site.claim, &mut findings);
-        metadata::check(object, &mut findings);
-        if !loaded.has(Rule::SectionHeadersMissing) {
-            kernels::check(&loaded, &kernels, &mut findings);
-            handles::check(&loaded, &mut findings);
-            // An original tells better than the names which kernel each handle has.
-            if originals.is_none() {
-                handles::check_names(&loaded, &mut findings);
-            }
-            enqueues::check(&loaded, &mut findings);
-            instructions::check(object, &mut findings);
-        }
-        let is_launched_by_name = site.claim.is_some() && loaded.lists_its_kernels();
-        let names = (is_launched_by_name && findings.wants(Rule::HostSymbolMissing))
-            .then(|| host::names(object, &kernels, site.registered.as_deref()));
-        if let Some(originals) = originals {
-            findings.extend(against::check(originals, &loaded, &site.place, allowance));
-        }
-        let findings = findings.finish(&loaded, allowance);
-        Checked {
-            object: Object { findings, ..Object::new(&site.place, object) },
-            target: Some(object.target),
-            refusals: self
-                .policy
-                .rocm
-                .map_or_else(Vec::new, |rocm| release::of_object(&loaded, rocm)),
-            names,
+    fn check_nothing_is_lost(&mut self, originals: &Twins) {
+        let present: HashSet<_> = self.facts.objects.iter().map(|it| &it.object.place).collect();
+        let lost = Vec::from_iter(originals.unpaired(&present).into_iter().cloned());
+        drop(present);
+        for place in lost {
+            self.facts.add_fault(place, against::missing_object());
         }
     }
 }

@@ -1,12 +1,11 @@
 //! Rules about which GPUs an object has code for.
 
-use super::choices::Choice;
+use super::choices::{BundleFault, Choice};
 use super::findings::Findings;
 use crate::abi::{EF_AMDGPU_MACH_AMDGCN_FIRST, Release, Setting, Target};
 use crate::bytes::name::Quoted;
 use crate::code_object::CodeObject;
-use crate::container::Label;
-use crate::diagnostic::{Fault, fault};
+use crate::diagnostic::fault;
 use crate::loader::hip::Offer;
 
 /// `claim` is the target in the id of the object's entry.
@@ -36,17 +35,20 @@ pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut F
     }
 }
 
-/// Each fault with the position of its object.
-pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<(usize, Fault)> {
+/// The faults of the entries whose ids HIP can never match.
+pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<BundleFault> {
     let by_record = bundle.by_record();
-    let fault = |&(label, offer): &(&Label, Offer)| {
-        let Offer::Nothing(why) = offer else { return None };
+    let mut faults = Vec::new();
+    for entry in bundle.table(rocm).entries {
         // A GPU that kdbind does not know has a name that it does not know.
-        let member = by_record.get(&label.record).filter(|member| member.target.gpu().is_some())?;
-        Some((
-            member.position,
-            fault!(EntryId, "HIP cannot match the id {}: {why}", Quoted(&label.id)),
-        ))
-    };
-    bundle.menu(rocm).entries.iter().filter_map(fault).collect()
+        if let Offer::Nothing(why) = entry.offer
+            && let Some(member) = by_record.get(&entry.label.record)
+            && member.target.gpu().is_some()
+        {
+            let fault =
+                fault!(EntryId, "HIP cannot match the id {}: {why}", Quoted(&entry.label.id));
+            faults.push(BundleFault { object: Some(member.position), fault });
+        }
+    }
+    faults
 }

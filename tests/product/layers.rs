@@ -6,7 +6,7 @@ use std::fs;
 use crate::support::project;
 
 /// From the bottom up. The layers of one row do not import each other.
-const ROWS: [&[&str]; 13] = [
+const ROWS: [&[&str]; 16] = [
     &["bytes"],
     &["abi"],
     &["diagnostic"],
@@ -16,7 +16,10 @@ const ROWS: [&[&str]; 13] = [
     &["analysis"],
     &["report"],
     &["patch", "verify", "inspect", "diff"],
+    &["policy", "files"],
+    &["run"],
     &["render", "flags"],
+    &["link"],
     &["ffi", "cli"],
     &["fuzzing"],
     // `lib.rs`.
@@ -124,14 +127,35 @@ fn no_files_import_each_other_in_a_circle() {
 }
 
 #[test]
-fn only_the_program_touches_files_and_processes() {
-    let is_outside =
-        |path: &Vec<String>| path[0] == "std" && ["fs", "process", "env"].contains(&&*path[1]);
-    let users = sources().into_iter().filter(|(_, code)| paths(code).iter().any(is_outside));
-    assert_eq!(
-        BTreeSet::from_iter(users.map(|(module, _)| module[0].clone())),
-        ["cli".into()].into()
-    );
+fn nothing_up_to_the_policy_touches_files_and_processes() {
+    assert_eq!(layers_that_use(&["fs", "process", "env"]), ["cli", "files", "link", "run"]);
+}
+
+#[test]
+fn the_command_line_opens_no_file_by_itself() {
+    for (module, code) in sources().iter().filter(|(module, _)| module.starts_with(&["cli".into()]))
+    {
+        for opening in ["File::open", "File::create", "fs::read", "fs::write", "WalkDir"] {
+            assert!(!code.contains(opening), "{module:?} has {opening}");
+        }
+    }
+}
+
+/// The stages find facts. Only `policy/` makes findings of them, and says what fails a run.
+#[test]
+fn only_the_policy_gives_a_severity() {
+    let gives_severity = |code: &str| {
+        let code = code.split("#[cfg(test)]\nmod tests").next().unwrap();
+        code.contains("Finding::new(") || code.contains(".severity = ")
+    };
+    let givers = sources().into_iter().filter(|(_, code)| gives_severity(code));
+    assert_eq!(Vec::from_iter(givers.map(|(module, _)| module.join("::"))), ["policy::judge"]);
+}
+
+fn layers_that_use(modules_of_std: &[&str]) -> Vec<String> {
+    let is_meant = |path: &Vec<String>| path[0] == "std" && modules_of_std.contains(&&*path[1]);
+    let users = sources().into_iter().filter(|(_, code)| paths(code).iter().any(is_meant));
+    BTreeSet::from_iter(users.map(|(module, _)| module[0].clone())).into_iter().collect()
 }
 
 #[test]

@@ -210,8 +210,13 @@ fn a_compression_bomb_is_refused_before_it_is_inflated() {
 }
 
 #[test]
-fn a_compression_bomb_within_the_limit_but_past_the_memory_is_refused() {
-    assert_refused(&zstd_bomb(2, 2 << 30), "past the limit of this process's memory");
+fn a_compression_bomb_within_the_limit_but_past_the_memory_is_a_failure_that_no_flag_allows() {
+    let scratch = Scratch::new();
+    scratch.write("file", zstd_bomb(2, 2 << 30));
+    for command in ["verify --allow limit-exceeded,code-unread", "inspect", "patch"] {
+        let ran = confined(&scratch, &format!("{command} file"));
+        ran.exits(2).complains("past the limit of this process's memory");
+    }
 }
 
 #[test]

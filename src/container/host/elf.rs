@@ -8,7 +8,7 @@ use super::sections::{self, Section};
 use crate::bytes::fields::{LE, file_range, short_c_string};
 use crate::bytes::pieces::Pieces;
 use crate::code_object::elf::{FileHeader, SectionHeader};
-use crate::container::format::{Format, Listing, Part, Reading, Rebuild, Room};
+use crate::container::format::{Format, Listing, Part, Reading, Rebuild, SizeLimit};
 use crate::container::{embedded, splice};
 use crate::diagnostic::{Fault, Result, fault};
 
@@ -62,10 +62,10 @@ impl Format for ElfHost {
     }
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
-        Ok(splice::parts(Rebuild { room: Room::AtMost(old.bytes.len()), ..old }, 1))
+        Ok(splice::parts(Rebuild { size_limit: SizeLimit::AtMost(old.bytes.len()), ..old }, 1))
     }
 
-    fn room(&self, part: &Part, _: Room) -> Room {
-        Room::AtMost(part.range.len())
+    fn size_limit(&self, part: &Part, _: SizeLimit) -> SizeLimit {
+        SizeLimit::AtMost(part.range.len())
     }
 }

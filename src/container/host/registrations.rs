@@ -13,7 +13,7 @@ use super::image::Image;
 use super::x86::{Call, Tracer};
 use crate::bytes::fields::c_string;
 use crate::container::entries::read;
-use crate::container::site::{Registered, Registry};
+use crate::container::surroundings::{Registered, Registry};
 
 /// "FPIH" and version 1, before the pointer.
 pub(super) const WRAPPER: &[u8] = b"FPIH\x01\0\0\0";
@@ -79,14 +79,14 @@ pub(super) fn find(bytes: &[u8]) -> Option<Registry> {
     }
 
     // Names may share their ends, so they could add up to far more than the file.
-    let mut room = bytes.len();
+    let mut size_limit = bytes.len();
     let mut registry = Registry::new();
     for (bundle, names) in bundles.into_iter().filter_map(|(bundle, names)| Some((bundle, names?)))
     {
         let mut all = BTreeSet::new();
         for (address, is_variable) in names {
             let name = c_string(image.at(address)?, 0)?;
-            room = room.checked_sub(name.len())?;
+            size_limit = size_limit.checked_sub(name.len())?;
             all.insert(Registered { is_variable, name: name.into() });
         }
         registry.insert(bundle, all.into_iter().collect());

@@ -7,7 +7,7 @@ use crate::bytes::name::Quoted;
 use crate::container::format::{Content, Fact, Listing, Part, Reading};
 use crate::container::kpack::split::Split;
 use crate::container::place::{Name, Step};
-use crate::container::row::{self, Row};
+use crate::container::sequence::{self, Sequence};
 use crate::container::{bundle, embedded, entries};
 use crate::diagnostic::{Fault, fault};
 
@@ -76,7 +76,7 @@ pub(super) fn list(
 
 fn device_part(section: &Section, file: &[u8]) -> Result<Option<Part>, Fault> {
     if let Some(name) = ROWS.into_iter().find(|name| name.as_bytes() == section.name) {
-        let content = Content::Container(&Row::Bundles);
+        let content = Content::Container(&Sequence::Bundles);
         return Ok(Some(Part::new(whole(section)?, Name::Section(name), content)));
     }
     // `clang-offload-bundler -type=o` gives each entry a section, and DPC++ each target.
@@ -88,9 +88,9 @@ fn device_part(section: &Section, file: &[u8]) -> Result<Option<Part>, Fault> {
     let bytes = &file[part.range.clone()];
     if id.starts_with(b"sycl-")
         && matches!(part.content, Content::AmdgpuCode)
-        && (row::is_row(bytes) || row::is_zstd_frame(bytes))
+        && (sequence::is_sequence(bytes) || sequence::is_zstd_frame(bytes))
     {
-        part.content = Content::Container(&Row::SyclImages);
+        part.content = Content::Container(&Sequence::SyclImages);
     }
     Ok(Some(part))
 }

@@ -9,7 +9,7 @@ use crate::bytes::fields::file_range;
 use crate::container::embedded;
 use crate::container::entries::read;
 use crate::container::format::{Format, Listing, Reading};
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::diagnostic::{Fault, fault};
 
 pub(in crate::container) fn is_windows(start: &[u8]) -> bool {
     let signature = || start.get(u32::from_le_bytes(read(start, 60).ok()?) as usize..);
@@ -43,8 +43,7 @@ impl Format for Windows {
             Err(error) => error.to_string(),
         };
         embedded::search_around(from, &mut listing.parts)?;
-        Err(fault!(CodeUnread, "the Windows file is truncated or damaged: {why}")
-            .about(Subject::Bundle))
+        Err(fault!(CodeUnread, "the Windows file is truncated or damaged: {why}"))
     }
 }
 

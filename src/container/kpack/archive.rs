@@ -22,7 +22,7 @@ use crate::bytes::name::{self, Quoted, printable};
 use crate::container::entries::{self, read, read_u64};
 use crate::container::format::{Codec, Content, Fact, Format, Listing, Part, Reading, Visitor};
 use crate::container::place::Name;
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::diagnostic::{Fault, fault};
 
 const HEADER_SIZE: usize = 16;
 
@@ -54,8 +54,7 @@ struct Blob {
 
 impl Table {
     fn read(bytes: &[u8]) -> Result<Self, Fault> {
-        let truncated =
-            || fault!(CodeUnread, "the kpack archive is truncated").about(Subject::Bundle);
+        let truncated = || fault!(CodeUnread, "the kpack archive is truncated");
         match u32::from_le_bytes(read(bytes, 4).map_err(|_| truncated())?) {
             1 => {}
             version => return Err(entries::unknown("kpack version", version)),
@@ -75,10 +74,6 @@ impl Table {
 /// Text can start with "KPAK" too, but has no zero byte in the version.
 pub(crate) fn is_kpack(start: &[u8]) -> bool {
     start.starts_with(b"KPAK") && start.iter().skip(5).take(3).all(|&byte| byte == 0)
-}
-
-pub(crate) fn index(bytes: &[u8]) -> Option<Index> {
-    Table::read(bytes).ok().map(Table::into_index)
 }
 
 pub(in crate::container) struct Kpack;
@@ -146,11 +141,11 @@ struct Frame(u64);
 impl Codec for Frame {
     fn decode(
         &self,
-        encoded: &[u8],
-        allowance: &Allowance,
-        visit: &mut Visitor,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        Ok(allowance
-            .inflate(Method::Zstd, encoded, self.0, |plain, inner| visit(None, plain, inner))?)
+        let visit = |plain: &[u8], inner: &mut Allowance| visitor.visit(plain, inner);
+        Ok(allowance.inflate(Method::Zstd, encoded.bytes, self.0, visit)?)
     }
 }

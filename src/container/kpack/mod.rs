@@ -3,5 +3,5 @@
 //! *unit*, known to the archives as `<name>#<number>`.
 
 pub(super) mod archive;
-pub(super) mod search;
+
 pub(super) mod split;

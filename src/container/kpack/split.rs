@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::abi::{Setting, Target};
 use crate::bytes::limits::{MAX_ENTRIES, MAX_KPACK_PATHS, MAX_KPACK_REFERENCE, MAX_METADATA_DEPTH};
 use crate::bytes::name::{LONGEST_SHOWN, printable};
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::diagnostic::{Fault, fault};
 
 /// What an archive has code for.
 pub(crate) struct Index {
@@ -20,6 +20,7 @@ pub(crate) struct Index {
 }
 
 /// A search path, relative to the library's folder unless it is absolute.
+#[derive(Clone)]
 pub(crate) struct Pattern(pub String);
 
 impl Pattern {
@@ -36,21 +37,18 @@ impl Pattern {
 }
 
 /// An archive that a search path leads to.
+#[derive(Clone)]
 pub(crate) struct Located {
     /// What stood for the placeholder. Only a GPU that runs this target opens the archive.
     pub opened_for: Option<String>,
     pub index: Arc<Index>,
 }
 
-/// The caller's way to the files around an input.
-pub(crate) trait Folder: Sync {
-    fn archives(&self, pattern: &Pattern) -> Vec<Located>;
-}
-
+#[derive(Clone)]
 pub(crate) struct Split {
     pub units: BTreeSet<String>,
-    pub(super) patterns: Vec<Pattern>,
-    /// Filled in when the whole file has been read.
+    pub patterns: Vec<Pattern>,
+    /// The run fills these in when it has read all files.
     pub archives: Vec<Located>,
 }
 
@@ -128,6 +126,5 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T,
     T::deserialize(&mut reader).map_err(|error| {
         let error = printable(error.to_string().as_bytes());
         fault!(CodeUnread, "the kpack {what} is truncated or corrupt: {error:.200}")
-            .about(Subject::Bundle)
     })
 }

@@ -1,7 +1,7 @@
 //! Packages that kdbind knows but does not read. A search would miss what they have compressed.
 
 use crate::container::format::{Format, Listing, Reading};
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::diagnostic::{Fault, Subject, Unread, fault};
 
 const MAGICS: [(&[u8], &str); 9] = [
     (b"\xed\xab\xee\xdb", "an RPM package"),
@@ -36,6 +36,10 @@ impl Format for Foreign {
         let noun = self.noun(from.bytes);
         Err(fault!(CodeUnread, "it is {noun}, which kdbind does not read")
             .about(Subject::Feature(noun.into())))
+    }
+
+    fn when_unread(&self) -> Unread {
+        Unread::ForeignPackage
     }
 
     fn is_package(&self) -> bool {

@@ -5,8 +5,12 @@ use std::io::{self, Read};
 use liblzma::bufread::XzDecoder;
 use liblzma::stream as xz;
 
-use super::tar;
-use crate::bytes::budget::Allowance;
+use zstd::zstd_safe;
+use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::{self, *};
+
+use super::{tar, tar_stream};
+use crate::bytes::budget::{Allowance, Meter};
+use crate::bytes::compression::InflateError;
 use crate::bytes::inflater::Gzip;
 use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use crate::diagnostic::{Fault, fault};
@@ -29,15 +33,11 @@ impl Compressor {
         }
     }
 
-    pub fn reader<'a>(
-        self,
-        data: &'a [u8],
-        allowance: &Allowance<'a>,
-    ) -> io::Result<Box<dyn Read + 'a>> {
+    pub fn reader<'a>(self, data: &'a [u8], meter: Meter<'a>) -> io::Result<Decoder<'a>> {
         // The decoders' own default, which covers every preset.
-        let window = allowance.limit().max(128 << 20);
-        Ok(match self {
-            Self::Gzip => Box::new(Gzip::new(allowance.inflaters(), data)?),
+        let window = meter.limit().max(128 << 20);
+        let reader: Box<dyn Read> = match self {
+            Self::Gzip => Box::new(Gzip::new(meter.inflaters(), data)?),
             Self::Xz => {
                 let stream = xz::Stream::new_stream_decoder(window, xz::CONCATENATED)?;
                 Box::new(XzDecoder::new_stream(data, stream))
@@ -47,8 +47,41 @@ impl Compressor {
                 decoder.window_log_max(window.ilog2().min(31))?;
                 Box::new(decoder)
             }
-        })
+        };
+        Ok(Decoder { reader, meter })
     }
+}
+
+/// Reads compressed data, and tells a decoder that lacks memory from data that is corrupt.
+pub(super) struct Decoder<'a> {
+    reader: Box<dyn Read + 'a>,
+    meter: Meter<'a>,
+}
+
+impl Read for Decoder<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let error = match self.reader.read(buffer) {
+            Ok(read) => return Ok(read),
+            Err(error) => error,
+        };
+        let of_xz = error.get_ref().and_then(|cause| cause.downcast_ref::<xz::Error>());
+        if of_xz == Some(&xz::Error::Mem) || is_zstd(&error, ZSTD_error_memory_allocation) {
+            self.meter.record(InflateError::NoMemory { size: None });
+        } else if of_xz == Some(&xz::Error::MemLimit)
+            || is_zstd(&error, ZSTD_error_frameParameter_windowTooLarge)
+        {
+            let limit = self.meter.limit();
+            let text =
+                format!("its decoder needs more memory than the --max-inflated limit of {limit}");
+            return Err(io::Error::new(io::ErrorKind::QuotaExceeded, text));
+        }
+        Err(error)
+    }
+}
+
+/// The zstd crate keeps only the text of an error.
+fn is_zstd(error: &io::Error, code: ZSTD_ErrorCode) -> bool {
+    error.to_string() == zstd_safe::get_error_name((code as usize).wrapping_neg())
 }
 
 pub(in crate::container) fn is_stream(start: &[u8]) -> bool {
@@ -76,22 +109,32 @@ impl Format for Stream {
 impl Codec for Compressor {
     fn decode(
         &self,
-        encoded: &[u8],
-        allowance: &Allowance,
-        visit: &mut Visitor,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let mut reader = self.reader(encoded, allowance).map_err(unread)?;
+        let open = || self.reader(encoded.bytes, encoded.meter).map_err(unread);
+        let mut reader = open()?;
         let mut start = Vec::new();
         (&mut reader).take(tar::BLOCK as u64).read_to_end(&mut start).map_err(unread)?;
         let mut all = start.chain(reader);
-        if tar::is_tar(&start) {
-            return tar::visit_members(&mut all, allowance, visit);
+        if !tar::is_tar(&start) {
+            let mut visit = |plain: &[u8], inner: &mut Allowance| visitor.visit(plain, inner);
+            return allowance.hold_stream(Vec::new(), &mut all, &mut visit)?.map_err(unread);
         }
-        let mut visit = |plain: &[u8], inner: &Allowance| visit(None, plain, inner);
-        allowance.hold_stream(Vec::new(), &mut all, &mut visit)?.map_err(unread)
+        let links = tar_stream::visit_members(&mut all, encoded, allowance, visitor)?;
+        drop(all);
+        if links.is_empty() {
+            return Ok(());
+        }
+        // A hard link comes after the bytes of its file, so those have to be inflated again.
+        tar_stream::visit_links(&mut open()?, links, encoded, allowance, visitor)
     }
 }
 
 pub(super) fn unread(error: io::Error) -> Fault {
+    if error.kind() == io::ErrorKind::QuotaExceeded {
+        return fault!(LimitExceeded, "{error}");
+    }
     fault!(CodeUnread, "the compressed data is truncated or corrupt: {error}")
 }

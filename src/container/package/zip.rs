@@ -41,8 +41,13 @@ impl Format for Zip {
             count = entries::check_count(count as u64 + 1, "members")?;
             let (size, method) = (record.uncompressed_size_hint(), record.compression_method());
             let name = Name::file(record.file_path().as_bytes());
+            if size == 0 {
+                continue;
+            } else if name.is_excluded_by(from.excluded) {
+                listing.excluded.push(name);
+                continue;
+            }
             let packing = match method {
-                _ if size == 0 => continue,
                 _ if record.flags().is_encrypted() => Err("is encrypted".to_owned()),
                 CompressionMethod::STORE => Ok(Packing::Stored),
                 CompressionMethod::DEFLATE => Ok(Packing::Block(Method::Deflate)),
@@ -56,7 +61,7 @@ impl Format for Zip {
             match packing {
                 Ok(packing) => {
                     // A bomb is refused here, before any of it is inflated.
-                    from.allowance.spend(size)?;
+                    from.meter.spend(size)?;
                     let part = Part::new(start as usize..end as usize, name, Content::Anything);
                     parts.push(part.encoded(Member { packing, size, crc: record.crc32() }));
                 }
@@ -99,11 +104,12 @@ struct Member {
 impl Codec for Member {
     fn decode(
         &self,
-        encoded: &[u8],
-        allowance: &Allowance,
-        visit: &mut Visitor,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let mut checked = |plain: &[u8], inner: &Allowance| {
+        let encoded = encoded.bytes;
+        let mut checked = |plain: &[u8], inner: &mut Allowance| {
             let mut crc = flate2::Crc::new();
             crc.update(plain);
             if (plain.len() as u64, crc.sum()) != (self.size, self.crc) {
@@ -112,17 +118,17 @@ impl Codec for Member {
                     "it has another size or checksum than the directory gives"
                 ));
             }
-            visit(None, plain, inner);
+            visitor.visit(plain, inner);
             Ok(())
         };
         let held = match self.packing {
             Packing::Stored => return checked(encoded, allowance),
             Packing::Block(method) => allowance.hold(self.size, |len, inner| {
-                Ok(checked(&method.inflate(encoded, len, inner.inflaters())?, inner))
+                Ok(checked(&method.inflate(encoded, len, inner.meter().inflaters())?, inner))
             }),
             Packing::Stream(compressor) => allowance.hold(self.size, |len, inner| {
                 let mut plain = buffer(len)?;
-                let read = (compressor.reader(encoded, inner))
+                let read = (compressor.reader(encoded, inner.meter()))
                     .and_then(|reader| reader.take(len as u64 + 1).read_to_end(&mut plain));
                 Ok(read.map_err(stream::unread).and_then(|_| checked(&plain, inner)))
             }),

@@ -124,5 +124,5 @@ fn a_library_and_its_archives_may_be_in_two_packages() {
         scratch.write(wheel, zip(DEFLATED, &[(name, bytes)]));
     }
     scratch.kdbind("verify dist --expect-target gfx900").exits(0);
-    scratch.kdbind("verify dist --expect-target gfx906").exits(1).prints("2 of 2");
+    scratch.kdbind("verify dist --expect-target gfx906").exits(1).prints("2 of its 2");
 }

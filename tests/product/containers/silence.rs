@@ -84,7 +84,7 @@ fn allowing_damage_or_a_limit_leaves_expect_target_on() {
         (zip(STORED, &[("k", &plain)])[..200].to_vec(), "--allow code-unread"),
     ] {
         scratch.write("file", file);
-        scratch.kdbind(&format!("verify file {flags}")).exits(0);
+        scratch.kdbind(&format!("verify file {flags}")).exits(2).complains("checks nothing");
         scratch
             .kdbind(&format!("verify file {flags} --expect-target gfx900"))
             .exits(1)

@@ -1,0 +1,17 @@
+//! Sizes as people write them, such as `512M` or `16 GiB`.
+
+const HOW: &str = "write a number of bytes, perhaps with K, M, G or T after it";
+
+pub(crate) fn parse(text: &str) -> Result<u64, &'static str> {
+    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    let shift = match unit.trim().to_ascii_uppercase().as_str() {
+        "" | "B" => 0,
+        "K" | "KB" | "KIB" => 10,
+        "M" | "MB" | "MIB" => 20,
+        "G" | "GB" | "GIB" => 30,
+        "T" | "TB" | "TIB" => 40,
+        _ => return Err(HOW),
+    };
+    let number: u64 = digits.parse().map_err(|_| HOW)?;
+    number.checked_mul(1 << shift).ok_or(HOW)
+}

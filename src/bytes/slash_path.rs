@@ -1,0 +1,21 @@
+//! Paths with slashes, as text. They may be those of a package's members, so no file system is asked.
+
+/// The path without empty names, `.` and `..`, and so also without a slash in front. It is `None` if
+/// the path leads out of the tree that it starts in.
+pub(crate) fn normalized(path: &str) -> Option<String> {
+    let mut names = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop()?,
+            _ => names.push(name),
+        }
+    }
+    Some(names.join("/"))
+}
+
+/// Where `path` leads from the folder of `file`. An absolute one starts at the top of the tree, as it
+/// does when a Debian package is installed.
+pub(crate) fn beside(file: &str, path: &str) -> Option<String> {
+    if path.starts_with('/') { normalized(path) } else { normalized(&format!("{file}/../{path}")) }
+}

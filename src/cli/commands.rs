@@ -1,0 +1,128 @@
+//! Each command but `inspect` and the manual: from its arguments to a job, and from the result to text.
+
+use std::io::{self, Write};
+
+use super::arguments::{Diff, DiffFormat, Extract, Link, Patch, PatchFormat, Shim, Verify};
+use super::console::{self, Console, Stream};
+use super::progress::with_progress;
+use crate::bytes::name::printable_path;
+use crate::diagnostic::Result;
+use crate::flags::LimitFlags;
+use crate::link::{self, LinkJob};
+use crate::policy::{ExitCode, ReportFormat, exit_code};
+use crate::render::page::{Medium, Page};
+use crate::render::{changes, json, junit, sarif, text};
+use crate::report::Run;
+use crate::run::extract::ExtractJob;
+use crate::run::patch_files::PatchJob;
+use crate::run::{self, verify_paths};
+
+pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
+    let mut settings = arguments.checks.settings(&arguments.limits);
+    settings.against = arguments.against;
+    settings.baseline = arguments.baseline;
+    settings.format = arguments.format;
+    settings.verbose = arguments.verbose;
+    if let Some(file) = arguments.config.or_else(verify_paths::default_configuration) {
+        verify_paths::configure(&mut settings, &file)?;
+    }
+    let format = settings.format.unwrap_or(ReportFormat::Text);
+    let is_verbose = settings.verbose;
+
+    let run = with_progress(|progress| verify_paths::run(&arguments.paths, settings, progress))?;
+    console::tell_of_failures(&run);
+    if is_verbose {
+        // Beside a report for a program, the list goes to standard error.
+        let stream = if format == ReportFormat::Text { Stream::Output } else { Stream::Error };
+        stream.print(|out| text::skipped(out, &run))?;
+    }
+    let output = Stream::Output;
+    match format {
+        ReportFormat::Text => output.print_styled(|out| text::verify(out, &run)),
+        ReportFormat::Json => output.print(|out| json::write(out, &run, json::Command::Verify)),
+        ReportFormat::Sarif => output.print(|out| sarif::write(out, &run)),
+        ReportFormat::Junit => output.print(|out| junit::write(out, &run)),
+    }?;
+    Ok(exit_code(&run))
+}
+
+pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
+    let job = PatchJob {
+        paths: &arguments.paths,
+        output: arguments.output.as_deref(),
+        is_dry_run: arguments.dry_run,
+        options: arguments.binding.options(&arguments.limits),
+    };
+    let stream = if job.writes_to_standard_output() { Stream::Error } else { Stream::Output };
+    let run = with_progress(|progress| job.run(progress))?;
+    console::tell_of_all(&run);
+    stream.print(|out| match arguments.format {
+        PatchFormat::Text => text::patch(out, &run, arguments.dry_run),
+        PatchFormat::Json => json::write(out, &run, json::Command::Patch),
+    })?;
+    Ok(exit_code(&run))
+}
+
+pub(super) fn diff(arguments: &Diff) -> Result<ExitCode> {
+    let options = arguments.comparison.options(&arguments.limits);
+    let comparison = with_progress(|progress| {
+        run::diff::paths(&arguments.old, &arguments.new, &options, progress)
+    })?;
+    let [old, new] = &comparison.builds;
+    console::tell_of_all(old);
+    console::tell_of_all(new);
+    let Some(difference) = &comparison.difference else {
+        return Ok(exit_code(old).max(exit_code(new)));
+    };
+    Stream::Output.print(|out| match arguments.format {
+        DiffFormat::Text => {
+            changes::write(&mut Page::new(out, Stream::Output.medium()), difference)
+        }
+        DiffFormat::Markdown => changes::write(&mut Page::new(out, Medium::Markdown), difference),
+        DiffFormat::Json => json::write_difference(out, difference),
+    })?;
+    match difference.gate_failure() {
+        Some(failure) => Err(failure.clone()),
+        None => Ok(ExitCode::Done),
+    }
+}
+
+pub(super) fn extract(arguments: &Extract) -> Result<ExitCode> {
+    let job = ExtractJob {
+        path: &arguments.path,
+        directory: &arguments.output,
+        targets: &arguments.target,
+        max_inflated: arguments.limits.max_inflated(),
+    };
+    let run = with_progress(|progress| job.run(progress))?;
+    console::tell_of_all(&run);
+    Stream::Output.print(|out| list_extracted(out, &run))?;
+    Ok(exit_code(&run))
+}
+
+fn list_extracted(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    for object in run.objects() {
+        if let Some(file) = &object.extracted_to {
+            writeln!(out, "{} -> {}", object.path, printable_path(file))?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn link(arguments: &Link) -> Result<u8> {
+    let job = LinkJob {
+        linker: &arguments.linker,
+        arguments: &arguments.arguments,
+        options: arguments.binding.options(&LimitFlags::default()),
+        messages: &Console,
+    };
+    job.run()
+}
+
+pub(super) fn shim(arguments: &Shim) -> Result<ExitCode> {
+    arguments.binding.options(&LimitFlags::default()).validate()?;
+    let flags = arguments.binding.words();
+    let exports = link::shim::make(&arguments.directory, &arguments.linker, &flags)?;
+    Stream::Output.print(|out| out.write_all(&exports))?;
+    Ok(ExitCode::Done)
+}

@@ -1,0 +1,82 @@
+//! What the walk knows of the containers around some bytes.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::place::Place;
+use crate::abi::{Feature, Target};
+
+/// A kernel or variable that a host file asks HIP for.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Registered {
+    pub is_variable: bool,
+    pub name: Box<[u8]>,
+}
+
+/// Of a compressed bundle.
+#[derive(Clone, Copy)]
+pub(crate) struct Compression {
+    pub version: u16,
+    pub is_zstd: bool,
+}
+
+impl Compression {
+    pub fn feature(self) -> Feature<'static> {
+        match self {
+            Self { version: 1, is_zstd: true } => Feature::ZstdInVersion1,
+            Self { version, .. } => Feature::CompressedBundle(version),
+        }
+    }
+}
+
+/// What a host file registers for each bundle, by the bundle's offset in it.
+pub(super) type Registry = HashMap<usize, Arc<[Registered]>>;
+
+/// A position inside a host file, on the way from that file to one of its bundles.
+#[derive(Clone)]
+pub(super) struct InHost {
+    registry: Arc<Registry>,
+    offset: usize,
+}
+
+impl InHost {
+    pub fn advanced_by(&self, distance: usize) -> Self {
+        Self { registry: self.registry.clone(), offset: self.offset + distance }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Surroundings {
+    pub place: Place,
+    /// The container from which a runtime picks one object for its GPU. Without one, the file or
+    /// the package's member.
+    pub choice: Place,
+    /// The target that its entry's id gives.
+    pub claim: Option<Target>,
+    /// Where its container records it.
+    pub record: usize,
+    /// All that the host registers for its bundle, if that is known.
+    pub registered: Option<Arc<[Registered]>>,
+    /// It is set between a host file whose registrations are known and its bundles.
+    pub(super) host: Option<InHost>,
+    /// Of the bundle that it is in.
+    pub compression: Option<Compression>,
+    /// Nothing here can be patched.
+    pub is_read_only: bool,
+    pub(super) packages: usize,
+    /// Containers that are no packages.
+    pub(super) depth: usize,
+    pub(super) is_decoded: bool,
+}
+
+impl Surroundings {
+    /// Makes these bytes the container from which a runtime picks. A host file brings its `registry`,
+    /// and a bundle looks itself up in that of the host file around it.
+    pub(super) fn start_choice(&mut self, registry: Option<Arc<Registry>>) {
+        self.choice = self.place.clone();
+        self.registered =
+            self.host.as_ref().and_then(|host| host.registry.get(&host.offset).cloned());
+        self.host = registry.map(|registry| InHost { registry, offset: 0 });
+    }
+}

@@ -1,0 +1,250 @@
+//! From the PATHs of a command to the files to read, in an order that does not depend on the disk.
+//!
+//! Every name of a file is kept, so a hard link is a file like any other. Only a name that two PATHs
+//! lead to is listed once. What is excluded is left out here, before anything is read.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use hashbrown::{HashMap, HashSet};
+use walkdir::WalkDir;
+
+use super::identity::Inode;
+use super::leads;
+use super::standard::is_standard_stream;
+use crate::bytes::name::printable_path;
+use crate::bytes::pattern::PathPatterns;
+use crate::container::{EXCLUDED, Pattern};
+use crate::diagnostic::Error;
+use crate::report::{FileName, Origin, Root, Skipped};
+
+/// The hidden files that a run of kdbind is still writing have names that start with this.
+pub(super) const DRAFT_PREFIX: &str = ".kdbind-";
+
+/// One name of a file.
+pub(crate) struct InputFile {
+    pub name: FileName,
+    /// The PATHs that lead to it, by their positions.
+    pub roots: Vec<usize>,
+    /// It is `None` for standard input, and for a file that is not there.
+    pub inode: Option<Inode>,
+    pub size: u64,
+    /// Only the tree of `--against` has a file at this path. It need not exist here.
+    pub is_only_expected: bool,
+    /// The absolute paths under which it takes part in the search for files that others need.
+    pub real_paths: Vec<String>,
+}
+
+impl InputFile {
+    fn new(name: FileName, roots: Vec<usize>, metadata: Option<&Metadata>) -> Self {
+        let inode = metadata.map(Inode::of);
+        let size = metadata.map_or(0, Metadata::len);
+        Self { name, roots, inode, size, is_only_expected: false, real_paths: Vec::new() }
+    }
+}
+
+pub(crate) struct Discovery<'e> {
+    pub roots: Vec<Root>,
+    pub files: Vec<InputFile>,
+    pub errors: Vec<Error>,
+    /// What is excluded, and the symbolic links, pipes, sockets and devices in the folders.
+    pub skipped: Vec<Skipped>,
+    pub excluded: &'e PathPatterns,
+    /// The position of each file, by its path without any symbolic link.
+    by_real_path: HashMap<PathBuf, usize>,
+    /// The same paths of the files and folders that are excluded.
+    left_out: HashSet<PathBuf>,
+    current_folder: Option<PathBuf>,
+}
+
+impl<'e> Discovery<'e> {
+    pub fn find(paths: &[PathBuf], excluded: &'e PathPatterns) -> Self {
+        let mut discovery = Self {
+            roots: Vec::new(),
+            files: Vec::new(),
+            errors: Vec::new(),
+            skipped: Vec::new(),
+            excluded,
+            by_real_path: HashMap::new(),
+            left_out: HashSet::new(),
+            current_folder: std::env::current_dir().ok(),
+        };
+        for path in paths {
+            let root = discovery.add_root(path);
+            discovery.roots.push(root);
+        }
+        discovery
+    }
+
+    fn add_root(&mut self, path: &Path) -> Root {
+        let position = self.roots.len();
+        if is_standard_stream(path) {
+            let name = FileName::of_stream("-");
+            self.add(InputFile::new(name.clone(), vec![position], None), path.to_owned());
+            return Root { name, is_folder: false };
+        }
+        let name = self.name(path.to_owned(), Origin::Named);
+        let metadata = fs::metadata(path);
+        let is_folder = metadata.as_ref().is_ok_and(Metadata::is_dir);
+        // A pipe has no real path.
+        let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        match metadata {
+            Err(error) => self.errors.push(Error::io(path, "read it", &error)),
+            Ok(_) if is_folder => self.walk(path, &real),
+            Ok(_) if self.is_excluded(&name) => self.leave_out(path, real),
+            Ok(metadata) => {
+                self.add(InputFile::new(name.clone(), vec![position], Some(&metadata)), real)
+            }
+        }
+        Root { name, is_folder }
+    }
+
+    fn walk(&mut self, root: &Path, real_root: &Path) {
+        let mut entries = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.note_walk_error(root, error);
+                    continue;
+                }
+            };
+            let below = entry.path().strip_prefix(root).unwrap_or(entry.path());
+            let name = self.name(entry.path().to_owned(), Origin::Walked(below.to_owned()));
+            let kind = entry.file_type();
+            if kind.is_dir() {
+                // With the slash, `tests/**` matches the folder as well as `tests` does.
+                if !name.matching(self.excluded, "/").is_empty() {
+                    self.leave_out(entry.path(), real_root.join(below));
+                    entries.skip_current_dir();
+                }
+            } else if entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
+                continue;
+            } else if self.is_excluded(&name) {
+                self.leave_out(entry.path(), real_root.join(below));
+            } else if kind.is_symlink() {
+                self.skip(entry.path(), "a symbolic link");
+            } else if !kind.is_file() {
+                self.skip(entry.path(), "a pipe, socket or device");
+            } else {
+                match entry.metadata() {
+                    Ok(metadata) => {
+                        let file = InputFile::new(name, vec![self.roots.len()], Some(&metadata));
+                        self.add(file, real_root.join(below));
+                    }
+                    Err(error) => self.note_walk_error(root, error),
+                }
+            }
+        }
+    }
+
+    fn note_walk_error(&mut self, root: &Path, error: walkdir::Error) {
+        let path = error.path().unwrap_or(root).to_owned();
+        // Files come and go in a tree that is being built.
+        if let Some(error) = error.into_io_error().filter(|it| it.kind() != io::ErrorKind::NotFound)
+        {
+            self.errors.push(Error::io(&path, "read it", &error));
+        }
+    }
+
+    fn name(&self, path: PathBuf, origin: Origin) -> FileName {
+        let from_here =
+            if path.is_relative() { Some(&*path) } else { self.below_current_folder(&path) };
+        FileName { from_here: from_here.map(Path::to_owned), path, origin }
+    }
+
+    fn below_current_folder<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        path.strip_prefix(self.current_folder.as_ref()?).ok()
+    }
+
+    fn is_excluded(&self, name: &FileName) -> bool {
+        !name.matching(self.excluded, "").is_empty()
+    }
+
+    fn skip(&mut self, path: &Path, reason: &'static str) {
+        self.skipped.push(Skipped { path: printable_path(path), reason: reason.into() });
+    }
+
+    fn leave_out(&mut self, path: &Path, real: PathBuf) {
+        if self.left_out.insert(real) {
+            self.skip(path, EXCLUDED);
+        }
+    }
+
+    fn add(&mut self, file: InputFile, real: PathBuf) {
+        let position = *self.by_real_path.entry(real).or_insert(self.files.len());
+        let Some(earlier) = self.files.get_mut(position) else { return self.files.push(file) };
+        earlier.roots.extend(file.roots);
+        if matches!(file.name.origin, Origin::Named) {
+            earlier.name.origin = Origin::Named;
+        }
+    }
+
+    /// Adds the files that only `tree` has, as files that the first folder among the PATHs should have.
+    pub fn expect_files_of(&mut self, tree: &Path) {
+        let Some(root) = self.roots.iter().position(|root| root.is_folder) else { return };
+        let present: HashSet<_> =
+            self.files.iter().filter_map(|file| file.name.below_root()).collect();
+        let others = Discovery::find(&[tree.to_owned()], self.excluded);
+        let mut expected = Vec::new();
+        for below in others.files.iter().filter_map(|file| file.name.below_root()) {
+            let name =
+                self.name(self.roots[root].name.path.join(below), Origin::Walked(below.to_owned()));
+            if !present.contains(below) && !self.is_excluded(&name) {
+                expected.push(InputFile {
+                    is_only_expected: true,
+                    ..InputFile::new(name, vec![root], None)
+                });
+            }
+        }
+        drop(present);
+        self.files.extend(expected);
+        self.errors.extend(others.errors);
+    }
+
+    /// Looks on the disk for the kpack archives that the library at a position leads to. One that is
+    /// not among the files yet is added to them.
+    pub fn follow_leads(&mut self, library: usize, patterns: &[Pattern]) {
+        let name = &self.files[library].name;
+        if matches!(name.origin, Origin::Stream) {
+            return;
+        }
+        let Ok(real_library) = fs::canonicalize(&name.path) else { return };
+        self.files[library].real_paths.push(printable_path(&real_library));
+        for pattern in patterns {
+            for lead in leads::to_archives(&real_library, pattern) {
+                match lead {
+                    Ok(lead) => self.add_needed(library, lead),
+                    Err(error) if self.errors.contains(&error) => {}
+                    Err(error) => self.errors.push(error),
+                }
+            }
+        }
+    }
+
+    fn add_needed(&mut self, library: usize, lead: leads::Lead) {
+        let position = match self.by_real_path.get(&lead.real) {
+            Some(&position) => position,
+            None if lead.real.ancestors().any(|path| self.left_out.contains(path)) => return,
+            None => {
+                let by = &self.files[library];
+                let from_here =
+                    self.below_current_folder(&lead.real).filter(|_| by.name.path.is_relative());
+                let origin = Origin::Needed { by: Box::new(by.name.clone()), path: lead.path };
+                let name = self.name(from_here.unwrap_or(&lead.real).to_owned(), origin);
+                if self.is_excluded(&name) {
+                    return self.leave_out(&name.path, lead.real);
+                } else if !leads::may_be_archive(&lead.real) {
+                    return;
+                }
+                self.add(InputFile::new(name, by.roots.clone(), Some(&lead.metadata)), lead.real);
+                self.files.len() - 1
+            }
+        };
+        let real_paths = &mut self.files[position].real_paths;
+        if !real_paths.contains(&lead.reached_as) {
+            real_paths.push(lead.reached_as);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Finding, mapping and safely writing files. All that is particular to Linux is here or in `link/`.
+
+pub(crate) mod contents;
+pub(crate) mod discovery;
+pub(crate) mod identity;
+mod leads;
+pub(crate) mod mapping;
+pub(crate) mod standard;
+
+#[cfg(feature = "cli")]
+pub(crate) mod heap;
+#[cfg(feature = "cli")]
+pub(crate) mod output;
+#[cfg(feature = "cli")]
+pub(crate) mod patch_lock;

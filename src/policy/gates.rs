@@ -1,0 +1,119 @@
+//! `diff --fail-on`: the ways in which a build may not be worse than the one before.
+
+use crate::bytes::list;
+use crate::bytes::name::Quoted;
+use crate::bytes::wording::{counted, nearest};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::report::{ChangeKind, Compared, Difference, measured_fields};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Gate {
+    /// A kernel of both builds is worse in one of the fields that have this gate's name.
+    Measure(&'static str),
+    /// A kernel is gone.
+    Kernels,
+    /// A target is gone from the build, or from a file that both builds have.
+    Targets,
+}
+
+impl Gate {
+    fn all() -> Vec<Self> {
+        let measures = measured_fields().iter().filter_map(|field| field.measure);
+        let mut gates = Vec::from_iter(measures.map(|measure| Self::Measure(measure.gate)));
+        gates.dedup();
+        gates.extend([Self::Kernels, Self::Targets]);
+        gates
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Measure(name) => name,
+            Self::Kernels => "kernels",
+            Self::Targets => "targets",
+        }
+    }
+
+    fn by_name(name: &str) -> Result<Self> {
+        if let Some(gate) = Self::all().into_iter().find(|it| it.name().eq_ignore_ascii_case(name))
+        {
+            return Ok(gate);
+        }
+        Err(Error::invalid_option(format!(
+            "--fail-on does not know {}. Did you mean '{}'? It takes {}.",
+            Quoted(name.as_bytes()),
+            nearest(name, Gates::names()),
+            Gates::names().join(", ")
+        )))
+    }
+
+    fn is_worse(self, difference: &Difference) -> bool {
+        let Difference { targets, files, changes, .. } = difference;
+        match self {
+            Self::Measure(name) => {
+                let has_gate =
+                    |field: &&crate::report::Field| field.measure.is_some_and(|it| it.gate == name);
+                let mut fields = measured_fields().iter().filter(has_gate);
+                fields.any(|field| changes.iter().any(|change| field.loss(change) > 0))
+            }
+            Self::Kernels => changes.iter().any(|it| it.change == ChangeKind::Removed),
+            Self::Targets => {
+                let mut in_both = files.iter().filter(|file| file.change == ChangeKind::Changed);
+                !targets.removed.is_empty() || in_both.any(|file| !file.targets.removed.is_empty())
+            }
+        }
+    }
+
+    /// What is missing, if the gate has had nothing to compare.
+    fn lack(self, compared: Compared) -> Option<&'static str> {
+        match self {
+            Self::Measure(_) if !compared.has_common_kernel => {
+                Some("no selected kernel is in both builds")
+            }
+            Self::Kernels if !compared.has_old_kernel => {
+                Some("the old build has no selected kernel")
+            }
+            Self::Targets if !compared.has_old_target => Some("the old build has no selected code"),
+            Self::Measure(_) | Self::Kernels | Self::Targets => None,
+        }
+    }
+}
+
+pub(crate) struct Gates(Vec<Gate>);
+
+impl Gates {
+    /// The words that `--fail-on` takes.
+    pub fn names() -> Vec<&'static str> {
+        Gate::all().into_iter().map(Gate::name).collect()
+    }
+
+    pub fn new(fail_on: &[String]) -> Result<Self> {
+        list::items(fail_on).map(Gate::by_name).collect::<Result<_>>().map(Self)
+    }
+
+    /// Why the gates do not pass, if they do not. `unread` counts the parts of both builds that could
+    /// not be read.
+    pub fn failure(&self, difference: &Difference, unread: usize) -> Option<Error> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let worse = Vec::from_iter(
+            self.0.iter().filter(|gate| gate.is_worse(difference)).map(|gate| gate.name()),
+        );
+        if !worse.is_empty() {
+            let text = format!("worse than before: {}", worse.join(", "));
+            return Some(Error::new(ErrorKind::GateFailed, text));
+        }
+        if unread != 0 {
+            let text = format!(
+                "--fail-on cannot pass, since {} could not be read. Leave out with --exclude what has no device code.",
+                counted(unread, "part")
+            );
+            return Some(Error::new(ErrorKind::GateFailed, text));
+        }
+        let lack = self.0.iter().find_map(|gate| gate.lack(difference.compared))?;
+        let text = format!(
+            "--fail-on has nothing to compare: {lack}. `kdbind inspect` shows what there is for --target and --kernel."
+        );
+        Some(Error::new(ErrorKind::NoCodeObject, text))
+    }
+}

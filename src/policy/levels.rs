@@ -1,0 +1,105 @@
+//! `--allow` and `--deny`: the severity that each fault gets.
+
+use crate::bytes::list;
+use crate::container::Place;
+use crate::diagnostic::{Error, Fault, Result, Rule, Severity, Unread};
+
+const WARNINGS: &str = "warnings";
+
+/// What one word of `--allow` or `--deny` stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    Rule(Rule),
+    /// All that would be a warning by default.
+    Warnings,
+}
+
+impl Scope {
+    pub fn by_name(name: &str) -> Result<Self> {
+        if name.eq_ignore_ascii_case(WARNINGS) {
+            Ok(Self::Warnings)
+        } else {
+            Rule::by_name(name).map(Self::Rule)
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rule(rule) => rule.name(),
+            Self::Warnings => WARNINGS,
+        }
+    }
+}
+
+/// What the severity of a container's fault depends on, besides the fault.
+#[derive(Clone, Copy)]
+pub(super) struct FileState {
+    pub is_named: bool,
+    pub has_code: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Levels {
+    allowed: Vec<Scope>,
+    denied: Vec<Scope>,
+}
+
+impl Levels {
+    pub fn new(allow: &[String], deny: &[String]) -> Result<Self> {
+        let allowed = list::items(allow).map(Scope::by_name).collect::<Result<Vec<_>>>()?;
+        let denied = list::items(deny).map(Scope::by_name).collect::<Result<Vec<_>>>()?;
+        if let Some(both) = allowed.iter().find(|scope| denied.contains(scope)) {
+            return Err(Error::invalid_option(format!(
+                "'{}' is both allowed and denied.",
+                both.name()
+            )));
+        }
+        Ok(Self { allowed, denied })
+    }
+
+    /// Whether any fault of the rule can become a finding.
+    pub fn is_on(&self, rule: Rule) -> bool {
+        self.apply(rule, rule.text().severity).is_some()
+    }
+
+    /// `None` means that the fault is no finding.
+    pub fn of_fault(&self, fault: &Fault) -> Option<Severity> {
+        let default =
+            if fault.is_unproven { Some(Severity::Warning) } else { fault.rule.text().severity };
+        self.apply(fault.rule, default)
+    }
+
+    /// The same for the fault of a container. What cannot be read is only a warning in a folder, since
+    /// that may hold anything. But whoever names a file wants it checked, so there it is an error.
+    pub fn of_container_fault(
+        &self,
+        fault: &Fault,
+        place: &Place,
+        file: FileState,
+    ) -> Option<Severity> {
+        // Packages ship test data in every state and format.
+        let may_be_test_data =
+            fault.unread != Some(Unread::DeviceCode) && !place.is_whole_file() && file.has_code;
+        if fault.rule == Rule::CodeUnread && file.is_named && !may_be_test_data {
+            self.apply(fault.rule, Some(Severity::Error))
+        } else {
+            self.of_fault(fault)
+        }
+    }
+
+    /// A rule's own name outweighs `warnings`.
+    fn apply(&self, rule: Rule, default: Option<Severity>) -> Option<Severity> {
+        let is_warning = default == Some(Severity::Warning);
+        if self.allowed.contains(&Scope::Rule(rule)) {
+            None
+        } else if self.denied.contains(&Scope::Rule(rule))
+            || (is_warning && self.denied.contains(&Scope::Warnings))
+        {
+            Some(Severity::Error)
+        } else if is_warning && self.allowed.contains(&Scope::Warnings) {
+            None
+        } else {
+            default
+        }
+    }
+}

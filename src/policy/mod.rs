@@ -1,0 +1,23 @@
+//! From facts to a verdict.
+//!
+//! The stages only say what they have found. Whether that fails a run is decided here, once and last:
+//! `judge` applies levels, exceptions and the baseline in one step, and `exit_code` reads the result.
+//! Nothing here touches a file.
+
+mod baseline;
+#[cfg(feature = "files")]
+pub(crate) mod configuration;
+mod exceptions;
+mod exit;
+mod gates;
+mod judge;
+mod levels;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use baseline::Baseline;
+pub(crate) use exit::{ExitCode, exit_code, exit_code_of};
+pub(crate) use gates::Gates;
+pub(crate) use judge::{Policy, first_error, judge_without_rules};
+pub(crate) use settings::{ReportFormat, Settings};

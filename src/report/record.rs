@@ -1,0 +1,42 @@
+//! What a file on the disk, or a member of a package, leaves for the rules that span several files.
+//! Those rules see only these records, so they work alike in a directory and in a package.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::container::{Index, Place, Split};
+
+#[derive(Clone)]
+pub(crate) struct Record {
+    pub place: Place,
+    pub kind: RecordKind,
+}
+
+#[derive(Clone)]
+pub(crate) enum RecordKind {
+    /// A library that needs kpack archives.
+    SplitLibrary(Split),
+    /// A kpack archive, which offers code to such libraries.
+    Archive(Arc<Index>),
+    /// A file that has device code of its own. It is recorded only when some GPUs are expected.
+    Code(FileOffer),
+}
+
+/// The GPUs that one file has code for.
+#[derive(Clone)]
+pub(crate) struct FileOffer {
+    pub choices: Vec<ChoiceOffer>,
+    /// The name of its GPU, if the file could be one of a set that has a file for each GPU.
+    pub only_gpu: Option<&'static str>,
+}
+
+/// What one container from which a runtime picks has for the expected GPUs.
+#[derive(Clone)]
+pub(crate) struct ChoiceOffer {
+    pub place: Place,
+    pub is_bundle: bool,
+    /// For each expected GPU, whether the runtime would find code that runs on it.
+    pub is_covered: Vec<bool>,
+    /// The target ids that it has code for.
+    pub targets: BTreeSet<String>,
+}

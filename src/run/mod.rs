@@ -1,0 +1,28 @@
+//! One job over many files, to one report. Nothing here prints; progress goes to an `Observer`.
+//!
+//! Every job has the same stages:
+//!
+//! 1. `files/` finds the files, and leaves out what is excluded.
+//! 2. `scan` reads each of them, and has `patch/`, `verify/`, `inspect/` or `diff/` turn its bytes into facts.
+//! 3. `archives`, and for `verify` also `across_files`, add what lies between files.
+//! 4. `policy/` turns the facts into a report.
+//!
+//! The functions that take bytes start at the second stage, with one file.
+
+mod archives;
+pub(crate) mod diff;
+pub(crate) mod inspect;
+mod options;
+pub(crate) mod patch;
+pub(crate) mod verify;
+
+#[cfg(feature = "cli")]
+pub(crate) mod extract;
+#[cfg(feature = "cli")]
+pub(crate) mod patch_files;
+#[cfg(feature = "files")]
+mod scan;
+#[cfg(feature = "files")]
+pub(crate) mod verify_paths;
+
+pub use options::{DiffOptions, InspectOptions, VerifyOptions};

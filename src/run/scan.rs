@@ -1,0 +1,160 @@
+//! Does one job on each file that discovery has found. A bad file does not stop the rest.
+
+use std::path::Path;
+
+use hashbrown::HashMap;
+
+use super::archives;
+use crate::bytes::context::{Context, Observer};
+use crate::bytes::name::printable_path;
+use crate::bytes::pattern::PathPatterns;
+use crate::container::Input;
+use crate::diagnostic::{Error, Result};
+use crate::files::contents::Contents;
+use crate::files::discovery::{Discovery, InputFile};
+use crate::report::{FileFacts, ReadFile, RecordKind, RunFacts, Skipped};
+
+/// Whether the hard links of one file share the work on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sharing {
+    /// The job depends on nothing but the file's bytes.
+    ByContents,
+    /// The job writes files, or depends on the file's name.
+    None,
+}
+
+/// The work on one file.
+pub(super) struct Task<'t> {
+    pub file: &'t InputFile,
+    pub context: &'t Context,
+    pub observer: &'t dyn Observer,
+    pub excluded: &'t PathPatterns,
+    /// No other file is read at the same time.
+    pub is_alone: bool,
+}
+
+impl Task<'_> {
+    pub fn path(&self) -> &Path {
+        &self.file.name.path
+    }
+
+    /// Opens the file and does work on its bytes, whose errors are then about this file.
+    pub fn read(&self, work: impl FnOnce(Input) -> Result<FileFacts>) -> Result<FileFacts> {
+        let contents = Contents::open(self.path(), self.observer)?;
+        contents.read_by(|| work(self.input(&contents)).map_err(|error| error.in_file(self.path())))
+    }
+
+    pub fn input<'a>(&'a self, contents: &'a Contents) -> Input<'a> {
+        Input { is_named: self.file.name.is_named(), excluded: self.excluded, ..contents.input() }
+    }
+}
+
+pub(super) struct Scan<'s> {
+    pub context: &'s Context,
+    pub observer: &'s dyn Observer,
+    pub sharing: Sharing,
+}
+
+impl Scan<'_> {
+    /// Runs the job on the files, and then on the kpack archives that they lead to.
+    pub fn run(
+        &self,
+        mut discovery: Discovery,
+        job: impl Fn(&Task) -> Result<FileFacts> + Sync,
+    ) -> RunFacts {
+        let mut results = self.read_all(&discovery.files, discovery.excluded, &job);
+        for (position, facts) in results.iter().enumerate() {
+            for record in facts.iter().flat_map(|facts| &facts.records) {
+                if let RecordKind::SplitLibrary(split) = &record.kind
+                    && record.place.is_whole_file()
+                {
+                    discovery.follow_leads(position, &split.patterns);
+                }
+            }
+        }
+        let needed = &mut discovery.files[results.len()..];
+        needed.sort_by(|a, b| a.name.path.cmp(&b.name.path));
+        results.extend(self.read_all(needed, discovery.excluded, &job));
+
+        let Discovery { roots, files, errors, skipped, .. } = discovery;
+        let mut run = RunFacts { roots, files: Vec::new(), errors, skipped };
+        for (file, facts) in files.into_iter().zip(results) {
+            match reason_to_skip(&file, &facts) {
+                Some(_) if file.is_only_expected => {}
+                Some(reason) => {
+                    run.skipped.push(Skipped {
+                        path: printable_path(&file.name.path),
+                        reason: reason.to_owned().into(),
+                    });
+                }
+                None => {
+                    let InputFile { name, roots, real_paths, .. } = file;
+                    run.files.push(ReadFile { name, roots, real_paths, facts });
+                }
+            }
+        }
+        archives::join(&mut run);
+        run
+    }
+
+    /// Gives one result for each file, in their order.
+    fn read_all(
+        &self,
+        files: &[InputFile],
+        excluded: &PathPatterns,
+        job: &(impl Fn(&Task) -> Result<FileFacts> + Sync),
+    ) -> Vec<Result<FileFacts>> {
+        let first_names = self.first_names(files);
+        let distinct = Vec::from_iter((0..files.len()).filter(|&at| first_names[at] == at));
+        let read = |file: &InputFile| {
+            let is_alone = distinct.len() == 1;
+            job(&Task { file, context: self.context, observer: self.observer, excluded, is_alone })
+        };
+
+        self.observer.found_files(distinct.len());
+        let size = distinct.iter().map(|&at| files[at].size).sum();
+        let distinct_results = self.context.threads.map(&distinct, size, |&at| {
+            let result = read(&files[at]);
+            self.observer.finished_file();
+            result
+        });
+
+        let mut distinct_results = distinct_results.into_iter();
+        let mut results: Vec<Result<FileFacts>> = Vec::with_capacity(files.len());
+        for (file, first) in files.iter().zip(first_names) {
+            let result = match results.get(first) {
+                None => distinct_results.next().expect("each first name has been read"),
+                Some(shared) if shared.is_ok() || reason_to_skip(file, shared).is_some() => {
+                    shared.clone()
+                }
+                // An error has the file's name in it, so each name gets its own.
+                Some(_) => read(file),
+            };
+            results.push(result);
+        }
+        results
+    }
+
+    /// For each file, the position of the first one whose facts it can share. Mostly that is its own.
+    fn first_names(&self, files: &[InputFile]) -> Vec<usize> {
+        let mut first_by_inode = HashMap::new();
+        let mut first_names = Vec::with_capacity(files.len());
+        for (position, file) in files.iter().enumerate() {
+            first_names.push(match file.inode {
+                Some(inode) if self.sharing == Sharing::ByContents => {
+                    *first_by_inode.entry((inode, file.name.is_named())).or_insert(position)
+                }
+                _ => position,
+            });
+        }
+        first_names
+    }
+}
+
+/// What a file is, if it has no code and nobody has asked for it. The text completes "it is ...".
+fn reason_to_skip<'r>(file: &InputFile, result: &'r Result<FileFacts>) -> Option<&'r str> {
+    match result {
+        Err(Error { instead: Some(what), .. }) if !file.name.is_named() => Some(what),
+        _ => None,
+    }
+}

@@ -1,0 +1,56 @@
+//! `verify` on bytes, and the stages that `verify_paths` shares with that.
+
+use super::archives;
+use crate::abi::Target;
+use crate::bytes::context::Context;
+use crate::bytes::limits::DEFAULT_MAX_INFLATED;
+use crate::bytes::pattern::PathPatterns;
+use crate::container::Input;
+use crate::diagnostic::{Error, Result};
+use crate::policy::{Policy, Settings};
+use crate::report::{Run, RunFacts};
+use crate::verify::{self, Checks};
+
+/// The settings of a run, checked and ready for use.
+pub(super) struct Verifier {
+    pub checks: Checks,
+    pub policy: Policy,
+    pub excluded: PathPatterns,
+    pub context: Context,
+}
+
+impl Verifier {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let policy = Policy::new(&settings.allow, &settings.deny, settings.exceptions)?;
+        let expected =
+            Target::typed_list(&settings.expect_targets).map_err(Error::invalid_option)?;
+        Ok(Self {
+            checks: Checks { is_wanted: policy.wanted_rules(), rocm: settings.rocm, expected },
+            policy,
+            excluded: PathPatterns::new(&settings.exclude).map_err(Error::invalid_option)?,
+            context: Context::new(settings.max_inflated.unwrap_or(DEFAULT_MAX_INFLATED)),
+        })
+    }
+
+    /// The last two stages of a run.
+    pub fn conclude(self, mut facts: RunFacts) -> Run {
+        verify::across_files(&mut facts, &self.checks);
+        self.policy.judge(facts)
+    }
+}
+
+/// `name` is what the report calls the bytes.
+pub(crate) fn bytes(
+    name: &str,
+    bytes: &[u8],
+    original: Option<&[u8]>,
+    settings: Settings,
+) -> Result<Run> {
+    let verifier = Verifier::new(settings)?;
+    let input = |bytes| Input { excluded: &verifier.excluded, ..Input::in_memory(bytes) };
+    let facts =
+        verify::file(input(bytes), original.map(input), &verifier.checks, &verifier.context)?;
+    let mut facts = RunFacts::of_bytes(name, facts);
+    archives::join(&mut facts);
+    verifier.conclude(facts).unless_failed()
+}

@@ -1,0 +1,106 @@
+//! `verify` over paths, with its configuration, its baseline and the originals of `--against`.
+
+use std::path::{Path, PathBuf};
+
+use super::scan::{Scan, Sharing, Task};
+use super::verify::Verifier;
+use crate::bytes::context::Observer;
+use crate::container::Input;
+use crate::diagnostic::{Error, Result};
+use crate::files::contents::{Contents, read_text};
+use crate::files::discovery::Discovery;
+use crate::policy::{Baseline, Settings, configuration};
+use crate::report::{FileFacts, FileName, Origin, Run};
+use crate::verify::{self, Checks};
+
+/// The configuration in the current directory, if there is one. A link that leads nowhere counts, so
+/// that reading it fails and the run does not go on without its gates.
+pub(crate) fn default_configuration() -> Option<PathBuf> {
+    let path = PathBuf::from(configuration::DEFAULT_NAME);
+    let is_absent =
+        path.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound);
+    (!is_absent).then_some(path)
+}
+
+/// Fills in what `settings` leave open from a configuration.
+pub(crate) fn configure(settings: &mut Settings, file: &Path) -> Result<()> {
+    configuration::apply(settings, file, &read_text(file)?)
+}
+
+pub(crate) fn run(
+    paths: &[PathBuf],
+    mut settings: Settings,
+    observer: &dyn Observer,
+) -> Result<Run> {
+    let against = settings.against.take();
+    let baseline = settings.baseline.take();
+    let mut verifier = Verifier::new(settings)?;
+    if let Some(path) = baseline {
+        let baseline =
+            Baseline::parse(&read_text(&path)?).map_err(|why| Error::unusable(&path, why))?;
+        verifier.policy = verifier.policy.with_baseline(baseline);
+    }
+
+    let mut discovery = Discovery::find(paths, &verifier.excluded);
+    let original = match against.as_deref() {
+        None => Original::None,
+        Some(tree) if tree.is_dir() => {
+            discovery.expect_files_of(tree);
+            Original::Tree(tree)
+        }
+        Some(file) => Original::File(file, Box::new(Contents::open(file, &())?)),
+    };
+    let sharing = if against.is_some() { Sharing::None } else { Sharing::ByContents };
+    let scan = Scan { context: &verifier.context, observer, sharing };
+    let facts = scan.run(discovery, |task| original.verify(task, &verifier.checks));
+    Ok(verifier.conclude(facts))
+}
+
+/// What `--against` names.
+enum Original<'a> {
+    None,
+    /// It is read once, since it may be a pipe.
+    File(&'a Path, Box<Contents<'a>>),
+    Tree(&'a Path),
+}
+
+impl Original<'_> {
+    fn verify(&self, task: &Task, checks: &Checks) -> Result<FileFacts> {
+        let verify_with = |original: Option<Input>| {
+            task.read(|input| verify::file(input, original, checks, task.context))
+        };
+        let name = &task.file.name;
+        if let Self::File(_, file) = self
+            && !matches!(name.origin, Origin::Needed { .. })
+        {
+            return file
+                .read_by(|| verify_with(Some(Input { excluded: task.excluded, ..file.input() })));
+        }
+        let Some(path) = self.path_of_twin(name) else { return verify_with(None) };
+        let twin = match Contents::open_regular(&path, task.observer) {
+            Ok(twin) => twin,
+            // A file that has no code object needs no twin, and is skipped as it would be anyway.
+            Err(error) => return verify_with(None).and(Err(error)),
+        };
+        let original = Input { is_named: false, excluded: task.excluded, ..twin.input() };
+        twin.read_by(|| {
+            if task.file.is_only_expected && !task.path().is_file() {
+                verify::absent_file(original, task.context).map_err(|error| error.in_file(&path))
+            } else {
+                verify_with(Some(original))
+            }
+        })
+    }
+
+    /// Where the original of a file is.
+    fn path_of_twin(&self, name: &FileName) -> Option<PathBuf> {
+        if let Origin::Needed { by, path } = &name.origin {
+            return Some(self.path_of_twin(by)?.with_file_name(path));
+        }
+        match self {
+            Self::None => None,
+            Self::File(file, _) => Some(file.to_path_buf()),
+            Self::Tree(tree) => Some(tree.join(name.below_root().unwrap_or(&name.path))),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What `verify` is asked to look for.
+
+use crate::abi::{Release, Target};
+use crate::diagnostic::Rule;
+
+pub(crate) struct Checks {
+    /// For each rule, whether anybody will see its faults. Some checks take time, and are left out
+    /// if nobody will.
+    pub is_wanted: Vec<bool>,
+    /// The release that must run the code.
+    pub rocm: Option<Release>,
+    /// The GPUs for which there must be code.
+    pub expected: Vec<Target>,
+}
+
+impl Checks {
+    pub fn wants(&self, rule: Rule) -> bool {
+        self.is_wanted[rule as usize]
+    }
+}
