@@ -125,6 +125,17 @@ static void reports(void) {
   kdbind_result_free(verified);
 }
 
+static void diffs(void) {
+  file old = load("demo-1.0.hipfb"), new = load("demo-1.1.hipfb");
+  const char *const *gate = OPTIONS("--fail-on", "targets");
+  passes(kdbind_diff(old.data, old.size, new.data, new.size, NULL));
+  passes(kdbind_diff(old.data, old.size, old.data, old.size, gate));
+  fails(kdbind_diff(old.data, old.size, NULL, 0, NULL), KDBIND_FAILURE, "NULL");
+  kdbind_result *worse = kdbind_diff(old.data, old.size, new.data, new.size, gate);
+  printf("%s", kdbind_result_report(worse));
+  fails(worse, KDBIND_FAULT, "worse than before: targets");
+}
+
 static void version(void) { printf("%s", kdbind_version()); }
 
 /* `pair` is an input and its patch. */
@@ -222,6 +233,7 @@ int main(int argc, char **argv) {
   CASE(errors);
   CASE(nulls);
   CASE(reports);
+  CASE(diffs);
   CASE(version);
   CASE(threads);
   CASE(forks);

@@ -32,6 +32,8 @@ fn samples() -> Scratch {
         "declared.hsaco",
         "rel.hsaco",
         "version3.ccob",
+        "demo-1.0.hipfb",
+        "demo-1.1.hipfb",
     ]);
     let script = "kdbind patch enqueue.hsaco -o bound
                   kdbind patch enqueue.hsaco -o hidden --hide handles
@@ -124,6 +126,16 @@ fn reports_are_the_json_of_the_command_line() {
         assert_eq!(ran.json()[0]["objects"], patch.json()["objects"]);
         assert_eq!(ran.json()[1]["objects"], verify.json()["objects"]);
         assert_eq!(ran.json()[0]["objects"][0]["handles"][2]["state"], "bound");
+    }
+}
+
+#[test]
+fn diff_gives_its_report_also_when_a_gate_fails() {
+    let command = samples().shell("kdbind diff demo-1.0.hipfb - --format json < demo-1.1.hipfb");
+    for ran in passes("diffs") {
+        assert_eq!(ran.json()["targets"], command.json()["targets"]);
+        assert_eq!(ran.json()["changes"], command.json()["changes"]);
+        assert_ne!(ran.json()["changes"], serde_json::json!([]));
     }
 }
 

@@ -5,8 +5,7 @@ use std::io::{self, Read};
 use liblzma::bufread::XzDecoder;
 use liblzma::stream as xz;
 
-use zstd::zstd_safe;
-use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::{self, *};
+use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge;
 
 use super::{tar, tar_stream};
 use crate::bytes::budget::{Allowance, Meter};
@@ -65,10 +64,11 @@ impl Read for Decoder<'_> {
             Err(error) => error,
         };
         let of_xz = error.get_ref().and_then(|cause| cause.downcast_ref::<xz::Error>());
-        if of_xz == Some(&xz::Error::Mem) || is_zstd(&error, ZSTD_error_memory_allocation) {
+        let of_zstd = error.get_ref().and_then(|cause| cause.downcast_ref::<zstd::Error>());
+        if of_xz == Some(&xz::Error::Mem) || error.kind() == io::ErrorKind::OutOfMemory {
             self.meter.record(InflateError::NoMemory { size: None });
         } else if of_xz == Some(&xz::Error::MemLimit)
-            || is_zstd(&error, ZSTD_error_frameParameter_windowTooLarge)
+            || of_zstd.is_some_and(|cause| cause.is(ZSTD_error_frameParameter_windowTooLarge))
         {
             let limit = self.meter.limit();
             let text =
@@ -77,11 +77,6 @@ impl Read for Decoder<'_> {
         }
         Err(error)
     }
-}
-
-/// The zstd crate keeps only the text of an error.
-fn is_zstd(error: &io::Error, code: ZSTD_ErrorCode) -> bool {
-    error.to_string() == zstd_safe::get_error_name((code as usize).wrapping_neg())
 }
 
 pub(in crate::container) fn is_stream(start: &[u8]) -> bool {
