@@ -37,7 +37,7 @@ pub(crate) enum Evidence {
 /// The headers and tables that may be read.
 #[derive(Default)]
 pub(crate) struct Exposure {
-    /// By their starts. They do not overlap.
+    /// The spans are keyed by their start addresses, and do not overlap.
     spans: BTreeMap<Address, Span>,
 }
 
@@ -135,7 +135,7 @@ impl<'s, 'a> Search<'s, 'a> {
             }
         }
         if !is_understood {
-            // The address may be any.
+            // Code that is not understood may compute any address.
             self.points_at_elf_header = true;
             self.points_outside_code_and_data = true;
             for note in self.plain_notes() {
@@ -144,7 +144,8 @@ impl<'s, 'a> Search<'s, 'a> {
         }
     }
 
-    /// A computed address holds only the notes other than the metadata, and the start of `.dynamic`.
+    /// A computed address is evidence only for a note other than the metadata, or for the start of
+    /// `.dynamic`.
     fn follow_computed(&mut self, address: Address) {
         let is_stray = self.record(address);
         for section in self.sections_at(address).into_iter().flatten() {
@@ -155,7 +156,7 @@ impl<'s, 'a> Search<'s, 'a> {
         }
     }
 
-    /// A pointer in data seldom has an index folded into it, so it holds any table.
+    /// A pointer in data seldom has an index folded into it, so it is evidence for any table.
     fn follow_relocation(&mut self, target: Address) {
         let is_stray = self.record(target);
         for section in self.sections_at(target).into_iter().flatten() {
@@ -171,7 +172,7 @@ impl<'s, 'a> Search<'s, 'a> {
         // The gaps between code and data are only padding.
         let is_before_data =
             self.object.code_and_data().next().is_none_or(|it| target < it.address);
-        if let Some(gap) = self.gap_at(target).filter(|_| is_before_data) {
+        if is_before_data && let Some(gap) = self.gap_at(target) {
             self.found.add(gap, self.bare_address);
         }
     }

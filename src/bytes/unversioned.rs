@@ -1,64 +1,83 @@
-//! Names without what changes from one build or release to the next.
+//! Strips from names what changes from one build or release to the next.
 
 const PACKAGES: [&str; 10] =
     [".whl", ".deb", ".conda", ".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.xz", ".tar.zst"];
 
-/// Without the hash that clang and LTO give a kernel that is local to its source file.
+/// Removes the hash that clang and LTO give a kernel that is local to its source file.
 pub(crate) fn symbol(name: &str) -> &str {
     let marks = [".intern.", ".static.", "__intern__", "__static__", ".llvm."];
-    &name[..marks.iter().filter_map(|mark| name.find(mark)).min().unwrap_or(name.len())]
+    let first_mark = marks.iter().filter_map(|mark| name.find(mark)).min();
+    &name[..first_mark.unwrap_or(name.len())]
 }
 
-/// Without versions, as in `x-1.2-py3-none-any.whl`, `rocm-6.4/` and `libx.so.1`, and without the
+/// Removes versions, as in `x-1.2-py3-none-any.whl`, `rocm-6.4/` and `libx.so.1`, and also the
 /// hash that auditwheel gives a library.
 pub(crate) fn path(path: &str) -> String {
     Vec::from_iter(path.split('/').map(file_name)).join("/")
 }
 
+/// These characters come before a version or a hash.
+const SEPARATORS: [char; 2] = ['-', '_'];
+
 fn file_name(name: &str) -> String {
-    let number_at = |at: usize| {
-        let rest = name[at + 1..].trim_start_matches('v');
-        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        (after.len() < rest.len()).then_some(after)
-    };
-    let mut separators = name.match_indices(['-', '_']).map(|(at, _)| at);
     if let Some(suffix) = PACKAGES.iter().find(|&suffix| name.ends_with(suffix)) {
-        let version = separators.find(|&at| number_at(at).is_some());
-        return version.map_or(name.to_owned(), |at| format!("{}{suffix}", &name[..at]));
+        return package_name(name, suffix);
     }
-    if let Some(stem) = name
-        .split_once(".so.")
-        .map(|(stem, _)| stem)
-        .filter(|stem| name[stem.len() + 4..].starts_with(|c: char| c.is_ascii_digit()))
+    if let Some((stem, version)) = name.split_once(".so.")
+        && version.starts_with(|c: char| c.is_ascii_digit())
     {
         return file_name(&format!("{stem}.so"));
     }
-    let (stem, suffix) = match name.rsplit_once('.') {
-        Some((stem, suffix)) if suffix.bytes().all(|byte| byte.is_ascii_alphabetic()) => {
-            (stem, &name[stem.len()..])
+    let suffix = alphabetic_suffix(name);
+    let stem = &name[..name.len() - suffix.len()];
+    for (at, _) in name.match_indices(SEPARATORS) {
+        let rest = &stem[at + 1..];
+        if starts_with_dotted_version(rest) || (suffix == ".so" && is_auditwheel_hash(rest)) {
+            let version_len = rest.find(SEPARATORS).unwrap_or(rest.len());
+            return format!("{}{}{suffix}", &stem[..at], &rest[version_len..]);
         }
-        _ => (name, ""),
-    };
-    let is_dotted = |after: &str| matches!(after.as_bytes(), [b'.', b'0'..=b'9', ..]);
-    let is_hash = |at: usize| {
-        suffix == ".so"
-            && stem.len() == at + 9
-            && stem[at + 1..].bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
-    match separators.find(|&at| number_at(at).is_some_and(is_dotted) || is_hash(at)) {
-        Some(at) => {
-            let version = stem[at + 1..].find(['-', '_']).map_or(stem.len(), |len| at + 1 + len);
-            format!("{}{}{suffix}", &stem[..at], &stem[version..])
-        }
-        None => name.to_owned(),
     }
+    name.to_owned()
+}
+
+/// Removes everything from the first number after a separator up to the suffix.
+fn package_name(name: &str, suffix: &str) -> String {
+    for (at, _) in name.match_indices(SEPARATORS) {
+        if after_number(&name[at + 1..]).is_some() {
+            return format!("{}{suffix}", &name[..at]);
+        }
+    }
+    name.to_owned()
+}
+
+/// Returns the last dot and what follows it, if only letters do. Otherwise the result is empty.
+fn alphabetic_suffix(name: &str) -> &str {
+    match name.rfind('.') {
+        Some(dot) if name[dot + 1..].bytes().all(|byte| byte.is_ascii_alphabetic()) => &name[dot..],
+        _ => "",
+    }
+}
+
+/// If the text starts with a number such as `12` or `v2`, returns what follows the number.
+fn after_number(text: &str) -> Option<&str> {
+    let number = text.trim_start_matches('v');
+    let after = number.trim_start_matches(|c: char| c.is_ascii_digit());
+    (after.len() < number.len()).then_some(after)
+}
+
+fn starts_with_dotted_version(text: &str) -> bool {
+    after_number(text).is_some_and(|after| matches!(after.as_bytes(), [b'.', b'0'..=b'9', ..]))
+}
+
+fn is_auditwheel_hash(text: &str) -> bool {
+    text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn versions_go_and_other_numbers_stay() {
-        for (name, stable) in [
+        for (name, unversioned) in [
             ("jax_rocm7_pjrt-0.12.0-py3-none-any.whl", "jax_rocm7_pjrt.whl"),
             ("librocrand1_5.3.3-4_amd64.deb", "librocrand1.deb"),
             ("k-v2.tar.gz", "k.tar.gz"),
@@ -69,7 +88,7 @@ mod tests {
             ("libk_rocm64.so", "libk_rocm64.so"),
             ("größe-.", "größe-."),
         ] {
-            assert_eq!(super::path(name), stable);
+            assert_eq!(super::path(name), unversioned);
         }
     }
 }

@@ -33,7 +33,8 @@ impl Format for Archive {
     }
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-        let (Reading { bytes, watcher, .. }, parts) = (from, &mut listing.parts);
+        let Reading { bytes, watcher, .. } = from;
+        let parts = &mut listing.parts;
         let damaged = |error: object::Error| {
             fault!(ContainerDamaged, "the archive is truncated or damaged: {error}")
         };
@@ -67,13 +68,15 @@ impl Format for Archive {
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
         let Rebuild { bytes, parts, .. } = old;
-        // For each member, where its header was and where it is now.
         let mut moves = Vec::with_capacity(parts.len());
         let mut shift = 0;
         let mut is_resized = false;
         for (part, new) in parts.iter().zip(&old.changes) {
             let header = part.range.start - HEADER_SIZE;
-            moves.push((header as u64, header.saturating_add_signed(shift) as u64));
+            moves.push(HeaderMove {
+                old: header as u64,
+                new: header.saturating_add_signed(shift) as u64,
+            });
             let size = new.as_ref().map_or(part.range.len(), Pieces::len);
             shift +=
                 size.next_multiple_of(2) as isize - part.range.len().next_multiple_of(2) as isize;
@@ -89,17 +92,16 @@ impl Format for Archive {
                 "Patch the members before you archive them.",
             )
         })?;
-        for (part, new) in
-            parts.iter().zip(old.changes).filter_map(|(part, new)| Some((part, new?)))
-        {
+        for (part, new) in parts.iter().zip(old.changes) {
+            let Some(new) = new else { continue };
             let mut size = [b' '; 10];
             write!(&mut size[..], "{}", new.len()).map_err(|_| {
                 Error::refused("a member grows too large for an archive", BIND_AT_LINK_TIME)
             })?;
             editor.overwrite(part.range.start - HEADER_SIZE + SIZE_FIELD.start, &size);
             let padding = &b"\n"[..new.len() % 2];
-            let member = editor
-                .cut(part.range.start..(part.range.end + part.range.len() % 2).min(bytes.len()));
+            let padded_end = (part.range.end + part.range.len() % 2).min(bytes.len());
+            let member = editor.cut(part.range.start..padded_end);
             member.append(new);
             member.put(padding);
         }
@@ -111,11 +113,17 @@ impl Format for Archive {
     }
 }
 
+/// The offset of a member's header before and after the archive is rebuilt.
+struct HeaderMove {
+    old: u64,
+    new: u64,
+}
+
 /// Updates the index of symbols, if there is one: a count, and then that many offsets, big-endian.
 fn move_index(
     bytes: &[u8],
     parts: &[Part],
-    moves: &[(u64, u64)],
+    moves: &[HeaderMove],
     editor: &mut Editor,
 ) -> Option<()> {
     let width = match ArchiveFile::parse(bytes).ok()?.kind() {
@@ -135,12 +143,13 @@ fn move_index(
     let mut numbers = index.chunks_exact(width).map(big_endian);
     for position in 1..=numbers.next()? as usize {
         let old = numbers.next()?;
-        let new = moves[moves.binary_search_by_key(&old, |&(old, _)| old).ok()?].1.to_be_bytes();
+        let member = moves.binary_search_by_key(&old, |header| header.old).ok()?;
+        let new = moves[member].new.to_be_bytes();
         let (overflow, field) = new.split_at(8 - width);
-        overflow
-            .iter()
-            .all(|&byte| byte == 0)
-            .then(|| editor.overwrite(start + position * width, field))?;
+        if overflow.iter().any(|&byte| byte != 0) {
+            return None;
+        }
+        editor.overwrite(start + position * width, field);
     }
     Some(())
 }

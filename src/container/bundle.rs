@@ -8,7 +8,7 @@
 
 use super::entries::{self, read_u64};
 use super::format::{Fact, Format, Label, Listing, Part, Reading, Rebuild};
-use super::splice;
+use super::splice::{self, HeaderAndBody};
 use crate::bytes::fields::{file_range, has_magic};
 use crate::bytes::name::shown;
 use crate::bytes::pieces::Pieces;
@@ -30,9 +30,8 @@ impl Format for Bundle {
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
         listing.facts.push(Fact::Choice);
         let mut labels = Vec::new();
-        (listing.parts, _) = parse(from.bytes, |record, id, is_empty| {
-            labels.push(Label { record, id: shown(id).into(), is_empty });
-        })?;
+        let table = parse(from.bytes, Some(&mut labels))?;
+        listing.parts = table.parts;
         listing.facts.push(Fact::Bundle(labels));
         Ok(())
     }
@@ -43,7 +42,7 @@ impl Format for Bundle {
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
         let align = splice::alignment(old.parts);
-        let (header, body) = splice::entries(old, align)?;
+        let HeaderAndBody { header, body } = splice::entries(old, align)?;
         let mut bundle = Pieces::from(header);
         bundle.append(body);
         Ok(bundle)
@@ -52,25 +51,32 @@ impl Format for Bundle {
 
 /// The size of the bundle that `bytes` starts with.
 pub(super) fn len(bytes: &[u8]) -> Result<usize, Fault> {
-    parse(bytes, |_, _, _| {})
-        .map(|(parts, header)| parts.last().map_or(header, |last| last.range.end))
+    let table = parse(bytes, None)?;
+    Ok(table.parts.last().map_or(table.header_size, |last| last.range.end))
 }
 
 /// As `len`, for bytes that may only look like a bundle. `effort` grows by the records to read.
 pub(super) fn len_if_sound(bytes: &[u8], effort: &mut usize) -> Option<usize> {
     let count = entries::check_count(read_u64(bytes, MAGIC.len()).ok()?, "entries").ok()?;
-    // The first id, such as `host-x86_64-unknown-linux-gnu`.
-    let id = file_range(bytes, MAGIC.len() as u64 + 32, read_u64(bytes, MAGIC.len() + 24).ok()?)?;
-    bytes[id].first().filter(|first| first.is_ascii_lowercase())?;
+    // The first id must start with a small letter, as `host-x86_64-unknown-linux-gnu` does.
+    let id_len = read_u64(bytes, MAGIC.len() + 24).ok()?;
+    let id = file_range(bytes, MAGIC.len() as u64 + 32, id_len)?;
+    if !bytes[id].first()?.is_ascii_lowercase() {
+        return None;
+    }
     *effort += count;
-    parse(bytes, |_, _, _| {}).ok()?.0.last().map(|last| last.range.end)
+    let table = parse(bytes, None).ok()?;
+    Some(table.parts.last()?.range.end)
 }
 
-/// The entries, and the size of the header.
-fn parse(
-    bytes: &[u8],
-    mut label: impl FnMut(usize, &[u8], bool),
-) -> Result<(Vec<Part>, usize), Fault> {
+struct Table {
+    /// The entries that are not empty, in file order.
+    parts: Vec<Part>,
+    header_size: usize,
+}
+
+/// Reads the table of entries. If `labels` is given, it gets one label for each entry.
+fn parse(bytes: &[u8], mut labels: Option<&mut Vec<Label>>) -> Result<Table, Fault> {
     let count = read_u64(bytes, MAGIC.len())?;
     if !bytes.starts_with(MAGIC) {
         return Err(fault!(ContainerDamaged, "the data is no offload bundle"));
@@ -84,9 +90,11 @@ fn parse(
             })?;
         let id = &bytes[id_range.clone()];
         let entry = entries::entry(bytes, record, id, entries::target_in(id))?;
-        label(record, id, entry.is_none());
+        if let Some(labels) = &mut labels {
+            labels.push(Label { record, id: shown(id).into(), is_empty: entry.is_none() });
+        }
         parts.extend(entry);
         record = id_range.end;
     }
-    Ok((entries::in_order(parts, record)?, record))
+    Ok(Table { parts: entries::in_order(parts, record)?, header_size: record })
 }

@@ -26,7 +26,7 @@ type Hash = [u8; 8];
 struct Header {
     version: u16,
     method: Method,
-    /// Version 1 does not say.
+    /// Version 1 does not record the total size.
     total: Option<u64>,
     plain: u64,
     hash: Hash,
@@ -80,33 +80,36 @@ pub(super) fn len(bytes: &[u8], meter: Meter) -> Result<usize, Fault> {
             )
         });
     };
-    usize::try_from(total)
-        .ok()
-        .filter(|total| (header.len..=bytes.len()).contains(total))
-        .ok_or_else(|| {
-            fault!(
-                BundleSize,
-                "the header gives a total size of {total} bytes, and {} are there",
-                bytes.len()
-            )
-        })
+    match usize::try_from(total) {
+        Ok(total) if (header.len..=bytes.len()).contains(&total) => Ok(total),
+        _ => Err(fault!(
+            BundleSize,
+            "the header gives a total size of {total} bytes, and {} are there",
+            bytes.len()
+        )),
+    }
 }
 
 /// As `len`, for bytes that may only look like a compressed bundle.
 pub(super) fn len_if_sound(bytes: &[u8], meter: Meter, effort: &mut usize) -> Option<usize> {
     let header = Header::read(bytes).ok()?;
-    let is_start = match (header.method, bytes[header.len..].first_chunk::<4>()?) {
-        (Method::Zstd, magic) => magic == b"\x28\xb5\x2f\xfd",
-        (_, &[method, flags, ..]) => {
-            method & 0x8f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0
-        }
-    };
-    if !is_start || header.plain == 0 {
+    let start = bytes[header.len..].first_chunk::<4>()?;
+    if !is_stream_start(header.method, start) || header.plain == 0 {
         return None;
     }
     // Version 1 does not give its size, so all that follows may have to be read.
-    *effort += if header.total.is_none() { bytes.len() / 8 } else { 0 };
+    if header.total.is_none() {
+        *effort += bytes.len() / 8;
+    }
     len(bytes, meter).ok()
+}
+
+fn is_stream_start(method: Method, start: &[u8; 4]) -> bool {
+    if method == Method::Zstd {
+        return start == b"\x28\xb5\x2f\xfd";
+    }
+    // A zlib header names deflate with a window of at most 32 KiB, and is a multiple of 31.
+    start[0] & 0x8f == 8 && u16::from_be_bytes([start[0], start[1]]).is_multiple_of(31)
 }
 
 fn hash(plain: &Pieces) -> Hash {
@@ -156,44 +159,61 @@ impl Codec for CompressedBundle {
         plain: &Pieces,
         size_limit: SizeLimit,
     ) -> Result<Pieces<'static>> {
-        let Header { version, method, total, len, .. } = Header::read(encoded)?;
-        let size_limit =
-            if let SizeLimit::AtMost(size_limit) = size_limit { size_limit } else { usize::MAX };
-        // clang-offload-bundler takes no zeros after zstd data, so a bundle that filled its size_limit still should.
-        let should_fill = method == Method::Zstd && total == Some(size_limit as u64);
-        let size_limit = size_limit.saturating_sub(len);
-        let mut data = Pieces::default();
-        for &level in method.levels() {
-            let attempt = method.deflate(plain, level).map_err(|error| {
-                let text = format!("cannot compress the bundle: {error}. Give kdbind more memory.");
-                Error::new(ErrorKind::OutOfMemory, text)
-            })?;
-            if data.len() == 0 || attempt.len() < data.len() {
-                data = attempt.into();
-            }
-            if should_fill {
-                pad_zstd(&mut data, size_limit);
-            }
-            if data.len() == size_limit || (data.len() < size_limit && !should_fill) {
-                break;
-            }
-        }
-        let sizes = [(len + data.len()) as u64, plain.len() as u64];
-        let width = if version == 3 { 8 } else { 4 };
-        if width == 4 && sizes.iter().any(|&size| size > u32::MAX.into()) {
-            let cause =
-                format!("the patched bundle is too large for compressed bundle version {version}");
-            return Err(Error::refused(cause, "Bundle it as version 3, or bind at link time."));
-        }
-        let mut header =
-            [MAGIC, &version.to_le_bytes(), &u16::from(method == Method::Zstd).to_le_bytes()]
-                .concat();
-        for size in &sizes[usize::from(version == 1)..] {
-            header.extend_from_slice(&size.to_le_bytes()[..width]);
-        }
-        header.extend(hash(plain));
-        let mut bundle = Pieces::from(header);
+        let old = Header::read(encoded)?;
+        let data = compress_to_fit(&old, plain, size_limit)?;
+        let mut bundle = Pieces::from(new_header(&old, plain, data.len())?);
         bundle.append(data);
         Ok(bundle)
     }
+}
+
+/// Tries one level after another until the data fits. If none fits, it returns the smallest result.
+fn compress_to_fit(old: &Header, plain: &Pieces, size_limit: SizeLimit) -> Result<Pieces<'static>> {
+    let method = old.method;
+    let max_total = match size_limit {
+        SizeLimit::AtMost(size) => size,
+        SizeLimit::Any => usize::MAX,
+    };
+    // clang-offload-bundler takes no zeros after zstd data, so a bundle that filled its space still should.
+    let should_fill = method == Method::Zstd && old.total == Some(max_total as u64);
+    let max_data = max_total.saturating_sub(old.len);
+    let mut data = Pieces::default();
+    for &level in method.levels() {
+        let attempt = method.deflate(plain, level).map_err(|error| {
+            let text = format!("cannot compress the bundle: {error}. Give kdbind more memory.");
+            Error::new(ErrorKind::OutOfMemory, text)
+        })?;
+        if data.len() == 0 || attempt.len() < data.len() {
+            data = attempt.into();
+        }
+        if should_fill {
+            pad_zstd(&mut data, max_data);
+        }
+        if data.len() == max_data || (data.len() < max_data && !should_fill) {
+            break;
+        }
+    }
+    Ok(data)
+}
+
+/// Writes a header with the old version and method, and with the new sizes and hash.
+fn new_header(old: &Header, plain: &Pieces, data_len: usize) -> Result<Vec<u8>> {
+    let version = old.version;
+    let total_size = (old.len + data_len) as u64;
+    let plain_size = plain.len() as u64;
+    let width = if version == 3 { 8 } else { 4 };
+    if width == 4 && total_size.max(plain_size) > u64::from(u32::MAX) {
+        let cause =
+            format!("the patched bundle is too large for compressed bundle version {version}");
+        return Err(Error::refused(cause, "Bundle it as version 3, or bind at link time."));
+    }
+    let mut header = MAGIC.to_vec();
+    header.extend(version.to_le_bytes());
+    header.extend(u16::from(old.method == Method::Zstd).to_le_bytes());
+    if version != 1 {
+        header.extend_from_slice(&total_size.to_le_bytes()[..width]);
+    }
+    header.extend_from_slice(&plain_size.to_le_bytes()[..width]);
+    header.extend(hash(plain));
+    Ok(header)
 }

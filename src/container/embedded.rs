@@ -35,7 +35,7 @@ impl Format for Data {
     }
 }
 
-/// What a compiler has yet to finish.
+/// Names the form of the bytes, if they are code that a compiler has yet to finish.
 pub(super) fn intermediate_form(bytes: &[u8]) -> Option<&'static str> {
     let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
     match bytes {
@@ -60,6 +60,12 @@ pub(super) fn search_around(from: Reading, parts: &mut Vec<Part>) -> Result<(), 
     searched
 }
 
+/// A magic number that was found, and whose headers have yet to be checked.
+struct Candidate {
+    at: usize,
+    signature: &'static Signature,
+}
+
 struct Search<'r> {
     from: Reading<'r>,
     hits: Vec<Part>,
@@ -70,17 +76,18 @@ struct Search<'r> {
 impl Search<'_> {
     fn run(&mut self, Range { mut start, end }: Range<usize>) -> Result<(), Fault> {
         let bytes = &self.from.bytes[..end];
-        let finders =
-            SIGNATURES.each_ref().map(|signature| (Finder::new(signature.magic), signature));
+        let finders = SIGNATURES.each_ref().map(|signature| Finder::new(signature.magic));
         while start < end {
             let window = start..end.min(start + WINDOW);
             let mut candidates = Vec::new();
-            for (finder, signature) in &finders {
+            for (finder, signature) in finders.iter().zip(&SIGNATURES) {
                 let haystack = &bytes[start..end.min(window.end + signature.magic.len() - 1)];
-                candidates.extend(finder.find_iter(haystack).map(|at| (start + at, *signature)));
+                for offset in finder.find_iter(haystack) {
+                    candidates.push(Candidate { at: start + offset, signature });
+                }
             }
-            candidates.sort_unstable_by_key(|&(at, _)| at);
-            for (at, signature) in candidates {
+            candidates.sort_unstable_by_key(|candidate| candidate.at);
+            for Candidate { at, signature } in candidates {
                 if at >= start {
                     start = at + self.consider(signature, at, &bytes[at..])?;
                 }
@@ -91,7 +98,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Gives the size of the hit, or 0.
+    /// Records a hit if its headers are sound, and returns its size. Returns 0 for a false hit.
     fn consider(&mut self, signature: &Signature, at: usize, rest: &[u8]) -> Result<usize, Fault> {
         let mut effort = 0;
         let Some(len) = (signature.len_if_sound)(rest, self.from.meter, &mut effort) else {

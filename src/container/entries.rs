@@ -10,15 +10,16 @@ use crate::bytes::limits::MAX_ENTRIES;
 use crate::bytes::name::{Quoted, printable, shown};
 use crate::diagnostic::{Fault, fault};
 
-/// An entry of a bundle or offload binary, whose offset and size stand at `record`.
-/// `None` if it is empty, as the host's entry is.
+/// Reads the entry of a bundle or offload binary whose offset and size are stored at `record`.
+/// Returns `None` if it is empty, as the host's entry is.
 pub(super) fn entry(
     bytes: &[u8],
     record: usize,
     triple: &[u8],
     arch: &[u8],
 ) -> Result<Option<Part>, Fault> {
-    let (offset, size) = (read_u64(bytes, record)?, read_u64(bytes, record + 8)?);
+    let offset = read_u64(bytes, record)?;
+    let size = read_u64(bytes, record + 8)?;
     if size == 0 {
         return Ok(None);
     }
@@ -44,12 +45,13 @@ pub(super) fn for_target(range: Range<usize>, triple: &[u8], arch: &[u8]) -> Par
     Part { claim, ..Part::new(range, name, content) }
 }
 
-/// Of `<kind>-<triple>-<target id>`. The triple has three or four parts, and a generic target has dashes.
+/// Returns the last part of `<kind>-<triple>-<target id>`. Counting dashes would not do, because the
+/// triple has three or four parts, and a generic target has dashes too.
 pub(super) fn target_in(id: &[u8]) -> &[u8] {
     memchr::memmem::find(shown(id), b"-gfx").map_or(&[][..], |dash| &id[dash + 1..])
 }
 
-/// Of a container of device code, which is not damaged for that.
+/// Reports a version or method that kdbind cannot read. The container does not count as damaged.
 pub(super) fn unknown(what: &str, value: impl std::fmt::Display) -> Fault {
     fault!(CodeUnread, "{what} {value} is unknown to kdbind")
 }
@@ -66,19 +68,21 @@ pub(super) fn read<const N: usize>(bytes: &[u8], at: usize) -> Result<[u8; N], F
 }
 
 pub(super) fn check_count(count: u64, things: &str) -> Result<usize, Fault> {
-    usize::try_from(count).ok().filter(|&count| count <= MAX_ENTRIES).ok_or_else(|| {
-        fault!(
+    match usize::try_from(count) {
+        Ok(count) if count <= MAX_ENTRIES => Ok(count),
+        _ => Err(fault!(
             LimitExceeded,
             "the count of {things} is {count} or more, past the limit of {MAX_ENTRIES}"
-        )
-    })
+        )),
+    }
 }
 
 /// Sorts parts by offset. They must not overlap each other, nor the first `header` bytes.
 pub(super) fn in_order(mut parts: Vec<Part>, header: usize) -> Result<Vec<Part>, Fault> {
     parts.sort_by_key(|part| part.range.start);
     if let Some(pair) = parts.windows(2).find(|pair| pair[0].range.end > pair[1].range.start) {
-        let (first, second) = (pair[0].name(), pair[1].name());
+        let first = pair[0].name();
+        let second = pair[1].name();
         return Err(fault!(EntryOverlap, "entries '{first}' and '{second}' overlap"));
     }
     refuse_overlap(&parts, &(0..header), "the header")?;

@@ -47,9 +47,9 @@ pub(crate) enum Fact {
     Index(Arc<Index>),
 }
 
-/// One line of a bundle's table.
+/// One entry of a bundle's table.
 pub(crate) struct Label {
-    /// As in `Part`.
+    /// Where the bundle records this entry's offset and size.
     pub record: usize,
     pub id: Box<[u8]>,
     pub is_empty: bool,
@@ -60,7 +60,7 @@ pub(crate) struct Label {
 pub(crate) struct Needs {
     /// The names that a host file registers.
     pub registrations: bool,
-    /// Also bundles that have no code object.
+    /// Bundles that have no code object are wanted too.
     pub all_bundles: bool,
     /// The hashes of compressed bundles do not matter.
     pub no_hashes: bool,
@@ -70,7 +70,7 @@ pub(crate) struct Needs {
 pub(super) struct Rebuild<'a, 'p> {
     pub bytes: &'a [u8],
     pub parts: &'p [Part],
-    /// For each part, its new bytes if it has any. They fit the size_limit that it was given.
+    /// For each part, its new bytes if it has any. They fit the size limit that it was given.
     pub changes: Vec<Option<Pieces<'a>>>,
     pub size_limit: SizeLimit,
 }
@@ -92,7 +92,8 @@ pub(super) trait Format: Sync {
         Err(read_only())
     }
 
-    /// The size_limit of a part. `padded` is its size with the padding after it, if the container is confined.
+    /// Returns the size limit of a part. If the container has a limit itself, `padded` is the part's
+    /// size with the padding after it.
     fn size_limit(&self, _part: &Part, padded: SizeLimit) -> SizeLimit {
         padded
     }
@@ -138,13 +139,13 @@ pub(super) trait Codec: Sync {
         &self,
         _encoded: &[u8],
         _plain: &Pieces,
-        _room: SizeLimit,
+        _size_limit: SizeLimit,
     ) -> Result<Pieces<'static>> {
         Err(read_only())
     }
 }
 
-/// The cure for code that cannot be patched where it is.
+/// The advice for code that cannot be patched where it is.
 pub(crate) const BIND_AT_LINK_TIME: &str =
     "Bind it at link time instead, with `kdbind shim` or `kdbind link`.";
 
@@ -168,11 +169,12 @@ pub(super) enum Storage {
 /// What a container says that a part is.
 #[derive(Clone, Copy)]
 pub(super) enum Content {
-    /// Its own bytes must tell.
+    /// The container does not say, so the part's own bytes must tell.
     Anything,
-    /// Finished or not.
+    /// It is AMDGPU code, either compiled or in an intermediate form.
     AmdgpuCode,
-    /// For another device, unless its own bytes tell otherwise. Its vendor may have packed it in any way.
+    /// It is code for another device, unless its own bytes tell otherwise. Its vendor may have packed
+    /// it in any way.
     OtherCode,
     Container(&'static dyn Format),
     /// Bytes that nothing refers to any more.
@@ -181,7 +183,7 @@ pub(super) enum Content {
 
 pub(super) struct Part {
     pub range: Range<usize>,
-    /// `None` for an only part that needs no name.
+    /// This is `None` if the container has only this part, which then needs no name.
     pub step: Option<Step>,
     pub storage: Storage,
     pub content: Content,

@@ -9,9 +9,11 @@
 //!
 //! `image_kind` can be 0 for a valid code object, so the image's own bytes decide.
 
+use std::ops::Range;
+
 use super::entries::{self, read, read_u64};
 use super::format::{BIND_AT_LINK_TIME, Format, Listing, Part, Reading, Rebuild, SizeLimit};
-use super::splice;
+use super::splice::{self, HeaderAndBody};
 use crate::bytes::fields::{file_range, has_magic, short_c_string};
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Error, Fault, Result, fault};
@@ -35,7 +37,8 @@ impl Format for OffloadBinary {
     }
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-        parse(from.bytes).map(|(images, _)| listing.parts = images)
+        listing.parts = parse(from.bytes)?.images;
+        Ok(())
     }
 
     fn is_writable(&self, _: &Part) -> bool {
@@ -44,12 +47,16 @@ impl Format for OffloadBinary {
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
         let Rebuild { bytes, parts, .. } = old;
-        let is_resized = (parts.iter().zip(&old.changes))
-            .any(|(part, new)| new.as_ref().is_some_and(|new| new.len() != part.range.len()));
+        let mut is_resized = false;
+        for (part, new) in parts.iter().zip(&old.changes) {
+            if let Some(new) = new {
+                is_resized |= new.len() != part.range.len();
+            }
+        }
         let align = splice::alignment(parts).min(ALIGN);
-        let (mut header, mut body) = splice::entries(old, align)?;
+        let HeaderAndBody { mut header, mut body } = splice::entries(old, align)?;
         if is_resized {
-            if parse(bytes)?.1 > header.len() {
+            if parse(bytes)?.strings_end > header.len() {
                 return Err(Error::refused(
                     "an image must grow, but strings follow it",
                     BIND_AT_LINK_TIME,
@@ -74,72 +81,99 @@ impl Format for OffloadBinary {
 pub(super) fn len(bytes: &[u8]) -> Result<usize, Fault> {
     shape(bytes)?;
     let size = read_u64(bytes, SIZE_AT)?;
-    usize::try_from(size).ok().filter(|size| (HEADER_SIZE..=bytes.len()).contains(size)).ok_or_else(
-        || {
-            fault!(
-                ContainerDamaged,
-                "the header gives a size of {size} bytes, and {} are there",
-                bytes.len()
-            )
-        },
-    )
+    match usize::try_from(size) {
+        Ok(size) if (HEADER_SIZE..=bytes.len()).contains(&size) => Ok(size),
+        _ => Err(fault!(
+            ContainerDamaged,
+            "the header gives a size of {size} bytes, and {} are there",
+            bytes.len()
+        )),
+    }
 }
 
 /// As `len`, for bytes that may only look like an offload binary. `effort` grows by the records to read.
 pub(super) fn len_if_sound(bytes: &[u8], effort: &mut usize) -> Option<usize> {
     let len = len(bytes).ok()?;
     *effort += len / 16;
-    parse(&bytes[..len]).ok()?.0.first().map(|_| len)
+    let contents = parse(&bytes[..len]).ok()?;
+    if contents.images.is_empty() { None } else { Some(len) }
 }
 
-/// The number of entries, and the size of a string's record.
-fn shape(bytes: &[u8]) -> Result<(u64, u64), Fault> {
+/// What differs between the versions of the format.
+struct Shape {
+    entry_count: u64,
+    string_record_size: u64,
+}
+
+fn shape(bytes: &[u8]) -> Result<Shape, Fault> {
     Ok(match u32::from_le_bytes(read(bytes, 4)?) {
-        1 => (1, 16),
-        2 => (read_u64(bytes, 24)?, 24),
+        1 => Shape { entry_count: 1, string_record_size: 16 },
+        2 => Shape { entry_count: read_u64(bytes, 24)?, string_record_size: 24 },
         version => return Err(entries::unknown("offload binary version", version)),
     })
 }
 
-/// The images, and where the last string ends.
-fn parse(bytes: &[u8]) -> Result<(Vec<Part>, usize), Fault> {
-    let (count, string_size) = shape(bytes)?;
-    let table = |offset: u64, size: u64| {
-        file_range(bytes, offset, size)
-            .ok_or_else(|| fault!(EntryBounds, "a table ends past the end of the offload binary"))
-    };
-    let records =
-        table(read_u64(bytes, 16)?, (entries::check_count(count, "entries")? * ENTRY_SIZE) as u64)?;
+struct Contents {
+    images: Vec<Part>,
+    /// The offset at which the last string ends.
+    strings_end: usize,
+}
+
+fn parse(bytes: &[u8]) -> Result<Contents, Fault> {
+    let Shape { entry_count, string_record_size } = shape(bytes)?;
+    let entries_offset = read_u64(bytes, 16)?;
+    let entries_size = entries::check_count(entry_count, "entries")? * ENTRY_SIZE;
+    let records = table_range(bytes, entries_offset, entries_size as u64)?;
     let mut parts = Vec::new();
-    // The bytes of each pair of offsets, and of each string.
+    // These ranges cover each string and each record of a key and a value.
     let mut strings = Vec::new();
     let mut string_total = 0_u64;
     for entry in records.clone().step_by(ENTRY_SIZE) {
         let string_count = read_u64(bytes, entry + 16)?;
         string_total =
             entries::check_count(string_total.saturating_add(string_count), "strings")? as u64;
-        let (mut triple, mut arch) = (&[][..], &[][..]);
-        let pairs = table(read_u64(bytes, entry + 8)?, string_count * string_size)?;
-        for pair in pairs.step_by(string_size as usize) {
-            strings.push(pair..pair + string_size as usize);
-            let mut text = |at: usize, size: u64| -> Result<&[u8], Fault> {
-                let start = table(read_u64(bytes, at)?, 0)?.start;
-                let text = short_c_string(bytes, start).unwrap_or_default();
-                // The zero byte counts too, unless a size ends the string first.
-                let len = size.min(text.len() as u64 + 1) as usize;
-                strings.push(start..start + len);
-                Ok(&text[..len.min(text.len())])
-            };
-            let size = if string_size == 24 { read_u64(bytes, pair + 16)? } else { u64::MAX };
-            match (text(pair, u64::MAX)?, text(pair + 8, size)?) {
-                (b"triple", value) => triple = value,
-                (b"arch", value) => arch = value,
+        let mut triple: &[u8] = &[];
+        let mut arch: &[u8] = &[];
+        let pairs =
+            table_range(bytes, read_u64(bytes, entry + 8)?, string_count * string_record_size)?;
+        for pair in pairs.step_by(string_record_size as usize) {
+            let value_size =
+                if string_record_size == 24 { read_u64(bytes, pair + 16)? } else { u64::MAX };
+            let key = read_string(bytes, pair, u64::MAX)?;
+            let value = read_string(bytes, pair + 8, value_size)?;
+            match key.text {
+                b"triple" => triple = value.text,
+                b"arch" => arch = value.text,
                 _ => {}
             }
+            strings.extend([pair..pair + string_record_size as usize, key.range, value.range]);
         }
         parts.extend(entries::entry(bytes, entry + 24, triple, arch)?);
     }
-    let parts = entries::in_order(parts, records.end.max(HEADER_SIZE))?;
-    strings.iter().try_for_each(|string| entries::refuse_overlap(&parts, string, "a string"))?;
-    Ok((parts, strings.iter().map(|string| string.end).fold(0, usize::max)))
+    let images = entries::in_order(parts, records.end.max(HEADER_SIZE))?;
+    let mut strings_end = 0;
+    for string in &strings {
+        entries::refuse_overlap(&images, string, "a string")?;
+        strings_end = strings_end.max(string.end);
+    }
+    Ok(Contents { images, strings_end })
+}
+
+fn table_range(bytes: &[u8], offset: u64, size: u64) -> Result<Range<usize>, Fault> {
+    file_range(bytes, offset, size)
+        .ok_or_else(|| fault!(EntryBounds, "a table ends past the end of the offload binary"))
+}
+
+struct StoredString<'a> {
+    text: &'a [u8],
+    /// The range includes the zero byte, unless a size ends the string first.
+    range: Range<usize>,
+}
+
+/// Reads the string whose offset is stored at `field`.
+fn read_string(bytes: &[u8], field: usize, max_size: u64) -> Result<StoredString<'_>, Fault> {
+    let start = table_range(bytes, read_u64(bytes, field)?, 0)?.start;
+    let text = short_c_string(bytes, start).unwrap_or_default();
+    let len = max_size.min(text.len() as u64 + 1) as usize;
+    Ok(StoredString { text: &text[..len.min(text.len())], range: start..start + len })
 }

@@ -7,24 +7,27 @@ use hashbrown::HashMap;
 use crate::bytes::name::{printable, shown};
 use crate::bytes::pattern::PathPatterns;
 
-/// Names are printable text.
+/// The name of a part within its container. All text in it is printable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Name {
-    /// In a package.
+    /// The path of a file in a package.
     File(String),
-    /// Of a static archive.
+    /// A member of a static archive.
     Member(String),
     Section(&'static str),
-    /// In a row, from 1.
+    /// A bundle in a sequence, numbered from 1.
     Bundle(usize),
-    /// An offload binary in a row, from 1.
+    /// An offload binary in a sequence, numbered from 1.
     Image(usize),
-    /// Of a bundle or offload binary, by its target.
+    /// An entry of a bundle or offload binary, named by its target.
     Entry(String),
-    /// Found by a search, from 1.
+    /// Code that a search found in other data, numbered from 1.
     Embedded(usize),
-    /// In a kpack archive: whose code it is, and its target.
-    Unit(String, String),
+    /// The code of one unit for one target in a kpack archive.
+    Unit {
+        unit: String,
+        target: String,
+    },
 }
 
 impl Name {
@@ -39,11 +42,11 @@ impl Name {
     }
 }
 
-/// From a container to one of its parts.
+/// The step from a container to one of its parts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Step {
     pub name: Name,
-    /// 2 for the second part with that name, and so on.
+    /// This is 2 for the second part with that name, and so on.
     pub occurrence: usize,
 }
 
@@ -61,14 +64,15 @@ impl Namesakes {
     pub fn number(&mut self, step: &mut Step) {
         let first = step.to_string();
         while self.0.contains_key(&step.to_string()) {
-            let last = self.0.entry(first.clone()).and_modify(|last| *last += 1);
-            step.occurrence = *last.or_default();
+            let count = self.0.entry(first.clone()).and_modify(|count| *count += 1).or_default();
+            step.occurrence = *count;
         }
         self.0.insert(step.to_string(), 1);
     }
 }
 
-/// No two objects of a file have the same. That of the file itself is empty.
+/// The steps from a file to something inside it. No two objects of a file have the same place, and
+/// the place of the file itself has no steps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Place(Vec<Step>);
 
@@ -85,9 +89,10 @@ impl Place {
 
     /// Its path in each package that it is in, from the outermost.
     pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .iter()
-            .filter_map(|step| if let Name::File(path) = &step.name { Some(&**path) } else { None })
+        self.0.iter().filter_map(|step| match &step.name {
+            Name::File(path) => Some(path.as_str()),
+            _ => None,
+        })
     }
 
     /// The path of its file through all packages that it is in. It is `None` outside of any.
@@ -96,7 +101,7 @@ impl Place {
         (!paths.is_empty()).then(|| paths.join("/"))
     }
 
-    /// For a member: the place of its package, and its path there.
+    /// If this is a member of a package, returns the place of the package and the path within it.
     pub fn as_member(&self) -> Option<(Self, &str)> {
         let (Step { name: Name::File(path), .. }, package) = self.0.split_last()? else {
             return None;
@@ -117,7 +122,7 @@ impl fmt::Display for Name {
             Self::Bundle(number) => write!(f, "bundle {number}"),
             Self::Image(number) => write!(f, "image {number}"),
             Self::Embedded(number) => write!(f, "embedded {number}"),
-            Self::Unit(unit, target) => write!(f, "({unit}):{target}"),
+            Self::Unit { unit, target } => write!(f, "({unit}):{target}"),
         }
     }
 }
@@ -126,7 +131,7 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             name @ (Name::File(_) | Name::Member(_)) => write!(f, "({name})")?,
-            name @ Name::Unit(..) => name.fmt(f)?,
+            name @ Name::Unit { .. } => name.fmt(f)?,
             name @ (Name::Section(_)
             | Name::Bundle(_)
             | Name::Image(_)

@@ -29,26 +29,35 @@ pub(super) enum Kind {
     Container(&'static dyn Format),
 }
 
-type Test = fn(&[u8]) -> bool;
+/// A kind of file, and the test that recognizes its bytes.
+struct Recognizer {
+    test: fn(&[u8]) -> bool,
+    kind: Kind,
+}
 
 /// The first test that passes decides.
-const KINDS: &[(Test, Kind)] = &[
-    (is_concatenation, Kind::Container(&Data)),
-    (is_code_object, Kind::CodeObject),
-    (is_host, Kind::Container(&ElfHost)),
-    (deb::is_deb, Kind::Container(&Deb)),
-    (archive::is_archive, Kind::Container(&Archive)),
-    (sequence::is_sequence, Kind::Container(&Sequence::Bundles)),
-    (is_kpack, Kind::Container(&Kpack)),
-    (tar::is_tar, Kind::Container(&Tar)),
-    (stream::is_stream, Kind::Container(&Stream)),
-    (foreign::is_foreign, Kind::Container(&Foreign)),
-    (zip::is_zip, Kind::Container(&Zip)),
-    (windows::is_windows, Kind::Container(&Windows)),
+const RECOGNIZERS: &[Recognizer] = &[
+    Recognizer { test: is_concatenation, kind: Kind::Container(&Data) },
+    Recognizer { test: is_code_object, kind: Kind::CodeObject },
+    Recognizer { test: is_host, kind: Kind::Container(&ElfHost) },
+    Recognizer { test: deb::is_deb, kind: Kind::Container(&Deb) },
+    Recognizer { test: archive::is_archive, kind: Kind::Container(&Archive) },
+    Recognizer { test: sequence::is_sequence, kind: Kind::Container(&Sequence::Bundles) },
+    Recognizer { test: is_kpack, kind: Kind::Container(&Kpack) },
+    Recognizer { test: tar::is_tar, kind: Kind::Container(&Tar) },
+    Recognizer { test: stream::is_stream, kind: Kind::Container(&Stream) },
+    Recognizer { test: foreign::is_foreign, kind: Kind::Container(&Foreign) },
+    Recognizer { test: zip::is_zip, kind: Kind::Container(&Zip) },
+    Recognizer { test: windows::is_windows, kind: Kind::Container(&Windows) },
 ];
 
 pub(super) fn kind(bytes: &[u8]) -> Kind {
-    KINDS.iter().find(|(test, _)| test(bytes)).map_or(Kind::Container(&Data), |&(_, kind)| kind)
+    for recognizer in RECOGNIZERS {
+        if (recognizer.test)(bytes) {
+            return recognizer.kind;
+        }
+    }
+    Kind::Container(&Data)
 }
 
 /// What to do with a part of a container, or with a file that nobody has named.
@@ -91,11 +100,11 @@ fn is_at_most_a_magic_number(bytes: &[u8]) -> bool {
         || bundle::MAGIC.starts_with(bytes)
 }
 
-/// What bytes without a loadable code object are.
+/// Describes bytes that hold no loadable code object. The text completes "it is ...".
 pub(super) fn noun(bytes: &[u8]) -> &'static str {
     match kind(bytes) {
         Kind::Container(format) => format.noun(bytes),
-        // The HSAIL finalizer's, which is relocatable and yet has segments.
+        // What the HSAIL finalizer writes is relocatable and yet has segments.
         Kind::CodeObject if is_relocatable(bytes) && bytes.get(56..58) != Some(&[0, 0]) => {
             "a code object of version 1, which kdbind does not check"
         }
@@ -105,7 +114,7 @@ pub(super) fn noun(bytes: &[u8]) -> &'static str {
 }
 
 pub(crate) fn is_recognized(start: &[u8]) -> bool {
-    KINDS.iter().any(|(test, _)| test(start))
+    RECOGNIZERS.iter().any(|recognizer| (recognizer.test)(start))
 }
 
 fn is_concatenation(bytes: &[u8]) -> bool {
@@ -117,14 +126,19 @@ fn is_relocatable(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn is_code_object(start: &[u8]) -> bool {
+    if !has_magic(start, &elf::ELFMAG, 1) {
+        return false;
+    }
+    // A file that ends before its OS ABI counts as a truncated code object.
+    let Some(&os_abi) = start.get(7) else { return true };
     let is_amdgpu = start.get(18..20) == Some(&elf::EM_AMDGPU.0.to_le_bytes());
-    // A 32-bit machine uses the same number for another OS ABI.
-    let is_hsa = |&os_abi: &u8| match os_abi == ELFOSABI_AMDGPU_HSA.0 {
-        true => is_amdgpu || is_host(start),
-        // Its metadata shows that the byte is wrong, and that this is no code for PAL or Mesa.
-        false => is_amdgpu && memchr::memmem::find(start, b"\xaeamdhsa.version").is_some(),
-    };
-    has_magic(start, &elf::ELFMAG, 1) && start.get(7).is_none_or(is_hsa)
+    if os_abi == ELFOSABI_AMDGPU_HSA.0 {
+        // A 32-bit machine uses the same number for another OS ABI.
+        is_amdgpu || is_host(start)
+    } else {
+        // HSA metadata shows that the OS ABI is wrong, and that this is no code for PAL or Mesa.
+        is_amdgpu && memchr::memmem::find(start, b"\xaeamdhsa.version").is_some()
+    }
 }
 
 /// Whether it is a sound AMDGPU file that is not meant to load: unlinked, or debug information only.

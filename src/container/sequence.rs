@@ -1,5 +1,5 @@
 //! Bundles or offload binaries one after another, with zeros between them. A linker makes such a
-//! row from the sections of its inputs, and a file with one bundle is a row of one.
+//! sequence from the sections of its inputs, and a file with one bundle is a sequence of one.
 
 use super::format::{Content, Format, Listing, Part, Reading, Rebuild, SizeLimit};
 use super::package::stream::Stream;

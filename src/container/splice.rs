@@ -6,33 +6,49 @@ use super::format::{Part, Rebuild, SizeLimit};
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::Result;
 
-/// The alignment that all parts have.
+/// Returns the largest alignment that all parts have, up to 64 KiB.
 pub(super) fn alignment(parts: &[Part]) -> usize {
     const LARGEST: usize = 1 << 16;
-    1 << parts.iter().fold(LARGEST, |bits, part| bits | part.range.start).trailing_zeros()
+    let mut offset_bits = LARGEST;
+    for part in parts {
+        offset_bits |= part.range.start;
+    }
+    1 << offset_bits.trailing_zeros()
 }
 
 /// A part moves only if the one before it has grown past it. What follows the last part keeps its
-/// place if it can, and a confined container never shrinks.
+/// place if it can, and a container with a size limit never shrinks.
 pub(super) fn parts<'a>(old: Rebuild<'a, '_>, align: usize) -> Pieces<'a> {
-    from(0, old, align).0
+    splice_from(0, old, align).bytes
 }
 
-/// The header with each entry's new offset and size in it, and the entries after it.
-pub(super) fn entries<'a>(old: Rebuild<'a, '_>, align: usize) -> Result<(Vec<u8>, Pieces<'a>)> {
+/// A rebuilt container that starts with a table of its entries.
+pub(super) struct HeaderAndBody<'a> {
+    pub header: Vec<u8>,
+    pub body: Pieces<'a>,
+}
+
+/// Puts in the new entries, and writes the new offset and size of each into the header.
+pub(super) fn entries<'a>(old: Rebuild<'a, '_>, align: usize) -> Result<HeaderAndBody<'a>> {
     let Rebuild { bytes, parts, .. } = old;
     let start = parts.first().map_or(bytes.len(), |first| first.range.start);
-    let (body, ranges) = from(start, old, align);
+    let Spliced { bytes: body, ranges } = splice_from(start, old, align);
     let mut header = Pieces::from(&bytes[..start]).into_vec()?;
     for (part, range) in parts.iter().zip(ranges) {
         let fields = [range.start, range.len()].map(|field| (field as u64).to_le_bytes());
         header[part.record..][..16].copy_from_slice(fields.as_flattened());
     }
-    Ok((header, body))
+    Ok(HeaderAndBody { header, body })
 }
 
-/// The bytes from `start` on, and where each part now is.
-fn from<'a>(start: usize, old: Rebuild<'a, '_>, align: usize) -> (Pieces<'a>, Vec<Range<usize>>) {
+struct Spliced<'a> {
+    bytes: Pieces<'a>,
+    /// Where each part now is in the container.
+    ranges: Vec<Range<usize>>,
+}
+
+/// Rebuilds the container from the offset `start` on.
+fn splice_from<'a>(start: usize, old: Rebuild<'a, '_>, align: usize) -> Spliced<'a> {
     let Rebuild { bytes, parts, changes, size_limit } = old;
     let mut result = Pieces::default();
     let mut ranges = Vec::with_capacity(parts.len());
@@ -52,5 +68,5 @@ fn from<'a>(start: usize, old: Rebuild<'a, '_>, align: usize) -> (Pieces<'a>, Ve
     if old_end < bytes.len() || size_limit != SizeLimit::Any {
         keep_gap(&mut result, old_end..bytes.len());
     }
-    (result, ranges)
+    Spliced { bytes: result, ranges }
 }

@@ -14,7 +14,7 @@ pub(crate) struct Registered {
     pub name: Box<[u8]>,
 }
 
-/// Of a compressed bundle.
+/// How a compressed bundle is encoded.
 #[derive(Clone, Copy)]
 pub(crate) struct Compression {
     pub version: u16,
@@ -60,12 +60,13 @@ pub(crate) struct Surroundings {
     pub registered: Option<Arc<[Registered]>>,
     /// It is set between a host file whose registrations are known and its bundles.
     pub(super) host: Option<InHost>,
-    /// Of the bundle that it is in.
+    /// How the bundle that it is in is compressed, if it is.
     pub compression: Option<Compression>,
     /// Nothing here can be patched.
     pub is_read_only: bool,
+    /// The number of packages around it.
     pub(super) packages: usize,
-    /// Containers that are no packages.
+    /// The number of containers around it that are not packages.
     pub(super) depth: usize,
     pub(super) is_decoded: bool,
 }

@@ -17,8 +17,7 @@ pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut F
         findings.add(fault!(GpuUnknown, "the GPU number {:#04x} is unknown", own.mach));
     }
     let Some(claim) = claim else { return };
-    let is_loose =
-        |claimed: Setting, needed: Setting| claimed == Setting::Any && needed != Setting::Any;
+
     if !own.runs_on(claim) {
         findings.add(fault!(
             EntryTarget,
@@ -35,12 +34,17 @@ pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut F
     }
 }
 
-/// The faults of the entries whose ids HIP can never match.
+/// Whether an id allows any setting of a feature although the code needs a particular one.
+fn is_loose(claimed: Setting, needed: Setting) -> bool {
+    claimed == Setting::Any && needed != Setting::Any
+}
+
+/// Returns the faults of the entries whose ids HIP can never match.
 pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<BundleFault> {
     let by_record = bundle.by_record();
     let mut faults = Vec::new();
     for entry in bundle.table(rocm).entries {
-        // A GPU that kdbind does not know has a name that it does not know.
+        // If kdbind does not know the GPU, it cannot tell whether the id names it correctly.
         if let Offer::Nothing(why) = entry.offer
             && let Some(member) = by_record.get(&entry.label.record)
             && member.target.gpu().is_some()

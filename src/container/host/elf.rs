@@ -33,10 +33,11 @@ impl Format for ElfHost {
         };
         let header = FileHeader::parse(bytes).map_err(damaged)?;
         let headers = header.section_headers(LE, bytes).map_err(damaged)?;
-        let names = match headers {
-            [] => Some(&[][..]),
-            _ => (headers.get(header.shstrndx(LE, bytes).map_err(damaged)? as usize))
-                .and_then(|names| names.data(LE, bytes).ok()),
+        let names = if headers.is_empty() {
+            Some(&[][..])
+        } else {
+            let index = header.shstrndx(LE, bytes).map_err(damaged)? as usize;
+            headers.get(index).and_then(|names| names.data(LE, bytes).ok())
         };
         let names = names.ok_or_else(|| {
             fault!(ContainerDamaged, "the host file's section names lie past its end")
@@ -52,7 +53,7 @@ impl Format for ElfHost {
         };
         let all: Vec<_> = headers.iter().filter(has_contents).map(section).collect();
         let table = file_range(bytes, header.e_shoff(LE), size_of_val(headers) as u64);
-        listing.registry = from.needs.registrations.then(|| registrations::find(bytes)).flatten();
+        listing.registry = if from.needs.registrations { registrations::find(bytes) } else { None };
         sections::list(from, &all, size_of::<FileHeader>(), table, listing)
     }
 

@@ -11,10 +11,10 @@ use crate::code_object::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, Sy
 
 pub(super) struct Image<'a> {
     pub bytes: &'a [u8],
-    /// By address.
+    /// The loadable segments, sorted by address.
     segments: Vec<&'a ProgramHeader>,
     sections: SectionTable<'a, FileHeader>,
-    /// `None` for one that points into another file.
+    /// The relocated pointers by their addresses. One that points into another file is `None`.
     pointers: HashMap<u64, Option<u64>>,
     /// The names of the functions in the global offset table, by their slots.
     pub imports: HashMap<u64, &'a [u8]>,
@@ -33,7 +33,8 @@ impl<'a> Image<'a> {
 
     pub fn section(&self, name: &str) -> Option<Range<u64>> {
         let (_, section) = self.sections.section_by_name(LE, name.as_bytes())?;
-        let (start, size) = (section.sh_addr(LE), section.sh_size(LE));
+        let start = section.sh_addr(LE);
+        let size = section.sh_size(LE);
         Some(start..start.checked_add(size)?).filter(|_| size <= self.bytes.len() as u64)
     }
 
@@ -48,25 +49,29 @@ impl<'a> Image<'a> {
                 continue;
             };
             // Android's packed tables have the same names.
-            for relocation in
-                records::<Rela>(contents(table).filter(|_| table.sh_type(LE) == elf::SHT_RELA)?)
-            {
-                let (address, addend) =
-                    (relocation.r_offset.get(LE), relocation.r_addend.get(LE) as u64);
+            if table.sh_type(LE) != elf::SHT_RELA {
+                return None;
+            }
+            for relocation in records::<Rela>(contents(table)?) {
+                let address = relocation.r_offset.get(LE);
+                let addend = relocation.r_addend.get(LE) as u64;
                 let symbol = || symbols.get(relocation.r_sym(LE, false) as usize);
                 let value = match relocation.r_type(LE, false) {
                     elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => {
                         let name = short_c_string(names, symbol()?.st_name.get(LE) as usize);
-                        self.imports.extend(
-                            name.filter(|it| it.starts_with(prefix)).map(|it| (address, it)),
-                        );
+                        if let Some(name) = name
+                            && name.starts_with(prefix)
+                        {
+                            self.imports.insert(address, name);
+                        }
                         continue;
                     }
                     _ if !wanted.iter().any(|range| range.contains(&address)) => continue,
                     elf::R_X86_64_RELATIVE => Some(addend),
-                    elf::R_X86_64_64 => (symbol().map(|symbol| symbol.st_value.get(LE)))
-                        .filter(|&value| value != 0)
-                        .map(|value| value.wrapping_add(addend)),
+                    elf::R_X86_64_64 => match symbol().map(|symbol| symbol.st_value.get(LE)) {
+                        None | Some(0) => None,
+                        Some(value) => Some(value.wrapping_add(addend)),
+                    },
                     _ => None,
                 };
                 self.pointers.insert(address, value);
@@ -75,13 +80,16 @@ impl<'a> Image<'a> {
         Some(())
     }
 
-    /// From an address to the end of its segment, in the file.
+    /// Returns the range of the file from an address to the end of its segment.
     pub fn range(&self, address: u64) -> Option<Range<usize>> {
         let after = self.segments.partition_point(|segment| segment.p_vaddr(LE) <= address);
         let segment = self.segments[..after].last()?;
         let (offset, size) = segment.file_range(LE);
         let whole = file_range(self.bytes, offset, size)?;
-        let skipped = Some(address - segment.p_vaddr(LE)).filter(|&skipped| skipped < size)?;
+        let skipped = address - segment.p_vaddr(LE);
+        if skipped >= size {
+            return None;
+        }
         Some(whole.start + skipped as usize..whole.end)
     }
 

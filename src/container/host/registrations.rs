@@ -15,18 +15,18 @@ use crate::bytes::fields::c_string;
 use crate::container::entries::read;
 use crate::container::surroundings::{Registered, Registry};
 
-/// "FPIH" and version 1, before the pointer.
+/// A wrapper starts with "FPIH" and version 1. The pointer to its bundle follows.
 pub(super) const WRAPPER: &[u8] = b"FPIH\x01\0\0\0";
 
 /// A section with a table of names, whose fields are at these offsets.
 struct Table {
     section: &'static str,
     entry_size: usize,
-    /// Of a u16 that is 4 for HIP.
+    /// The offset of a u16 that is 4 for HIP.
     kind: Option<usize>,
     flags: usize,
     name: u64,
-    /// Of a u64 that is 0 for a kernel.
+    /// The offset of a u64 that is 0 for a kernel.
     size: usize,
 }
 
@@ -39,7 +39,7 @@ const TABLES: [Table; 2] = [
         name: 24,
         size: 32,
     },
-    // Up to clang 19.
+    // clang writes this table up to version 19.
     Table {
         section: "hip_offloading_entries",
         entry_size: 32,
@@ -50,19 +50,26 @@ const TABLES: [Table; 2] = [
     },
 ];
 
-/// The address of a name, and whether it is a variable's.
-type Name = (u64, bool);
+/// A registered name whose text has not been read yet.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    address: u64,
+    is_variable: bool,
+}
+
+/// The names for each bundle, by its file offset. They are `None` where they are unknown.
+type NamesByBundle = HashMap<usize, Option<BTreeSet<Name>>>;
 
 pub(super) fn find(bytes: &[u8]) -> Option<Registry> {
     let mut image = Image::new(bytes)?;
-    let (wrappers, constructors) =
-        (image.section(".hipFatBinSegment")?, image.section(".init_array")?);
+    let wrappers = image.section(".hipFatBinSegment")?;
+    let constructors = image.section(".init_array")?;
     let mut wanted = vec![wrappers, constructors.clone()];
     wanted.extend(TABLES.iter().filter_map(|table| image.section(table.section)));
     image.relocate(&wanted, b"__hipRegister")?;
 
-    let (mut tracer, mut bundles) =
-        (Tracer::new(&image), HashMap::<_, Option<BTreeSet<Name>>>::new());
+    let mut tracer = Tracer::new(&image);
+    let mut bundles = NamesByBundle::new();
     for slot in constructors.step_by(8) {
         let calls =
             image.pointer(slot).and_then(|address| tracer.calls(address)).unwrap_or_default();
@@ -78,15 +85,19 @@ pub(super) fn find(bytes: &[u8]) -> Option<Registry> {
         *only = TABLES.iter().find_map(|table| table.names(&image));
     }
 
+    read_names(&image, bundles)
+}
+
+fn read_names(image: &Image, bundles: NamesByBundle) -> Option<Registry> {
     // Names may share their ends, so they could add up to far more than the file.
-    let mut size_limit = bytes.len();
+    let mut bytes_left = image.bytes.len();
     let mut registry = Registry::new();
-    for (bundle, names) in bundles.into_iter().filter_map(|(bundle, names)| Some((bundle, names?)))
-    {
+    for (bundle, names) in bundles {
+        let Some(names) = names else { continue };
         let mut all = BTreeSet::new();
-        for (address, is_variable) in names {
+        for Name { address, is_variable } in names {
             let name = c_string(image.at(address)?, 0)?;
-            size_limit = size_limit.checked_sub(name.len())?;
+            bytes_left = bytes_left.checked_sub(name.len())?;
             all.insert(Registered { is_variable, name: name.into() });
         }
         registry.insert(bundle, all.into_iter().collect());
@@ -96,23 +107,30 @@ pub(super) fn find(bytes: &[u8]) -> Option<Registry> {
 
 /// The file offset of the one bundle that a constructor registers.
 fn bundle(image: &Image, calls: &[Call]) -> Option<usize> {
-    let mut wrappers = calls.iter().filter(|call| call.import == b"__hipRegisterFatBinary");
-    let wrapper =
-        wrappers.next()?.first.filter(|&first| wrappers.all(|call| call.first == Some(first)))?;
-    image.at(wrapper).filter(|bytes| bytes.starts_with(WRAPPER))?;
-    Some(image.range(image.pointer(wrapper.checked_add(8)?)?)?.start)
+    let mut registrations = calls.iter().filter(|call| call.import == b"__hipRegisterFatBinary");
+    let wrapper = registrations.next()?.first?;
+    if registrations.any(|call| call.first != Some(wrapper)) {
+        return None;
+    }
+    if !image.at(wrapper)?.starts_with(WRAPPER) {
+        return None;
+    }
+    let address = image.pointer(wrapper.checked_add(8)?)?;
+    Some(image.range(address)?.start)
 }
 
-/// `None` if any is no constant.
+/// Returns the names that the calls register, or `None` if any of them is not a constant.
 fn names(calls: &[Call]) -> Option<Vec<Name>> {
-    let name = |call: &Call| match call.import {
-        b"__hipRegisterFunction" => Some(call.fourth.map(|name| (name, false))),
-        b"__hipRegisterVar" | b"__hipRegisterManagedVar" => {
-            Some(call.fourth.map(|name| (name, true)))
-        }
-        _ => None,
-    };
-    calls.iter().filter_map(name).collect()
+    let mut names = Vec::new();
+    for call in calls {
+        let is_variable = match call.import {
+            b"__hipRegisterFunction" => false,
+            b"__hipRegisterVar" | b"__hipRegisterManagedVar" => true,
+            _ => continue,
+        };
+        names.push(Name { address: call.fourth?, is_variable });
+    }
+    Some(names)
 }
 
 impl Table {
@@ -127,7 +145,8 @@ impl Table {
             let flags = u32::from_le_bytes(read(entry, self.flags).ok()?);
             if is_hip && flags & KIND_AND_EXTERN <= MANAGED {
                 let is_variable = read(entry, self.size).ok()? != [0; 8];
-                names.insert((image.pointer(address.checked_add(self.name)?)?, is_variable));
+                let name = image.pointer(address.checked_add(self.name)?)?;
+                names.insert(Name { address: name, is_variable });
             }
         }
         Some(names).filter(|names| !names.is_empty())

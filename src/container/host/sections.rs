@@ -11,16 +11,16 @@ use crate::container::sequence::{self, Sequence};
 use crate::container::{bundle, embedded, entries};
 use crate::diagnostic::{Fault, fault};
 
-/// A PE image cuts names to 8 bytes.
-const ROWS: [&str; 5] =
+/// These sections hold a sequence of bundles or offload binaries. A PE image cuts names to 8 bytes.
+const SEQUENCE_SECTIONS: [&str; 5] =
     [".hip_fatbin", ".hip_fat", ".llvm.offloading", ".llvm.offloading.relocatable", ".llvm.of"];
 const KPACK_REFERENCES: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
 const WRAPPERS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
 
-/// One that has contents in the file.
+/// A section that has contents in the file.
 pub(super) struct Section<'a> {
     pub name: &'a [u8],
-    /// `None` if it ends past the file's end.
+    /// This is `None` if the section ends past the file's end.
     pub range: Option<Range<usize>>,
 }
 
@@ -32,13 +32,13 @@ pub(super) fn list(
     tables: Option<Range<usize>>,
     listing: &mut Listing,
 ) -> Result<(), Fault> {
-    // Offload binaries have one image each, and stand in a row.
+    // Offload binaries have one image each, so the choice is among all those of the file.
     listing.facts.push(Fact::Choice);
-    let named = |names: [&[u8]; 2]| sections.iter().find(|section| names.contains(&section.name));
-    let contents = |section: &Section| Ok::<_, Fault>(&from.bytes[whole(section)?]);
-    let reference = named(KPACK_REFERENCES).map(contents).transpose()?;
-    let wrappers = named(WRAPPERS).filter(|_| reference.is_some()).map(contents).transpose()?;
-    let wrappers = wrappers.unwrap_or_default();
+    let reference = contents_by_name(sections, &KPACK_REFERENCES, from.bytes)?;
+    let mut wrappers: &[u8] = &[];
+    if reference.is_some() {
+        wrappers = contents_by_name(sections, &WRAPPERS, from.bytes)?.unwrap_or_default();
+    }
     // kpack removes only whole pages from a DLL, so the end of its old bundles stays behind.
     let are_bundles_gone = reference.is_some() && memchr::memmem::find(wrappers, WRAPPER).is_none();
 
@@ -58,12 +58,11 @@ pub(super) fn list(
     for other in &others {
         entries::refuse_overlap(&parts, other, "another section or the section headers")?;
     }
-    let is_named_row = |part: &&mut Part| {
-        matches!(part.step, Some(Step { name: Name::Section(_), .. }))
-            && matches!(part.content, Content::Container(_))
-    };
-    let mut rows = parts.iter_mut().filter(is_named_row);
-    if let (Some(only), None) = (rows.next(), rows.next()) {
+    // If there is only one sequence, places need not name its section.
+    let mut sequences = parts.iter_mut().filter(|part| is_sequence_section(part));
+    if let Some(only) = sequences.next()
+        && sequences.next().is_none()
+    {
         only.step = None;
     }
     listing.parts = parts;
@@ -74,8 +73,25 @@ pub(super) fn list(
     Ok(())
 }
 
+/// Returns the contents of the first section that has one of the names.
+fn contents_by_name<'a>(
+    sections: &[Section],
+    names: &[&[u8]],
+    file: &'a [u8],
+) -> Result<Option<&'a [u8]>, Fault> {
+    match sections.iter().find(|section| names.contains(&section.name)) {
+        Some(section) => Ok(Some(&file[whole(section)?])),
+        None => Ok(None),
+    }
+}
+
+fn is_sequence_section(part: &Part) -> bool {
+    matches!(part.step, Some(Step { name: Name::Section(_), .. }))
+        && matches!(part.content, Content::Container(_))
+}
+
 fn device_part(section: &Section, file: &[u8]) -> Result<Option<Part>, Fault> {
-    if let Some(name) = ROWS.into_iter().find(|name| name.as_bytes() == section.name) {
+    if let Some(name) = SEQUENCE_SECTIONS.into_iter().find(|name| name.as_bytes() == section.name) {
         let content = Content::Container(&Sequence::Bundles);
         return Ok(Some(Part::new(whole(section)?, Name::Section(name), content)));
     }

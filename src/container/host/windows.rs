@@ -12,12 +12,25 @@ use crate::container::format::{Format, Listing, Reading};
 use crate::diagnostic::{Fault, fault};
 
 pub(in crate::container) fn is_windows(start: &[u8]) -> bool {
-    let signature = || start.get(u32::from_le_bytes(read(start, 60).ok()?) as usize..);
-    // Two bytes of magic are too few for an object: it also has no optional header, and a section.
-    let is_object = || matches!(start.get(16..21), Some([0, 0, _, _, b'.' | b'/']));
-    (start.starts_with(b"MZ") && signature().is_some_and(|rest| rest.starts_with(b"PE\0\0")))
-        || FileKind::parse(start)
-            .is_ok_and(|kind| kind == FileKind::CoffBig || (kind == FileKind::Coff && is_object()))
+    is_pe_image(start) || is_coff_object(start)
+}
+
+fn is_pe_image(start: &[u8]) -> bool {
+    if !start.starts_with(b"MZ") {
+        return false;
+    }
+    let Ok(field) = read(start, 60) else { return false };
+    let signature_offset = u32::from_le_bytes(field) as usize;
+    start.get(signature_offset..).is_some_and(|rest| rest.starts_with(b"PE\0\0"))
+}
+
+fn is_coff_object(start: &[u8]) -> bool {
+    match FileKind::parse(start) {
+        Ok(FileKind::CoffBig) => true,
+        // Two bytes of magic are too few, so it must also have no optional header, and a section.
+        Ok(FileKind::Coff) => matches!(start.get(16..21), Some([0, 0, _, _, b'.' | b'/'])),
+        _ => false,
+    }
 }
 
 pub(in crate::container) struct Windows;

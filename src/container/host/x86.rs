@@ -24,7 +24,7 @@ pub(super) struct Call<'a> {
 pub(super) struct Tracer<'i, 'a> {
     image: &'i Image<'a>,
     /// The bytes of code that may still be read, which keeps the work linear.
-    fuel: usize,
+    bytes_left: usize,
     info: InstructionInfoFactory,
 }
 
@@ -40,7 +40,7 @@ struct Path {
 
 impl<'i, 'a> Tracer<'i, 'a> {
     pub fn new(image: &'i Image<'a>) -> Self {
-        Self { image, fuel: image.bytes.len(), info: InstructionInfoFactory::new() }
+        Self { image, bytes_left: image.bytes.len(), info: InstructionInfoFactory::new() }
     }
 
     /// The calls that a function makes to the image's imports. A path ends where it calls anything
@@ -48,7 +48,9 @@ impl<'i, 'a> Tracer<'i, 'a> {
     pub fn calls(&mut self, address: u64) -> Option<Vec<Call<'a>>> {
         let start =
             Path { address, registers: [None; 16], has_called_import: false, is_in_callee: false };
-        let (mut calls, mut paths, mut seen) = (Vec::new(), vec![start], HashSet::new());
+        let mut calls = Vec::new();
+        let mut paths = vec![start];
+        let mut seen = HashSet::new();
         while let Some(path) = paths.pop() {
             if seen.insert((path.address, path.has_called_import)) {
                 self.follow(path, &mut calls, &mut paths)?;
@@ -65,7 +67,7 @@ impl<'i, 'a> Tracer<'i, 'a> {
         paths: &mut Vec<Path>,
     ) -> Option<()> {
         for instruction in self.decoder(path.address)? {
-            self.fuel = self.fuel.checked_sub(instruction.len())?;
+            self.bytes_left = self.bytes_left.checked_sub(instruction.len())?;
             let flow = instruction.flow_control();
             let branch = Path { address: instruction.near_branch_target(), ..path };
             if flow == FlowControl::Next {
@@ -90,7 +92,9 @@ impl<'i, 'a> Tracer<'i, 'a> {
             }
             match flow {
                 FlowControl::Call | FlowControl::IndirectCall if path.has_called_import => {
-                    CALLER_SAVED.iter().for_each(|&number| path.registers[number] = None);
+                    for number in CALLER_SAVED {
+                        path.registers[number] = None;
+                    }
                 }
                 FlowControl::ConditionalBranch => {
                     paths.push(Path { address: instruction.next_ip(), ..path });
@@ -124,7 +128,8 @@ impl<'i, 'a> Tracer<'i, 'a> {
     }
 
     fn step(&mut self, instruction: &Instruction, registers: &mut Registers) {
-        let (to, from) = (instruction.op0_register(), instruction.op1_register());
+        let to = instruction.op0_register();
+        let from = instruction.op1_register();
         let value = match instruction.mnemonic() {
             Mnemonic::Lea => {
                 instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address())

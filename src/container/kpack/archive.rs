@@ -28,7 +28,7 @@ const HEADER_SIZE: usize = 16;
 
 #[derive(Deserialize)]
 struct Table {
-    /// By unit, and then by target.
+    /// The entries are keyed by unit, and then by target.
     toc: BTreeMap<String, BTreeMap<String, Entry>>,
     #[serde(default)]
     gfx_arches: Vec<String>,
@@ -59,15 +59,19 @@ impl Table {
             1 => {}
             version => return Err(entries::unknown("kpack version", version)),
         }
-        let table = read_u64(bytes, 8).ok().and_then(|offset| file_range(bytes, offset, 1));
-        let table: Self = decode(&bytes[table.ok_or_else(truncated)?.start..], "archive")?;
+        let offset = read_u64(bytes, 8).map_err(|_| truncated())?;
+        let start = file_range(bytes, offset, 1).ok_or_else(truncated)?.start;
+        let table: Self = decode(&bytes[start..], "archive")?;
         entries::check_count(table.toc.values().map(|unit| unit.len() as u64).sum(), "entries")?;
         Ok(table)
     }
 
     fn into_index(self) -> Index {
-        let units = self.toc.into_iter().map(|(unit, all)| (unit, all.into_keys().collect()));
-        Index { targets: self.gfx_arches.into_iter().collect(), units: units.collect() }
+        let mut units = BTreeMap::new();
+        for (unit, by_target) in self.toc {
+            units.insert(unit, by_target.into_keys().collect());
+        }
+        Index { targets: self.gfx_arches.into_iter().collect(), units }
     }
 }
 
@@ -84,23 +88,30 @@ impl Format for Kpack {
     }
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-        let (bytes, table) = (from.bytes, Table::read(from.bytes)?);
-        let (payloads, is_compressed): (Vec<_>, _) = match table.compression_scheme.as_deref() {
-            None | Some("none") => (
-                table.blobs.iter().map(|blob| file_range(bytes, blob.offset, blob.size)).collect(),
-                false,
-            ),
-            Some("zstd-per-kernel") => (frames(bytes, table.zstd_offset).map(Some).collect(), true),
+        let bytes = from.bytes;
+        let table = Table::read(bytes)?;
+        let is_compressed = match table.compression_scheme.as_deref() {
+            None | Some("none") => false,
+            Some("zstd-per-kernel") => true,
             Some(other) => {
                 return Err(entries::unknown("compression scheme", Quoted(other.as_bytes())));
             }
         };
-        let (mut parts, mut seen) = (Vec::new(), HashSet::new());
+        let payloads: Vec<_> = if is_compressed {
+            frames(bytes, table.zstd_offset).map(Some).collect()
+        } else {
+            table.blobs.iter().map(|blob| file_range(bytes, blob.offset, blob.size)).collect()
+        };
+        let mut parts = Vec::new();
+        let mut seen = HashSet::new();
         let shown = |text: &String| printable(name::shown(text.as_bytes()));
-        for (unit, all) in &table.toc {
-            // Units with the same code may share it.
-            for (target, entry) in all.iter().filter(|(_, entry)| seen.insert(entry.ordinal)) {
-                let name = Name::Unit(shown(unit), shown(target));
+        for (unit, by_target) in &table.toc {
+            for (target, entry) in by_target {
+                // Units with the same code may share it.
+                if !seen.insert(entry.ordinal) {
+                    continue;
+                }
+                let name = Name::Unit { unit: shown(unit), target: shown(target) };
                 let range = payloads.get(entry.ordinal).cloned().flatten().ok_or_else(|| {
                     fault!(EntryBounds, "entry '{name}' lies past the end of the archive's data")
                 })?;
@@ -111,7 +122,7 @@ impl Format for Kpack {
                 };
                 let part = Part { claim: Target::parse(target), ..Part::new(range, name, content) };
                 parts.push(if is_compressed {
-                    part.encoded(Frame(entry.original_size))
+                    part.encoded(Frame { inflated_size: entry.original_size })
                 } else {
                     part
                 });
@@ -123,7 +134,7 @@ impl Format for Kpack {
     }
 }
 
-/// As many as lie within the bytes.
+/// Returns the ranges of the zstd frames, up to the first that does not lie within the bytes.
 fn frames(bytes: &[u8], offset: u64) -> impl Iterator<Item = Range<usize>> {
     let number = |at: u64| read(bytes, usize::try_from(at).ok()?).ok().map(u32::from_le_bytes);
     let mut next = offset.saturating_add(4);
@@ -135,8 +146,10 @@ fn frames(bytes: &[u8], offset: u64) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// With the size that it inflates to.
-struct Frame(u64);
+/// The codec of one zstd frame.
+struct Frame {
+    inflated_size: u64,
+}
 
 impl Codec for Frame {
     fn decode(
@@ -146,6 +159,6 @@ impl Codec for Frame {
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
         let visit = |plain: &[u8], inner: &mut Allowance| visitor.visit(plain, inner);
-        Ok(allowance.inflate(Method::Zstd, encoded.bytes, self.0, visit)?)
+        Ok(allowance.inflate(Method::Zstd, encoded.bytes, self.inflated_size, visit)?)
     }
 }

@@ -53,7 +53,7 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    /// From the sections with the reference and with the wrappers that the library registers.
+    /// Reads the section with the kpack reference, and the one with the wrappers that the library registers.
     pub(in crate::container) fn read(reference: &[u8], wrappers: &[u8]) -> Result<Self, Fault> {
         #[derive(Deserialize)]
         struct Reference {
@@ -68,12 +68,14 @@ impl Split {
                 "the kpack reference is past the limit of {MAX_KPACK_PATHS} paths, or of {LONGEST_SHOWN} bytes for its name"
             ));
         }
-        // "HIPK", u32 version, a pointer to the reference, and the unit's number.
+        // A wrapper holds "HIPK", a u32 version, a pointer to the reference, and the unit's number.
         let numbers = memchr::memmem::find_iter(wrappers, b"HIPK\x01\0\0\0").filter_map(|at| {
             wrappers.get(at + 16..)?.first_chunk().copied().map(u32::from_le_bytes)
         });
         let mut numbers: BTreeSet<_> = numbers.take(MAX_ENTRIES).collect();
-        numbers.extend(numbers.is_empty().then_some(0));
+        if numbers.is_empty() {
+            numbers.insert(0);
+        }
         Ok(Self {
             units: numbers.iter().map(|number| format!("{kernel_name}#{number}")).collect(),
             patterns: kpack_search_paths.into_iter().map(Pattern).collect(),
@@ -83,41 +85,60 @@ impl Split {
 
     /// How many units have no code for `device`, in the best of the modes that it leaves open.
     pub fn lacking(&self, device: Target) -> usize {
-        let lacking_in = |mode: Target| {
-            let Some((index, target)) = self.pick(mode) else { return self.units.len() };
-            let has =
-                |unit: &String| index.units.get(unit).is_some_and(|all| all.contains(&target));
-            self.units.iter().filter(|unit| !has(unit)).count()
-        };
-        device.modes().map(lacking_in).min().unwrap_or(self.units.len())
+        device.modes().map(|mode| self.lacking_in_mode(mode)).min().unwrap_or(self.units.len())
+    }
+
+    fn lacking_in_mode(&self, mode: Target) -> usize {
+        let Some(Picked { index, target }) = self.pick(mode) else { return self.units.len() };
+        let mut lacking = 0;
+        for unit in &self.units {
+            let has_code = index.units.get(unit).is_some_and(|targets| targets.contains(&target));
+            if !has_code {
+                lacking += 1;
+            }
+        }
+        lacking
     }
 
     /// The runtime tries the GPU with ever fewer features, and then its generic target.
-    fn pick(&self, mode: Target) -> Option<(&Index, String)> {
-        let machs = [Some(mode.mach), mode.gpu().and_then(|gpu| gpu.generic)];
-        let (sramecc, xnack, any) = (mode.sramecc, mode.xnack, Setting::Any);
-        let features = [(sramecc, xnack), (any, xnack), (sramecc, any), (any, any)];
-        let with_features =
-            |mach| features.map(|(sramecc, xnack)| Target { mach, sramecc, xnack }.to_string());
-        let ids: Vec<_> = machs.into_iter().flatten().flat_map(with_features).collect();
-        let is_opened =
-            |archive: &&Located| archive.opened_for.as_ref().is_none_or(|id| ids.contains(id));
-        ids.iter().find_map(|id| {
-            let archive =
-                self.archives.iter().filter(is_opened).find(|it| it.index.targets.contains(id))?;
-            Some((&*archive.index, id.clone()))
-        })
+    fn pick(&self, mode: Target) -> Option<Picked<'_>> {
+        let generic = mode.gpu().and_then(|gpu| gpu.generic);
+        let mut ids = Vec::new();
+        for mach in [Some(mode.mach), generic].into_iter().flatten() {
+            for xnack in [mode.xnack, Setting::Any] {
+                for sramecc in [mode.sramecc, Setting::Any] {
+                    ids.push(Target { mach, sramecc, xnack }.to_string());
+                }
+            }
+        }
+        for id in &ids {
+            for archive in &self.archives {
+                let is_opened = archive.opened_for.as_ref().is_none_or(|it| ids.contains(it));
+                if is_opened && archive.index.targets.contains(id) {
+                    return Some(Picked { index: &archive.index, target: id.clone() });
+                }
+            }
+        }
+        None
     }
 
-    /// Those that some archive has code of this library for.
+    /// Returns the targets for which some archive has code of this library.
     pub fn targets(&self) -> BTreeSet<&String> {
-        let first = self.units.first();
-        self.archives
-            .iter()
-            .filter_map(|archive| archive.index.units.get(first?))
-            .flatten()
-            .collect()
+        let mut targets = BTreeSet::new();
+        let Some(first_unit) = self.units.first() else { return targets };
+        for archive in &self.archives {
+            if let Some(in_archive) = archive.index.units.get(first_unit) {
+                targets.extend(in_archive);
+            }
+        }
+        targets
     }
+}
+
+/// The archive that the runtime takes for a GPU, and the target id that it looks up there.
+struct Picked<'a> {
+    index: &'a Index,
+    target: String,
 }
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, Fault> {

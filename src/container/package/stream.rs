@@ -26,14 +26,14 @@ impl Compressor {
         match start {
             [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
-            // Or a skippable frame, which pzstd starts with.
+            // The second pattern is a skippable frame, which pzstd starts with.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             _ => None,
         }
     }
 
     pub fn reader<'a>(self, data: &'a [u8], meter: Meter<'a>) -> io::Result<Decoder<'a>> {
-        // The decoders' own default, which covers every preset.
+        // 128 MiB is the decoders' own default, which covers every preset.
         let window = meter.limit().max(128 << 20);
         let reader: Box<dyn Read> = match self {
             Self::Gzip => Box::new(Gzip::new(meter.inflaters(), data)?),

@@ -13,13 +13,17 @@ use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, V
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, Rule, fault};
 
-/// The second test finds one that has a script or a program in front.
+/// An archive that has a script or a program in front is recognized by its end.
 pub(in crate::container) fn is_zip(bytes: &[u8]) -> bool {
-    let ends_as_zip = || {
-        let is_end = |end: &[u8; 22]| end.starts_with(b"PK\x05\x06") && end.ends_with(&[0, 0]);
-        bytes.last_chunk().is_some_and(is_end) && ZipArchive::from_slice(bytes).is_ok()
-    };
-    bytes.starts_with(b"PK\x03\x04") || ends_as_zip()
+    bytes.starts_with(b"PK\x03\x04") || ends_as_zip(bytes)
+}
+
+/// Whether the bytes end with a sound end record of a zip archive that has no comment.
+fn ends_as_zip(bytes: &[u8]) -> bool {
+    let Some(end) = bytes.last_chunk::<22>() else { return false };
+    end.starts_with(b"PK\x05\x06")
+        && end.ends_with(&[0, 0])
+        && ZipArchive::from_slice(bytes).is_ok()
 }
 
 pub(in crate::container) struct Zip;
@@ -35,11 +39,14 @@ impl Format for Zip {
         };
         let archive = ZipArchive::from_slice(from.bytes).map_err(unread)?;
         entries::check_count(archive.entries_hint(), "members")?;
-        let (mut parts, mut unreadable, mut count) = (Vec::new(), Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut unreadable = Vec::new();
+        let mut count = 0;
         for record in archive.entries() {
             let record = record.map_err(unread)?;
             count = entries::check_count(count as u64 + 1, "members")?;
-            let (size, method) = (record.uncompressed_size_hint(), record.compression_method());
+            let size = record.uncompressed_size_hint();
+            let method = record.compression_method();
             let name = Name::file(record.file_path().as_bytes());
             if size == 0 {
                 continue;
@@ -112,7 +119,7 @@ impl Codec for Member {
         let mut checked = |plain: &[u8], inner: &mut Allowance| {
             let mut crc = flate2::Crc::new();
             crc.update(plain);
-            if (plain.len() as u64, crc.sum()) != (self.size, self.crc) {
+            if plain.len() as u64 != self.size || crc.sum() != self.crc {
                 return Err(fault!(
                     CodeUnread,
                     "it has another size or checksum than the directory gives"
@@ -128,9 +135,14 @@ impl Codec for Member {
             }),
             Packing::Stream(compressor) => allowance.hold(self.size, |len, inner| {
                 let mut plain = buffer(len)?;
-                let read = (compressor.reader(encoded, inner.meter()))
-                    .and_then(|reader| reader.take(len as u64 + 1).read_to_end(&mut plain));
-                Ok(read.map_err(stream::unread).and_then(|_| checked(&plain, inner)))
+                let read = match compressor.reader(encoded, inner.meter()) {
+                    Ok(reader) => reader.take(len as u64 + 1).read_to_end(&mut plain),
+                    Err(error) => Err(error),
+                };
+                Ok(match read {
+                    Ok(_) => checked(&plain, inner),
+                    Err(error) => Err(stream::unread(error)),
+                })
             }),
         };
         held.map_err(|error| match error {
