@@ -56,8 +56,9 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
     let stream = if job.writes_to_standard_output() { Stream::Error } else { Stream::Output };
     let run = with_progress(|progress| job.run(progress))?;
     console::tell_of_all(&run);
+    let mode = if arguments.dry_run { text::PatchMode::DryRun } else { text::PatchMode::Write };
     stream.print(|out| match arguments.format {
-        PatchFormat::Text => text::patch(out, &run, arguments.dry_run),
+        PatchFormat::Text => text::patch(out, &run, mode),
         PatchFormat::Json => json::write(out, &run, json::Command::Patch),
     })?;
     Ok(exit_code(&run))

@@ -8,7 +8,7 @@ use super::progress::with_progress;
 use crate::diagnostic::{Error, Result};
 use crate::inspect::Depth;
 use crate::policy::{ExitCode, exit_code};
-use crate::render::kernels::{self, Look};
+use crate::render::kernels::{self, TableOptions};
 use crate::render::page::{Medium, Page};
 use crate::render::{dot, json, overview, text};
 use crate::report::{Run, SortKey};
@@ -35,12 +35,17 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
     if let Some(key) = sorted_by {
         key.keep_the_top(&mut run, arguments.top.unwrap_or(usize::MAX));
     }
-    let look = Look { has_inputs: arguments.verbose, sorted_by };
-    Stream::Output.print(|out| write(out, &run, arguments, look))?;
+    let options = TableOptions { has_inputs: arguments.verbose, sorted_by };
+    Stream::Output.print(|out| write(out, &run, arguments, options))?;
     Ok(exit_code(&run))
 }
 
-fn write(out: &mut dyn Write, run: &Run, arguments: &Inspect, look: Look) -> io::Result<()> {
+fn write(
+    out: &mut dyn Write,
+    run: &Run,
+    arguments: &Inspect,
+    options: TableOptions,
+) -> io::Result<()> {
     let medium = match arguments.format {
         InspectFormat::Json if arguments.summary => return overview::write_json(out, run),
         InspectFormat::Json => return json::write(out, run, json::Command::Inspect),
@@ -55,8 +60,8 @@ fn write(out: &mut dyn Write, run: &Run, arguments: &Inspect, look: Look) -> io:
         return overview::write(out, medium, run);
     }
     let mut page = Page::new(out, medium);
-    match look.sorted_by {
-        Some(key) => kernels::ranked(&mut page, run, key, look),
-        None => kernels::by_object(&mut page, run, look),
+    match options.sorted_by {
+        Some(key) => kernels::ranked(&mut page, run, key, options),
+        None => kernels::by_object(&mut page, run, options),
     }
 }

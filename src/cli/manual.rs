@@ -64,41 +64,50 @@ pub(super) fn completions(shell: Shell) -> Result<ExitCode> {
     Ok(ExitCode::Done)
 }
 
-/// One page, with a section for each command.
+/// Prints one man page, with a section for each command.
 pub(super) fn man() -> Result<ExitCode> {
-    Stream::Output.print(|out| {
-        let command = built_command();
-        let commands = || command.get_subcommands().filter(|each| each.get_name() != "help");
-        let page = Man::new(command.clone());
-        page.render_title(out)?;
-        page.render_name_section(out)?;
-        writeln!(out, ".SH SYNOPSIS")?;
-        verbatim(out, &commands().map(usage).collect::<Vec<String>>().join("\n"))?;
-        page.render_description_section(out)?;
-        after_help(out, &command, ".SH")?;
-        for subcommand in commands() {
-            writeln!(out, ".SH \"KDBIND {}\"", subcommand.get_name().to_uppercase())?;
-            verbatim(out, &usage(subcommand))?;
-            let page = Man::new(subcommand.clone());
-            let mut sections = Vec::new();
-            page.render_description_section(&mut sections)?;
-            page.render_options_section(&mut sections)?;
-            out.write_all(
-                String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ").as_bytes(),
-            )?;
-            after_help(out, subcommand, ".SS")?;
-        }
-        page.render_version_section(out)
-    })?;
+    Stream::Output.print(write_man_page)?;
     Ok(ExitCode::Done)
 }
 
-/// As `--help` has it. The synopsis of `clap_mangen` lacks the options' values and the `--` of `link`.
+fn write_man_page(out: &mut (dyn Write + 'static)) -> io::Result<()> {
+    let command = built_command();
+    let subcommands: Vec<_> =
+        command.get_subcommands().filter(|each| each.get_name() != "help").collect();
+    let usages: Vec<_> = subcommands.iter().copied().map(usage).collect();
+    let page = Man::new(command.clone());
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    writeln!(out, ".SH SYNOPSIS")?;
+    verbatim(out, &usages.join("\n"))?;
+    page.render_description_section(out)?;
+    after_help(out, &command, ".SH")?;
+    for subcommand in subcommands {
+        write_man_section(out, subcommand)?;
+    }
+    page.render_version_section(out)
+}
+
+fn write_man_section(out: &mut dyn Write, subcommand: &clap::Command) -> io::Result<()> {
+    writeln!(out, ".SH \"KDBIND {}\"", subcommand.get_name().to_uppercase())?;
+    verbatim(out, &usage(subcommand))?;
+    let page = Man::new(subcommand.clone());
+    let mut sections = Vec::new();
+    page.render_description_section(&mut sections)?;
+    page.render_options_section(&mut sections)?;
+    let subsections = String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ");
+    out.write_all(subsections.as_bytes())?;
+    after_help(out, subcommand, ".SS")
+}
+
+/// Gives the usage as `--help` has it. The synopsis of `clap_mangen` lacks the options' values and
+/// the `--` of `link`.
 fn usage(command: &clap::Command) -> String {
     command.clone().render_usage().to_string().trim_start_matches("Usage: ").to_owned()
 }
 
-/// The paragraphs after a command's help. One with a title, such as `Examples:`, becomes a section.
+/// Writes the paragraphs after a command's help.
+/// One with a title, such as `Examples:`, becomes a section.
 fn after_help(out: &mut dyn Write, command: &clap::Command, heading: &str) -> io::Result<()> {
     let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     for paragraph in text.split("\n\n") {

@@ -14,12 +14,12 @@ pub(super) type Values = [Option<u32>; MEASURED];
 /// Several bundles of a file can each have a kernel of one name.
 pub(super) type Instances = BTreeSet<Values>;
 pub(super) type Kernels = BTreeMap<String, Instances>;
-/// By target.
+/// The kernels of a file, by their target.
 pub(super) type File = BTreeMap<String, Kernels>;
 
 #[derive(Default)]
 pub(crate) struct Build {
-    /// By the path in the folder or package that was named.
+    /// The key is a file's path in the folder or package that was named.
     pub(super) files: BTreeMap<String, File>,
 }
 
@@ -38,7 +38,7 @@ fn describe(bytes: &[u8], place: &Place, selection: &Selection) -> Result<Option
         return Ok(None);
     }
     let kernels =
-        report::kernels(&loaded, selection).into_iter().map(|(kernel, _)| kernel).collect();
+        report::kernels(&loaded, selection).into_iter().map(|described| described.kernel).collect();
     Ok(Some(Object { kernels, ..Object::new(place, &loaded.object) }.into()))
 }
 

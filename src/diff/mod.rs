@@ -9,89 +9,125 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use build::{File, Instances, Values};
+use pairs::Pair;
 
 use crate::abi::Target;
-
 use crate::report::{
-    Change, ChangeKind, Difference, FieldChange, FileChange, MEASURED, TargetChange,
-    measured_fields,
+    Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange, measured_fields,
 };
 
+type ChangedFields = BTreeMap<&'static str, FieldChange>;
+
 pub(crate) fn compare(old: &Build, new: &Build) -> Difference {
-    let all = |build: &'_ Build| build.files.values().flat_map(File::keys).cloned().collect();
-    let mut difference =
-        Difference { targets: targets(all(old), all(new)), ..Difference::default() };
-    let nothing = File::new();
-    for (path, before, after) in pairs::files(old, new) {
-        let change = kind(before.is_some(), after.is_some());
-        let [before, after] = [before, after].map(|file| file.unwrap_or(&nothing));
-        difference.compared.has_old_target |= !before.is_empty();
-        let targets = targets(before.keys().cloned().collect(), after.keys().cloned().collect());
-        if targets != TargetChange::default() {
-            difference.files.push(FileChange { path: path.to_owned(), change, targets });
-        }
-        for target in Target::sorted(before.keys().chain(after.keys())) {
-            for (kernel, before, after) in pairs::kernels(before.get(target), after.get(target)) {
-                difference.compared.has_old_kernel |= before.is_some();
-                difference.compared.has_common_kernel |= before.is_some() && after.is_some();
-                difference.changes.extend(changes(before, after).into_iter().map(|fields| {
-                    Change {
-                        path: path.to_owned(),
-                        target: target.clone(),
-                        kernel: kernel.to_owned(),
-                        change: kind(before.is_some(), after.is_some()),
-                        fields,
-                    }
-                }));
-            }
-        }
+    let targets = target_change(all_targets(old), all_targets(new));
+    let mut difference = Difference { targets, ..Difference::default() };
+    for file in pairs::files(old, new) {
+        compare_file(&file, &mut difference);
     }
     difference.changes.sort_by_cached_key(rank);
     difference
 }
 
-fn kind(is_old: bool, is_new: bool) -> ChangeKind {
-    match (is_old, is_new) {
-        (true, true) => ChangeKind::Changed,
-        (true, false) => ChangeKind::Removed,
-        (false, _) => ChangeKind::Added,
+fn all_targets(build: &Build) -> BTreeSet<String> {
+    build.files.values().flat_map(File::keys).cloned().collect()
+}
+
+fn compare_file(file: &Pair<File>, difference: &mut Difference) {
+    let empty = File::new();
+    let old = file.old.unwrap_or(&empty);
+    let new = file.new.unwrap_or(&empty);
+    difference.compared.has_old_target |= !old.is_empty();
+
+    let targets = target_change(old.keys().cloned().collect(), new.keys().cloned().collect());
+    if targets != TargetChange::default() {
+        let path = file.name.to_owned();
+        difference.files.push(FileChange { path, change: kind(file), targets });
+    }
+    for target in Target::sorted(old.keys().chain(new.keys())) {
+        for kernel in pairs::kernels(old.get(target), new.get(target)) {
+            difference.compared.has_old_kernel |= kernel.old.is_some();
+            difference.compared.has_common_kernel |= kernel.is_in_both();
+            for fields in changed_instances(&kernel) {
+                difference.changes.push(Change {
+                    path: file.name.to_owned(),
+                    target: target.clone(),
+                    kernel: kernel.name.to_owned(),
+                    change: kind(&kernel),
+                    fields,
+                });
+            }
+        }
     }
 }
 
-fn targets(old: BTreeSet<String>, new: BTreeSet<String>) -> TargetChange {
-    let only = |one: &BTreeSet<String>, other| Target::sorted(one.difference(other).cloned());
-    TargetChange { added: only(&new, &old), removed: only(&old, &new) }
+fn kind<T>(pair: &Pair<T>) -> ChangeKind {
+    if pair.old.is_none() {
+        ChangeKind::Added
+    } else if pair.new.is_none() {
+        ChangeKind::Removed
+    } else {
+        ChangeKind::Changed
+    }
 }
 
-/// The changed fields of each instance of a kernel. One that came or went has none.
-fn changes(
-    old: Option<&Instances>,
-    new: Option<&Instances>,
-) -> Vec<BTreeMap<&'static str, FieldChange>> {
-    let Some((old, new)) = old.zip(new) else { return vec![BTreeMap::new()] };
-    let fields = |(new, old): (&Values, &Values)| {
-        let values =
-            measured_fields().iter().zip(old.iter().zip(new)).filter(|(_, (old, new))| old != new);
-        values.map(|(measure, (&old, &new))| (measure.name, FieldChange { old, new })).collect()
-    };
-    // Of several instances, those that are not the same on both sides are paired from the worst.
-    let forerunners = old
-        .difference(new)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .rev()
-        .chain(old.last().into_iter().cycle());
-    new.difference(old).collect::<Vec<_>>().into_iter().rev().zip(forerunners).map(fields).collect()
+fn target_change(old: BTreeSet<String>, new: BTreeSet<String>) -> TargetChange {
+    TargetChange {
+        added: Target::sorted(new.difference(&old).cloned()),
+        removed: Target::sorted(old.difference(&new).cloned()),
+    }
 }
 
-/// A kernel that is gone, then each measure's losses from the largest, then the rest.
-fn rank(change: &Change) -> (usize, Reverse<i64>) {
-    let losses = measured_fields().iter().map(|measure| measure.loss(change));
-    let (class, loss) = match (change.change, losses.enumerate().find(|&(_, loss)| loss > 0)) {
-        (ChangeKind::Removed, _) => (0, 0),
-        (_, Some((index, loss))) => (1 + index, loss),
-        (ChangeKind::Added, None) => (1 + MEASURED, 0),
-        (ChangeKind::Changed, None) => (2 + MEASURED, 0),
+/// Gives the changed fields of each instance of a kernel. A kernel that was added or removed gets
+/// one entry without fields.
+fn changed_instances(kernel: &Pair<Instances>) -> Vec<ChangedFields> {
+    let Pair { old: Some(old), new: Some(new), .. } = kernel else {
+        return vec![ChangedFields::new()];
     };
-    (class, Reverse(loss))
+    // The instances that only one build has are paired from the worst, which sorts last. When the
+    // old ones run out, the rest are compared with the worst of all old instances.
+    let mut only_old: Vec<_> = old.difference(new).collect();
+    let only_new: Vec<_> = new.difference(old).collect();
+    let mut changed = Vec::new();
+    for new_values in only_new.into_iter().rev() {
+        if let Some(old_values) = only_old.pop().or(old.last()) {
+            changed.push(changed_fields(old_values, new_values));
+        }
+    }
+    changed
+}
+
+fn changed_fields(old: &Values, new: &Values) -> ChangedFields {
+    let mut changed = ChangedFields::new();
+    for (index, field) in measured_fields().iter().enumerate() {
+        if old[index] != new[index] {
+            changed.insert(field.name, FieldChange { old: old[index], new: new[index] });
+        }
+    }
+    changed
+}
+
+/// Changes are listed in the order of these variants.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Removed,
+    /// These are sorted by the first field that got worse, and then from the largest loss.
+    Worse {
+        field_index: usize,
+        loss: Reverse<i64>,
+    },
+    Added,
+    NoWorse,
+}
+
+fn rank(change: &Change) -> Rank {
+    if change.change == ChangeKind::Removed {
+        return Rank::Removed;
+    }
+    for (field_index, field) in measured_fields().iter().enumerate() {
+        let loss = field.loss(change);
+        if loss > 0 {
+            return Rank::Worse { field_index, loss: Reverse(loss) };
+        }
+    }
+    if change.change == ChangeKind::Added { Rank::Added } else { Rank::NoWorse }
 }

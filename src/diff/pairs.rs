@@ -5,20 +5,36 @@ use std::collections::BTreeMap;
 use super::build::{Build, File, Instances, Kernels};
 use crate::bytes::unversioned;
 
-/// A name, from the new side if that has it, and what each side has under it.
-type Pair<'b, T> = (&'b str, Option<&'b T>, Option<&'b T>);
+/// A file or a kernel, as each build has it. At least one build does.
+pub(super) struct Pair<'b, T> {
+    /// This is the name in the new build, or else in the old one.
+    pub name: &'b str,
+    pub old: Option<&'b T>,
+    pub new: Option<&'b T>,
+}
+
+impl<T> Pair<'_, T> {
+    pub fn is_in_both(&self) -> bool {
+        self.old.is_some() && self.new.is_some()
+    }
+}
 
 pub(super) fn files<'b>(old: &'b Build, new: &'b Build) -> Vec<Pair<'b, File>> {
-    let by = |key| by_name(Some(&old.files), Some(&new.files), key);
-    let by_path = by(unversioned::path);
-    if by_path.iter().any(|(_, before, after)| before.is_some() && after.is_some()) {
+    let pair_by = |key| by_name(Some(&old.files), Some(&new.files), key);
+    let by_path = pair_by(unversioned::path);
+    if by_path.iter().any(Pair::is_in_both) {
         return by_path;
     }
-    // The whole build has moved, as into a top folder with another name.
-    match (old.files.len(), new.files.len()) {
-        (1, 1) => by(|_| String::new()),
-        _ => by(|path| unversioned::path(path.rsplit('/').next().unwrap_or(path))),
+    // No path is in both builds, as when the top folder has been renamed.
+    if old.files.len() == 1 && new.files.len() == 1 {
+        // The two files are paired whatever their names are.
+        return pair_by(|_| String::new());
     }
+    pair_by(unversioned_base_name)
+}
+
+fn unversioned_base_name(path: &str) -> String {
+    unversioned::path(path.rsplit('/').next().unwrap_or(path))
 }
 
 pub(super) fn kernels<'b>(
@@ -32,22 +48,27 @@ pub(super) fn kernels<'b>(
 fn by_name<'b, T>(
     old: Option<&'b BTreeMap<String, T>>,
     new: Option<&'b BTreeMap<String, T>>,
-    stable: fn(&str) -> String,
+    unversioned: fn(&str) -> String,
 ) -> Vec<Pair<'b, T>> {
-    let mut left = BTreeMap::<_, Vec<_>>::new();
-    for (name, before) in old.into_iter().flatten().rev() {
+    // These are the names that only the old build has. Each list is reversed, so `pop` gives its first.
+    let mut unpaired = BTreeMap::<String, Vec<Pair<T>>>::new();
+    for (name, item) in old.into_iter().flatten().rev() {
         if new.is_none_or(|new| !new.contains_key(name)) {
-            left.entry(stable(name)).or_default().push((name, before));
+            let pair = Pair { name, old: Some(item), new: None };
+            unpaired.entry(unversioned(name)).or_default().push(pair);
         }
     }
     let mut pairs = Vec::new();
-    for (name, after) in new.into_iter().flatten() {
-        let before = old
-            .and_then(|old| old.get(name))
-            .or_else(|| Some(left.get_mut(&stable(name))?.pop()?.1));
-        pairs.push((&**name, before, Some(after)));
+    for (name, item) in new.into_iter().flatten() {
+        let mut old_item = old.and_then(|old| old.get(name));
+        if old_item.is_none()
+            && let Some(similar) = unpaired.get_mut(&unversioned(name))
+        {
+            old_item = similar.pop().and_then(|pair| pair.old);
+        }
+        pairs.push(Pair { name, old: old_item, new: Some(item) });
     }
-    pairs.extend(left.into_values().flatten().map(|(name, before)| (&**name, Some(before), None)));
-    pairs.sort_by_key(|&(name, ..)| name);
+    pairs.extend(unpaired.into_values().flatten());
+    pairs.sort_by_key(|pair| pair.name);
     pairs
 }

@@ -24,17 +24,18 @@ use crate::bytes::pieces::Pieces;
 const SET_USER_ID: u32 = 0o4000;
 const SET_GROUP_ID: u32 = 0o2000;
 
-/// `-`, or a name such as `/dev/stdout` for it.
+/// Standard output is named by `-`, or by a path such as `/dev/stdout`.
 pub(crate) fn is_standard_output(path: &Path) -> bool {
     if is_standard_stream(path) {
         return true;
     }
     let is_device_name =
         ["/dev/stdout", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start));
-    is_device_name
-        && standard::output()
-            .and_then(|output| output.metadata())
-            .is_ok_and(|output| Inode::at(path) == Some(Inode::of(&output)))
+    if !is_device_name {
+        return false;
+    }
+    let metadata = standard::output().and_then(|output| output.metadata());
+    metadata.is_ok_and(|output| Inode::at(path) == Some(Inode::of(&output)))
 }
 
 /// Writes the OUT of `-o`. A device or a pipe is written to, and anything else is replaced.
@@ -79,7 +80,7 @@ fn copy(bytes: &Pieces, file: &File, source: Option<&Contents>) -> io::Result<()
     out.flush()
 }
 
-/// The entry that a path leads to, which need not exist.
+/// Finds the directory entry that a path leads to, which need not exist.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     const MOST_LINKS: usize = 40;
     let mut path = path.to_owned();
@@ -99,8 +100,14 @@ fn directory_of(path: &Path) -> &Path {
 /// A complete file that is not yet in its place. Dropping it leaves no trace.
 pub(crate) struct Draft {
     file: File,
-    /// `None` while it has no name.
+    /// This is the file's temporary name. It is `None` while the file has no name.
     hidden: Option<TempPath>,
+    target: PathBuf,
+}
+
+/// A draft that has been closed, and has a temporary name beside its target.
+struct ClosedDraft {
+    hidden: TempPath,
     target: PathBuf,
 }
 
@@ -117,21 +124,21 @@ impl Draft {
         // Such a file gets its name through /proc.
         let nameless =
             rustix::fs::open(directory, flags, Mode::from_raw_mode(mode)).ok().map(File::from);
-        let (file, hidden) = match nameless.filter(|file| name_in_proc(file).is_symlink()) {
-            Some(file) => (file, None),
+        let draft = match nameless.filter(|file| name_in_proc(file).is_symlink()) {
+            Some(file) => Self { file, hidden: None, target },
             None => {
                 let named = hidden_name()
                     .permissions(Permissions::from_mode(mode))
                     .tempfile_in(directory)?;
                 let (file, path) = named.into_parts();
-                (file, Some(path))
+                Self { file, hidden: Some(path), target }
             }
         };
-        copy(bytes, &file, source)?;
-        Ok(Self { file, hidden, target })
+        copy(bytes, &draft.file, source)?;
+        Ok(draft)
     }
 
-    /// With the owner, extended attributes and mode of the `old` file at `path`.
+    /// Makes a draft with the owner, extended attributes and mode of the `old` file at `path`.
     pub fn replacing(
         path: &Path,
         old: &Metadata,
@@ -174,14 +181,14 @@ impl Draft {
         Ok(rustix::fs::linkat(CWD, name_in_proc(&self.file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
     }
 
-    fn into_hidden(mut self) -> io::Result<(TempPath, PathBuf)> {
+    fn close(mut self) -> io::Result<ClosedDraft> {
         let hidden = match self.hidden.take() {
             Some(hidden) => hidden,
             None => hidden_name()
                 .make_in(directory_of(&self.target), |name| self.link(name))?
                 .into_temp_path(),
         };
-        Ok((hidden, self.target))
+        Ok(ClosedDraft { hidden, target: self.target })
     }
 
     /// Takes `name`, in the target's directory, or fails with `AlreadyExists`.
@@ -200,15 +207,15 @@ impl Draft {
         if self.hidden.is_none() && self.link(&self.target).is_ok() {
             return Ok(());
         }
-        let (hidden, target) = self.into_hidden()?;
+        let ClosedDraft { hidden, target } = self.close()?;
         Ok(hidden.persist(target)?)
     }
 
-    /// For a file that a build can make again. ext4 takes a rename over a file as a cue to write the
-    /// new one to the disk at once, which would take longer than the whole patch; an exchange is as
-    /// atomic without that.
+    /// Replaces a file that a build can make again. ext4 takes a rename over a file as a cue to write
+    /// the new one to the disk at once, which would take longer than the whole patch. An exchange is
+    /// just as atomic, and does not cause that write.
     pub fn replace_rebuildable(self) -> io::Result<()> {
-        let (hidden, target) = self.into_hidden()?;
+        let ClosedDraft { hidden, target } = self.close()?;
         if rustix::fs::renameat_with(CWD, &*hidden, CWD, &target, RenameFlags::EXCHANGE).is_err() {
             hidden.persist(target)?;
         }

@@ -77,34 +77,46 @@ fn handles(
     allowance: &mut Allowance,
 ) -> Vec<report::Handle> {
     let lines = SourceLines::find(loaded, allowance);
-    let describe = |handle| {
-        let described = report::Handle::new(loaded, handle);
-        report::Handle { source: lines.of(&handle.into()), ..described }
-    };
-    let is_selected = |handle: &report::Handle| {
-        selection.has_kernel(handle.kernel.as_ref().unwrap_or(&handle.symbol))
-    };
-    loaded.handles.iter().map(describe).filter(is_selected).collect()
+    let mut handles = Vec::new();
+    for handle in loaded.handles.iter() {
+        let mut described = report::Handle::new(loaded, handle);
+        described.source = lines.of(&handle.into());
+        if selection.has_kernel(described.kernel.as_ref().unwrap_or(&described.symbol)) {
+            handles.push(described);
+        }
+    }
+    handles
 }
 
 fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<report::Kernel> {
-    let (object, mut graph) = (&loaded.object, Graph::new(loaded));
-    // Every kernel may reach every handle, which would make the report the square of the object.
-    let mut room = Some((4 << 20) + object.elf.bytes.len() * MAX_GRAPH_EXPANSION);
+    let object = &loaded.object;
+    let mut graph = Graph::new(loaded);
+    // Every kernel may reach every handle, so without a limit the report could grow with the square
+    // of the object's size.
+    let size_limit = (4 << 20) + object.elf.bytes.len() * MAX_GRAPH_EXPANSION;
+    let mut size = 0_usize;
     let mut kernels = Vec::new();
-    for (mut kernel, descriptor) in report::kernels(loaded, selection) {
-        let (reach, mut seen) = (graph.reach(descriptor), HashSet::new());
-        let children = reach.handles.iter().filter_map(|&id| loaded.handle(id).kernel(object));
-        for name in children.filter(|&id| seen.insert(id)).map(|id| object.kernel_name(id)) {
-            room = room.and_then(|room| room.checked_sub(name.len() + 2 * size_of::<String>()));
-            kernel.enqueues.extend(room.map(|_| printable(name)));
-        }
-        kernel.enqueues_unknown = match reach.unknown {
-            None if kernel.enqueues.len() < seen.len() => {
-                Some("the graph is past the limit for the object's size".into())
+    for described in report::kernels(loaded, selection) {
+        let mut kernel = described.kernel;
+        let reach = graph.reach(described.descriptor);
+        let mut children = HashSet::new();
+        for &handle in reach.handles.iter() {
+            let Some(child) = loaded.handle(handle).kernel(object) else { continue };
+            if !children.insert(child) {
+                continue;
             }
-            unknown => unknown.map(|why| why.to_string()),
-        };
+            let name = object.kernel_name(child);
+            size = size.saturating_add(name.len() + 2 * size_of::<String>());
+            if size <= size_limit {
+                kernel.enqueues.push(printable(name));
+            }
+        }
+        if let Some(why) = reach.unknown {
+            kernel.enqueues_unknown = Some(why.to_string());
+        } else if kernel.enqueues.len() < children.len() {
+            kernel.enqueues_unknown =
+                Some("the graph is past the limit for the object's size".into());
+        }
         kernels.push(kernel);
     }
     kernels

@@ -32,10 +32,7 @@ pub(crate) fn make(directory: &Path, linker: &Path, flags: &[Vec<u8>]) -> Result
 
     // clang runs the first for OpenCL, and the second for HIP.
     let files = ["ld.lld", "lld"].map(|name| directory.join(name));
-    let is_foreign = |file: &&PathBuf| {
-        fs::symlink_metadata(file).is_ok_and(|old| !old.is_file() || !is_shim(file))
-    };
-    if let Some(foreign) = files.iter().find(is_foreign) {
+    if let Some(foreign) = files.iter().find(|file| is_foreign(file)) {
         return Err(Error::unusable(
             foreign,
             "kdbind did not make this file, and will not overwrite it. Choose another directory.",
@@ -58,6 +55,11 @@ pub(crate) fn make(directory: &Path, linker: &Path, flags: &[Vec<u8>]) -> Result
     Ok(exports)
 }
 
+/// A file is foreign if it exists and is not a shim.
+fn is_foreign(file: &Path) -> bool {
+    fs::symlink_metadata(file).is_ok_and(|old| !old.is_file() || !is_shim(file))
+}
+
 fn export_line(variable: &str, value: &OsStr) -> Vec<u8> {
     [b"export ", variable.as_bytes(), b"=", &quoted(value.as_bytes()), b"\n"].concat()
 }
@@ -77,9 +79,11 @@ fn ccache_extra_files(shim: &Path) -> OsString {
 
 /// Called as `lld` and without `-flavor`, lld does not know which linker to be.
 fn as_gnu_linker(linker: PathBuf) -> PathBuf {
-    let name = linker.file_name().map(OsStr::as_bytes).filter(|name| name.starts_with(b"lld"));
-    let sibling =
-        name.map(|name| linker.with_file_name(OsStr::from_bytes(&[b"ld.", name].concat())));
-    let real = |path: &Path| fs::canonicalize(path).ok();
-    sibling.filter(|sibling| real(sibling) == real(&linker)).unwrap_or(linker)
+    let name = linker.file_name().unwrap_or_default().as_bytes();
+    if !name.starts_with(b"lld") {
+        return linker;
+    }
+    let sibling = linker.with_file_name(OsStr::from_bytes(&[b"ld.", name].concat()));
+    let is_same_file = fs::canonicalize(&sibling).ok() == fs::canonicalize(&linker).ok();
+    if is_same_file { sibling } else { linker }
 }

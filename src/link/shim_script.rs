@@ -23,9 +23,17 @@ pub(super) fn is_shim(path: &Path) -> bool {
     read_start(path, 256).is_some_and(|start| command_line(&start).is_some())
 }
 
-/// What follows the mark.
+/// Gives the text after the `#!` line and the mark, or `None` if the script is not a shim.
 fn command_line(script: &[u8]) -> Option<&[u8]> {
-    script.strip_prefix(b"#!")?.splitn(2, |&byte| byte == b'\n').nth(1)?.strip_prefix(MARK)
+    let mut parts = script.strip_prefix(b"#!")?.splitn(2, |&byte| byte == b'\n');
+    let after_first_line = parts.nth(1)?;
+    after_first_line.strip_prefix(MARK)
+}
+
+/// Splits the command that a shim runs into its words, up to the `--`.
+fn command_words(script: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let command = command_line(script)?.strip_prefix(b"exec ")?.strip_suffix(REST)?;
+    shlex::bytes::split(command)
 }
 
 /// Turns `kdbind --run-shim SCRIPT ARGS...` into the script's command line. Others stay as they are.
@@ -36,11 +44,9 @@ pub(crate) fn expand(mut words: Vec<OsString>) -> Result<Vec<OsString>> {
     }
     let script = Path::new(script);
     let text = fs::read(script).map_err(|error| Error::io(script, "read it", &error))?;
-    let command = command_line(&text)
-        .and_then(|line| shlex::bytes::split(line.strip_prefix(b"exec ")?.strip_suffix(REST)?))
-        .ok_or_else(|| {
-            Error::unusable(script, "this shim has been edited. Make it again with `kdbind shim`.")
-        })?;
+    let command = command_words(&text).ok_or_else(|| {
+        Error::unusable(script, "this shim has been edited. Make it again with `kdbind shim`.")
+    })?;
     words.splice(..3, command.into_iter().map(OsString::from_vec).chain(["--".into()]));
     Ok(words)
 }

@@ -24,7 +24,7 @@ const HARMLESS: [c_int; 6] =
 pub(super) struct Deferred {
     blocked: sigset_t,
     before: sigset_t,
-    /// The first that arrived while the linker ran.
+    /// This is the first fatal signal that arrived while the linker ran.
     pub caught: Option<c_int>,
 }
 
@@ -32,7 +32,8 @@ impl Deferred {
     pub fn new() -> Self {
         // SAFETY: sets of zeros are valid, and each call gets pointers to live ones.
         unsafe {
-            let (mut blocked, mut before) = mem::zeroed();
+            let mut blocked = mem::zeroed();
+            let mut before = mem::zeroed();
             libc::sigfillset(&mut blocked);
             for signal in HARMLESS {
                 libc::sigdelset(&mut blocked, signal);
@@ -46,11 +47,12 @@ impl Deferred {
 
     /// Gives the linker's status, and its standard output if that is a pipe.
     pub fn run(&mut self, mut command: Command) -> io::Result<(ExitStatus, Vec<u8>)> {
-        let (mask, parent) = (self.before, process::getpid());
+        let mask = self.before;
+        let parent = process::getpid();
         // SAFETY: between fork and exec, the closure makes only plain system calls.
         unsafe {
             command.pre_exec(move || {
-                // For SIGKILL, which cannot be passed on.
+                // SIGKILL cannot be passed on, so the kernel is asked to end the linker with kdbind.
                 let _ = process::set_parent_process_death_signal(Some(Signal::TERM));
                 if process::getppid() != Some(parent) {
                     libc::_exit(1);
@@ -65,19 +67,18 @@ impl Deferred {
         let adopts = process::waitid(WaitId::All, any).is_err()
             && process::set_child_subreaper(Some(parent)).is_ok();
         let mut child = command.spawn()?;
-        let read = |mut pipe: ChildStdout| {
-            let mut bytes = Vec::new();
-            pipe.read_to_end(&mut bytes).map(|_| bytes)
-        };
-        let reader =
-            child.stdout.take().map(|pipe| thread::Builder::new().spawn(move || read(pipe)));
+        let reader = child.stdout.take().map(read_in_background);
         let status = self.wait_for(Pid::from_child(&child))?;
         if adopts && (self.caught.is_some() || status.signal().is_some()) {
             stop_orphans();
         }
-        let output = reader.filter(|_| self.caught.is_none()).transpose()?;
-        let output = output.map(|reader| reader.join().expect("a read does not panic"));
-        Ok((status, output.transpose()?.unwrap_or_default()))
+        let output = match reader {
+            Some(reader) if self.caught.is_none() => {
+                reader?.join().expect("a read does not panic")?
+            }
+            _ => Vec::new(),
+        };
+        Ok((status, output))
     }
 
     fn wait_for(&mut self, linker: Pid) -> io::Result<ExitStatus> {
@@ -106,7 +107,7 @@ impl Deferred {
         signal
     }
 
-    /// Not if kdbind was started with it blocked, or ignored as under `nohup`.
+    /// A signal is not fatal if kdbind was started with it blocked, or ignored as under `nohup`.
     fn is_fatal(&self, signal: c_int) -> bool {
         // SAFETY: as in `new`.
         unsafe {
@@ -117,6 +118,16 @@ impl Deferred {
                 && libc::sigismember(&self.before, signal) != 1
         }
     }
+}
+
+fn read_in_background(
+    mut pipe: ChildStdout,
+) -> io::Result<thread::JoinHandle<io::Result<Vec<u8>>>> {
+    thread::Builder::new().spawn(move || {
+        let mut bytes = Vec::new();
+        pipe.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    })
 }
 
 impl Drop for Deferred {

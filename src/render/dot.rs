@@ -5,33 +5,21 @@ use std::io::{self, Write};
 use hashbrown::HashSet;
 use md5::{Digest, Md5};
 
-use super::page::shortened;
+use super::names::shortened;
 use crate::bytes::demangle::readable;
-use crate::report::Run;
+use crate::report::{Kernel, Run};
 
 pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     writeln!(out, "digraph enqueues {{\n  rankdir=LR;\n  node [shape=box];")?;
     for (number, object) in run.code_objects().enumerate() {
         // Nodes are global, and the objects of a bundle have the same kernels.
         let prefix = if number == 0 { String::new() } else { format!("{}:", number + 1) };
-        let node = |name: &str| identifier(&format!("{prefix}{name}"));
+
         writeln!(out, "  subgraph cluster_{number} {{\n    label={};", label(&object.path))?;
         let mut seen = HashSet::new();
-        for kernel in object.kernels.iter().filter(|kernel| seen.insert(&kernel.name)) {
-            let (from, style) =
-                (node(&kernel.name), if kernel.hidden { ", style=rounded" } else { "" });
-            writeln!(out, "    {from} [label={}{style}];", label(&readable(&kernel.name)))?;
-            for child in &kernel.enqueues {
-                writeln!(out, "    {from} -> {};", node(child))?;
-            }
-            if let Some(why) = &kernel.enqueues_unknown {
-                let unknown = node(&format!("{}: unknown", kernel.name));
-                writeln!(
-                    out,
-                    "    {unknown} [label={}, shape=plaintext];",
-                    label(&format!("unknown: {why}"))
-                )?;
-                writeln!(out, "    {from} -> {unknown} [style=dashed];")?;
+        for kernel in &object.kernels {
+            if seen.insert(&kernel.name) {
+                write_kernel(out, kernel, &prefix)?;
             }
         }
         writeln!(out, "  }}")?;
@@ -39,14 +27,32 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     writeln!(out, "}}")
 }
 
+/// Writes a kernel's node and the edges from it. The name of each node starts with `prefix`.
+fn write_kernel(out: &mut dyn Write, kernel: &Kernel, prefix: &str) -> io::Result<()> {
+    let node = |name: &str| identifier(&format!("{prefix}{name}"));
+    let from = node(&kernel.name);
+    let style = if kernel.hidden { ", style=rounded" } else { "" };
+    writeln!(out, "    {from} [label={}{style}];", label(&readable(&kernel.name)))?;
+    for child in &kernel.enqueues {
+        writeln!(out, "    {from} -> {};", node(child))?;
+    }
+    if let Some(why) = &kernel.enqueues_unknown {
+        let unknown = node(&format!("{}: unknown", kernel.name));
+        let reason = label(&format!("unknown: {why}"));
+        writeln!(out, "    {unknown} [label={reason}, shape=plaintext];")?;
+        writeln!(out, "    {from} -> {unknown} [style=dashed];")?;
+    }
+    Ok(())
+}
+
 /// Graphviz takes no string of over 16 KiB, and no node that is very wide.
 const LONGEST: usize = 200;
 
 fn identifier(name: &str) -> String {
-    match name.len() > LONGEST {
-        true => format!("\"{:x}\"", u128::from_be_bytes(Md5::digest(name).into())),
-        false => quoted(name),
+    if name.len() > LONGEST {
+        return format!("\"{:x}\"", u128::from_be_bytes(Md5::digest(name).into()));
     }
+    quoted(name)
 }
 
 fn label(text: &str) -> String {

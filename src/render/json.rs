@@ -4,16 +4,15 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::report::Run;
-use crate::report::{Difference, Failure, Finding, Handle, Kernel, Object, Skipped};
+use crate::report::{Difference, Failure, Finding, Handle, Kernel, Object, Run, Skipped};
 
-/// Which lists each object has.
+/// The command decides which lists each object has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Command {
     Patch,
     Verify,
     Inspect,
-    /// `inspect --summary`.
+    /// This is `inspect --summary`.
     Summary,
 }
 
@@ -77,7 +76,7 @@ pub(super) fn write_with(
     writeln!(out)
 }
 
-/// As `docs/diff.schema.json` describes it.
+/// Writes the result of `diff`, as `docs/diff.schema.json` describes it.
 pub(crate) fn write_difference(out: &mut dyn Write, difference: &Difference) -> io::Result<()> {
     #[derive(Serialize)]
     struct Root<'d> {
@@ -90,6 +89,8 @@ pub(crate) fn write_difference(out: &mut dyn Write, difference: &Difference) -> 
 }
 
 fn object(object: &Object, command: Command) -> JsonObject<'_> {
+    let shows_findings =
+        matches!(command, Command::Patch | Command::Verify) || !object.findings.is_empty();
     JsonObject {
         path: &object.path,
         target: object.target.as_deref(),
@@ -97,8 +98,6 @@ fn object(object: &Object, command: Command) -> JsonObject<'_> {
         changed: (command == Command::Patch).then_some(object.changed),
         kernels: (command == Command::Inspect).then_some(&object.kernels),
         handles: matches!(command, Command::Patch | Command::Inspect).then_some(&object.handles),
-        findings: (matches!(command, Command::Patch | Command::Verify)
-            || !object.findings.is_empty())
-        .then_some(&object.findings),
+        findings: shows_findings.then_some(&object.findings),
     }
 }

@@ -6,8 +6,7 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::text;
-use crate::report::Run;
-use crate::report::{Failure, Finding, Object};
+use crate::report::{Failure, Finding, Object, Run};
 
 type Xml<'w> = Writer<&'w mut dyn Write>;
 
@@ -24,21 +23,26 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let mut xml = Writer::new_with_indent(out, b' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     xml.create_element("testsuites").with_attributes(totals).write_inner_content(|xml| {
-        xml.create_element("testsuite").with_attributes(totals).write_inner_content(|xml| {
-            run.objects()
-                .try_for_each(|object| test_case(xml, &object.path, |xml| findings(xml, object)))?;
-            run.failures.iter().map(Failure::from).try_for_each(|failure| {
-                test_case(xml, &failure.path, |xml| {
-                    xml.create_element("error")
-                        .with_attribute(("message", &*failure.message))
-                        .write_empty()
-                        .map(drop)
-                })
-            })
-        })?;
+        let suite = xml.create_element("testsuite").with_attributes(totals);
+        suite.write_inner_content(|xml| test_cases(xml, run))?;
         Ok(())
     })?;
     writeln!(xml.into_inner())
+}
+
+fn test_cases(xml: &mut Xml, run: &Run) -> io::Result<()> {
+    for object in run.objects() {
+        test_case(xml, &object.path, |xml| findings(xml, object))?;
+    }
+    for failure in run.failures.iter().map(Failure::from) {
+        test_case(xml, &failure.path, |xml| error(xml, &failure.message))?;
+    }
+    Ok(())
+}
+
+fn error(xml: &mut Xml, message: &str) -> io::Result<()> {
+    xml.create_element("error").with_attribute(("message", message)).write_empty()?;
+    Ok(())
 }
 
 fn first_error(object: &Object) -> Option<&Finding> {

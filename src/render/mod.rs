@@ -9,16 +9,22 @@ pub(crate) mod changes;
 #[cfg(feature = "cli")]
 pub(crate) mod ci_guard;
 #[cfg(feature = "cli")]
+mod coverage;
+#[cfg(feature = "cli")]
 pub(crate) mod dot;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
 #[cfg(feature = "cli")]
 pub(crate) mod kernels;
 #[cfg(feature = "cli")]
+mod names;
+#[cfg(feature = "cli")]
 pub(crate) mod overview;
 #[cfg(feature = "cli")]
 pub(crate) mod page;
 #[cfg(feature = "cli")]
 pub(crate) mod sarif;
+#[cfg(feature = "cli")]
+mod table;
 #[cfg(feature = "cli")]
 pub(crate) mod tree;

@@ -3,13 +3,13 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::text;
 use crate::diagnostic::{Rule, RuleText};
-use crate::report::{FileReport, Run};
-use crate::report::{Finding, Object};
+use crate::report::{FileReport, Finding, Object, Run};
 
 #[derive(Serialize)]
 struct Log<'s> {
@@ -46,13 +46,17 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     writeln!(out)
 }
 
-/// One at a time, since each takes far more memory than its finding.
+/// Serializes the results one at a time, since each takes far more memory than its finding.
 fn results<S: Serializer>(run: &&Run, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(run.files.iter().flat_map(|file| {
-        file.objects
-            .iter()
-            .flat_map(move |object| object.findings.iter().map(move |it| result(file, object, it)))
-    }))
+    let mut results = serializer.serialize_seq(None)?;
+    for file in &run.files {
+        for object in &file.objects {
+            for finding in &object.findings {
+                results.serialize_element(&result(file, object, finding))?;
+            }
+        }
+    }
+    results.end()
 }
 
 fn describe(rule: &RuleText) -> Value {

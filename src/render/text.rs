@@ -11,10 +11,17 @@ use crate::bytes::demangle::readable;
 use crate::bytes::name::{Quoted, printable, printable_path};
 use crate::bytes::wording::counted;
 use crate::diagnostic::{Rule, Severity};
-use crate::report::{FileReport, Run};
-use crate::report::{Finding, HandleState, Object};
+use crate::report::{FileReport, Finding, HandleState, Object, Run};
 
-/// `PATH: error[RULE]: MESSAGE` for each that no baseline has, and each cure once, on a line of its own.
+/// Whether `patch` has written its changes, or has only worked them out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PatchMode {
+    Write,
+    DryRun,
+}
+
+/// Writes `PATH: error[RULE]: MESSAGE` for each finding that is not in the baseline. Each cure is
+/// written once, on a line of its own.
 pub(crate) fn findings<'o>(
     out: &mut dyn Write,
     objects: impl IntoIterator<Item = &'o Object>,
@@ -26,9 +33,13 @@ pub(crate) fn findings<'o>(
                 Severity::Error => AnsiColor::Red.on_default().bold(),
                 Severity::Warning => AnsiColor::Yellow.on_default().bold(),
             };
-            let (path, severity, rule) = (&object.path, finding.severity.name(), finding.rule);
+            let path = &object.path;
+            let severity = finding.severity.name();
+            let rule = finding.rule;
             write!(out, "{path}: {style}{severity}[{rule}]{style:#}: {}", message(finding))?;
-            finding.source.iter().try_for_each(|source| write!(out, " ({source})"))?;
+            if let Some(source) = &finding.source {
+                write!(out, " ({source})")?;
+            }
             writeln!(out)?;
             if cures.insert((rule, finding.cure)) {
                 writeln!(out, "  cure: {}", finding.cure)?;
@@ -38,7 +49,7 @@ pub(crate) fn findings<'o>(
     Ok(())
 }
 
-/// With its subject demangled.
+/// Gives a finding's message with its subject demangled.
 pub(super) fn message(finding: &Finding) -> Cow<'_, str> {
     match finding.subject.name().filter(|name| name.starts_with(b"_Z")) {
         Some(name) => {
@@ -50,30 +61,38 @@ pub(super) fn message(finding: &Finding) -> Cow<'_, str> {
 }
 
 pub(crate) fn skipped(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    run.skipped().try_for_each(|one| writeln!(out, "{}: skipped: it is {}", one.path, one.reason))
+    for skipped in run.skipped() {
+        writeln!(out, "{}: skipped: it is {}", skipped.path, skipped.reason)?;
+    }
+    Ok(())
+}
+
+/// Findings are counted by this key, which sorts errors before warnings.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FindingKind {
+    severity: &'static str,
+    rule: &'static str,
 }
 
 pub(crate) fn verify(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     findings(out, run.objects())?;
-    let mut counts = BTreeMap::<_, usize>::new();
+    let mut counts = BTreeMap::<FindingKind, usize>::new();
+    let mut errors = 0;
+    let mut warnings = 0;
     for finding in run.findings().filter(|finding| !finding.is_in_baseline) {
-        *counts.entry((finding.severity.name(), finding.rule)).or_default() += 1;
+        let kind = FindingKind { severity: finding.severity.name(), rule: finding.rule };
+        *counts.entry(kind).or_default() += 1;
+        match finding.severity {
+            Severity::Error => errors += 1,
+            Severity::Warning => warnings += 1,
+        }
     }
-    for (index, (&(severity, rule), &count)) in counts.iter().enumerate() {
-        writeln!(
-            out,
-            "{}{rule}: {}",
-            if index == 0 { "\n" } else { "" },
-            counted(count, severity)
-        )?;
+    if !counts.is_empty() {
+        writeln!(out)?;
     }
-    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
-        counts
-            .iter()
-            .filter(|((name, _), _)| *name == severity.name())
-            .map(|(_, count)| count)
-            .sum()
-    });
+    for (kind, count) in counts {
+        writeln!(out, "{}: {}", kind.rule, counted(count, kind.severity))?;
+    }
     write!(
         out,
         "{}: {}, {}",
@@ -81,47 +100,48 @@ pub(crate) fn verify(out: &mut dyn Write, run: &Run) -> io::Result<()> {
         counted(errors, "error"),
         counted(warnings, "warning")
     )?;
-    leftovers(out, run)
+    end_totals(out, run)
 }
 
-pub(crate) fn patch(out: &mut dyn Write, run: &Run, is_dry_run: bool) -> io::Result<()> {
-    run.files.iter().try_for_each(|file| patched_file(out, file, is_dry_run))?;
-    if run.files.len() + run.failures.len() > 1 || run.skipped_files.len() + run.skipped_parts() > 0
-    {
+pub(crate) fn patch(out: &mut dyn Write, run: &Run, mode: PatchMode) -> io::Result<()> {
+    for file in &run.files {
+        patched_file(out, file, mode)?;
+    }
+    let has_several_files = run.files.len() + run.failures.len() > 1;
+    let has_skipped = run.skipped_files.len() + run.skipped_parts() > 0;
+    if has_several_files || has_skipped {
         let changed = run.objects().filter(|object| object.changed).count();
-        write!(
-            out,
-            "{}: {changed} {}",
-            checked(run),
-            if is_dry_run { "to patch" } else { "patched" }
-        )?;
-        leftovers(out, run)?;
+        let outcome = if mode == PatchMode::DryRun { "to patch" } else { "patched" };
+        write!(out, "{}: {changed} {outcome}", checked(run))?;
+        end_totals(out, run)?;
     }
     Ok(())
 }
 
-fn patched_file(out: &mut dyn Write, file: &FileReport, is_dry_run: bool) -> io::Result<()> {
+fn patched_file(out: &mut dyn Write, file: &FileReport, mode: PatchMode) -> io::Result<()> {
     let objects = &file.objects;
     if !objects.iter().any(|object| object.changed) {
-        let is_left = |finding: &Finding| {
-            [Rule::HandleUnbound, Rule::CodeUnread].map(Rule::name).contains(&finding.rule)
-        };
-        let is_done = !objects.iter().flat_map(|object| &object.findings).any(is_left);
+        let mut findings = objects.iter().flat_map(|object| &object.findings);
+        let is_done = !findings.any(may_leave_handle_unbound);
         let outcome = if is_done { "nothing to bind" } else { "not patched" };
         return writeln!(out, "{}: {outcome}", printable_path(&file.name.path));
     }
     for object in objects.iter().filter(|object| object.changed) {
         let bound = || object.handles.iter().filter(|handle| handle.state == HandleState::Bound);
-        let verb = if is_dry_run { "would bind" } else { "bound" };
+        let verb = if mode == PatchMode::DryRun { "would bind" } else { "bound" };
         writeln!(out, "{}: {verb} {}", object.path, counted(bound().count(), "handle"))?;
         for handle in bound() {
             let kernel = handle.kernel.as_deref().unwrap_or_default();
-            let [private, group] = [handle.private_segment_size, handle.group_segment_size]
-                .map(Option::unwrap_or_default);
+            let private = handle.private_segment_size.unwrap_or_default();
+            let group = handle.group_segment_size.unwrap_or_default();
             writeln!(out, "  {} -> {kernel} (private {private}, group {group})", handle.symbol)?;
         }
     }
     Ok(())
+}
+
+fn may_leave_handle_unbound(finding: &Finding) -> bool {
+    finding.rule == Rule::HandleUnbound.name() || finding.rule == Rule::CodeUnread.name()
 }
 
 fn checked(run: &Run) -> String {
@@ -132,22 +152,20 @@ fn checked(run: &Run) -> String {
     )
 }
 
-/// Ends the line of totals.
-fn leftovers(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    for (count, noun, verb) in [
-        (
-            run.findings().filter(|finding| finding.is_in_baseline).count(),
-            "finding",
-            "in the baseline",
-        ),
-        (run.excepted, "finding", "excepted"),
-        (run.failures.len(), "file", "failed"),
-        (run.skipped_files.len(), "file", "skipped"),
-        (run.skipped_parts(), "container part", "skipped"),
-    ] {
-        if count != 0 {
-            write!(out, "; {} {verb}", counted(count, noun))?;
-        }
-    }
+/// Ends the line of totals with the counts of what was left out.
+fn end_totals(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    let in_baseline = run.findings().filter(|finding| finding.is_in_baseline).count();
+    write_count(out, in_baseline, "finding", "in the baseline")?;
+    write_count(out, run.excepted, "finding", "excepted")?;
+    write_count(out, run.failures.len(), "file", "failed")?;
+    write_count(out, run.skipped_files.len(), "file", "skipped")?;
+    write_count(out, run.skipped_parts(), "container part", "skipped")?;
     writeln!(out)
+}
+
+fn write_count(out: &mut dyn Write, count: usize, noun: &str, outcome: &str) -> io::Result<()> {
+    if count == 0 {
+        return Ok(());
+    }
+    write!(out, "; {} {outcome}", counted(count, noun))
 }

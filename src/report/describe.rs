@@ -26,16 +26,19 @@ impl Handle {
         let object = &loaded.object;
         let state = State::of(loaded, handle);
         let listed = handle.key.map(|key| &object.kernel(key).entry);
-        let kernel = (handle.kernel(object).map(|id| object.kernel_name(id)))
-            .or(listed.map(|entry| &*entry.name));
-        let (state, sizes) = match state {
-            State::Bound { .. } => (HandleState::Bound, state.bound_sizes()),
-            State::Misbound { key, .. } | State::Keyed(key) => {
-                (HandleState::Runtime, object.kernel(key).entry.sizes())
+        let symbol_name = handle.kernel(object).map(|id| object.kernel_name(id));
+        let kernel = symbol_name.or(listed.map(|entry| &*entry.name));
+        match state {
+            State::Bound { .. } => {
+                Self::with(handle, kernel, HandleState::Bound, state.bound_sizes())
             }
-            State::Null | State::Dangling(_) | State::Unrelocated(_) => (HandleState::Orphan, None),
-        };
-        Self::with(handle, kernel, state, sizes)
+            State::Misbound { key, .. } | State::Keyed(key) => {
+                Self::with(handle, kernel, HandleState::Runtime, object.kernel(key).entry.sizes())
+            }
+            State::Null | State::Dangling(_) | State::Unrelocated(_) => {
+                Self::with(handle, kernel, HandleState::Orphan, None)
+            }
+        }
     }
 
     pub(crate) fn with(

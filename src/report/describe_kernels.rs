@@ -1,4 +1,4 @@
-//! Describes the kernels of a code object, all but whom they enqueue.
+//! Describes the kernels of a code object, except for which kernels they enqueue.
 
 use hashbrown::HashSet;
 
@@ -12,22 +12,49 @@ use crate::code_object::metadata::{Entry, Key};
 use crate::code_object::symbols::SymbolId;
 use crate::loader::Loaded;
 
-/// Those of the metadata, and then those that only a handle leads to. Each with its descriptor.
-pub(crate) fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<(Kernel, Option<SymbolId>)> {
+pub(crate) struct DescribedKernel {
+    pub kernel: Kernel,
+    pub descriptor: Option<SymbolId>,
+}
+
+/// What a code object has of one kernel. Either part may be missing.
+struct KernelParts<'o> {
+    entry: Option<&'o Entry<'o>>,
+    descriptor: Option<SymbolId>,
+}
+
+/// Describes the selected kernels.
+pub(crate) fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<DescribedKernel> {
     let object = &loaded.object;
-    let listed = object.kernels.iter().map(|kernel| (Some(&kernel.entry), kernel.descriptor));
-    let mut seen: HashSet<_> = listed.clone().filter_map(|(_, descriptor)| descriptor).collect();
-    let hidden =
-        loaded.handles.iter().filter_map(|handle| handle.target).filter(|&id| seen.insert(id));
-    let sizes = object.code_sizes();
-    let describe = |(entry, id): (Option<&Entry>, Option<SymbolId>)| {
-        let name = id.map(|id| object.kernel_name(id)).or(entry.map(|entry| &*entry.name));
-        let name =
-            Some(printable(name.unwrap_or_default())).filter(|name| selection.has_kernel(name))?;
-        let code_size = id.and_then(|id| sizes.get(&id).copied());
-        Some((Kernel { name, code_size, ..resources(object, entry, id) }, id))
-    };
-    listed.chain(hidden.map(|id| (None, Some(id)))).filter_map(describe).collect()
+    let code_sizes = object.code_sizes();
+    let mut described = Vec::new();
+    for KernelParts { entry, descriptor } in find_kernels(loaded) {
+        let symbol_name = descriptor.map(|id| object.kernel_name(id));
+        let listed_name = entry.map(|entry| &*entry.name);
+        let name = printable(symbol_name.or(listed_name).unwrap_or_default());
+        if selection.has_kernel(&name) {
+            let code_size = descriptor.and_then(|id| code_sizes.get(&id).copied());
+            let kernel = Kernel { name, code_size, ..resources(object, entry, descriptor) };
+            described.push(DescribedKernel { kernel, descriptor });
+        }
+    }
+    described
+}
+
+/// Finds the kernels that the metadata lists, and then those that only a handle leads to.
+fn find_kernels<'o>(loaded: &'o Loaded) -> Vec<KernelParts<'o>> {
+    let mut found = Vec::new();
+    let mut seen = HashSet::<SymbolId>::new();
+    for kernel in loaded.object.kernels.iter() {
+        seen.extend(kernel.descriptor);
+        found.push(KernelParts { entry: Some(&kernel.entry), descriptor: kernel.descriptor });
+    }
+    for descriptor in loaded.handles.iter().filter_map(|handle| handle.target) {
+        if seen.insert(descriptor) {
+            found.push(KernelParts { entry: None, descriptor: Some(descriptor) });
+        }
+    }
+    found
 }
 
 fn resources(object: &CodeObject, entry: Option<&Entry>, id: Option<SymbolId>) -> Kernel {

@@ -1,4 +1,5 @@
-//! A finding's identity: its rule, file, GPU and subject, and how many such came before it.
+//! A finding's fingerprint is a hash of its rule, file, GPU and subject, and of how many findings
+//! with the same four came before it.
 //!
 //! Baselines hold these, so the recipe must never change. It has no message, address or bundle
 //! number, since those change with every build.
@@ -16,6 +17,8 @@ use crate::diagnostic::Subject;
 pub(super) struct Fingerprints(HashMap<[u8; 16], u64>);
 
 impl Fingerprints {
+    /// Sets the fingerprint of each finding.
+    ///
     /// `file` is the path below the folder that was named, or else the file's name.
     pub fn give(&mut self, objects: &mut [Object], file: &str) {
         for object in objects.iter_mut().filter(|object| !object.findings.is_empty()) {
