@@ -100,7 +100,7 @@ struct Shortfall<'b> {
 }
 
 /// Gives one fault for each missing name. It is about an object if only that one lacks the name.
-/// With `--expect-target`, only the objects that those GPUs would load are blamed.
+/// With `--expect-target`, a name counts only if an object that one of those GPUs would load lacks it.
 pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
     let is_host_known =
         !bundle.members.iter().any(|member| matches!(member.names, Some(Names::Present(_))));
@@ -115,14 +115,14 @@ pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
 
     let owner = if is_host_known { "the host registers" } else { "another GPU's code has" };
     let mut faults = Vec::new();
-    for (lack, mut members) in lacks {
+    for (lack, members) in lacks {
         // Compilers drop a constant of a header that no device code uses, and the host still registers it.
         let is_dropped_constant = !lack.is_first_of_many
             && lack.name.is_variable
             && is_internal(&lack.name.name)
             && members.len() == bundle.members.len();
-        members.retain(|member| coverage.is_of_interest(member.position));
-        if !is_dropped_constant && !members.is_empty() {
+        let is_of_interest = members.iter().any(|member| coverage.is_of_interest(member.position));
+        if is_of_interest && !is_dropped_constant {
             faults.push(describe(owner, lack, &members));
         }
     }

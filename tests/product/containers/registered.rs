@@ -58,3 +58,20 @@ fn a_rocprim_kernel_is_needed_only_for_one_wave_size() {
     assert_eq!(compared(&kernel("a", 0), &kernel("a", 1)), [""; 0]);
     assert_eq!(compared(&kernel("a", 0), &kernel("b", 1)).len(), 2);
 }
+
+#[test]
+fn a_kernel_that_only_an_unexpected_gpu_lacks_is_no_finding() {
+    let names = ["a", "b"].map(String::from);
+    let entries =
+        [("gfx900", &with_kernels(0x2c, &names)[..]), ("gfx906", &with_kernels(0x2f, &names[..1]))];
+    let lacks_kernel_for = |gpu: &str| {
+        let mut options = VerifyOptions::default();
+        options.expect_targets = vec![gpu.into()];
+        let objects = kdbind::verify(&bundle(1, &entries), &options).unwrap().objects;
+        objects
+            .iter()
+            .flat_map(|object| &object.findings)
+            .any(|it| it.rule == "host-symbol-missing")
+    };
+    assert!(lacks_kernel_for("gfx906") && !lacks_kernel_for("gfx900"));
+}
