@@ -43,7 +43,7 @@ pub struct Error {
     pub(crate) path: Option<String>,
     pub(crate) text: String,
     /// What a file without a code object is. It completes "it is ...".
-    pub(crate) instead: Option<String>,
+    pub(crate) found_instead: Option<String>,
 }
 
 impl Error {
@@ -53,7 +53,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { kind, path: None, text: text.into(), instead: None }
+        Self { kind, path: None, text: text.into(), found_instead: None }
     }
 
     pub(crate) fn invalid_option(text: impl Into<String>) -> Self {
@@ -83,7 +83,7 @@ impl Error {
             "no AMDGPU HSA code object found: it is {instead}. Name a linked code object, or a \
              library, bundle, archive or package that holds one."
         );
-        Self { instead: Some(instead), ..Self::new(ErrorKind::NoCodeObject, text) }
+        Self { found_instead: Some(instead), ..Self::new(ErrorKind::NoCodeObject, text) }
     }
 
     /// Puts a place, or the name of a file, before the path that it has so far.

@@ -29,7 +29,7 @@ pub(crate) struct Exception {
 }
 
 /// The exceptions, arranged so that a finding is not compared with each of them.
-pub(super) struct Exceptions {
+pub(super) struct ExceptionMatcher {
     list: ExceptionList,
     paths: PathPatterns,
     /// For each of `paths`, the position of its exception.
@@ -42,7 +42,7 @@ pub(super) struct Exceptions {
     is_used: Vec<bool>,
 }
 
-impl Exceptions {
+impl ExceptionMatcher {
     pub fn new(list: ExceptionList) -> Result<Self> {
         let mut paths = Vec::new();
         let mut owners_of_paths = Vec::new();
@@ -85,7 +85,7 @@ impl Exceptions {
         }
         let with_this_path = self.matching_path(file, &object.place);
         let before = object.findings.len();
-        object.findings.retain(|finding| !self.cover(finding, &with_this_path));
+        object.findings.retain(|finding| !self.mark_covering(finding, &with_this_path));
         before - object.findings.len()
     }
 
@@ -103,7 +103,7 @@ impl Exceptions {
     }
 
     /// Tells whether any exception covers the finding, and marks all that do as used.
-    fn cover(&mut self, finding: &Finding, with_this_path: &BTreeSet<usize>) -> bool {
+    fn mark_covering(&mut self, finding: &Finding, with_this_path: &BTreeSet<usize>) -> bool {
         let all = &self.list.all;
         let mut fitting = self.for_whole_rules.clone();
         fitting.extend(with_this_path.iter().filter(|&&position| all[position].kernel.is_none()));

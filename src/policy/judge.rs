@@ -1,7 +1,7 @@
 //! The one step that turns the facts of a run into its report.
 
 use super::baseline::Baseline;
-use super::exceptions::{ExceptionList, Exceptions};
+use super::exceptions::{ExceptionList, ExceptionMatcher};
 use super::levels::{FileState, Levels};
 use crate::bytes::name::printable_path;
 use crate::container::Place;
@@ -26,7 +26,7 @@ const REPORTED_LAST: [Rule; 5] = [
 /// What fails a run of `verify`.
 pub(crate) struct Policy {
     levels: Levels,
-    exceptions: Option<Exceptions>,
+    exceptions: Option<ExceptionMatcher>,
     baseline: Baseline,
 }
 
@@ -38,7 +38,7 @@ impl Policy {
     ) -> Result<Self> {
         Ok(Self {
             levels: Levels::new(allow, deny)?,
-            exceptions: exceptions.map(Exceptions::new).transpose()?,
+            exceptions: exceptions.map(ExceptionMatcher::new).transpose()?,
             baseline: Baseline::default(),
         })
     }
@@ -159,7 +159,7 @@ fn warnings_of(name: &FileName, facts: FileFacts) -> Judged {
 }
 
 /// The configuration appears in the report as a file, if any of its exceptions is a finding.
-fn report_unused(exceptions: &Exceptions, levels: &Levels) -> Option<FileReport> {
+fn report_unused(exceptions: &ExceptionMatcher, levels: &Levels) -> Option<FileReport> {
     let findings = findings(exceptions.unused(), levels);
     if findings.is_empty() {
         return None;
@@ -174,8 +174,10 @@ fn report_unused(exceptions: &Exceptions, levels: &Levels) -> Option<FileReport>
 struct Draft {
     run: Run,
     roots: Vec<Root>,
-    /// For each PATH, whether it has neither code that was checked nor anything that is an error.
+    /// For each PATH, whether it has neither code that was checked nor a failure.
     is_bare: Vec<bool>,
+    /// For each file of the run, the positions of the PATHs that lead to it.
+    roots_of_files: Vec<Vec<usize>>,
     has_checked_code: bool,
 }
 
@@ -188,8 +190,13 @@ impl Draft {
             has_one_root: roots.len() == 1,
             ..Run::default()
         };
-        let mut draft =
-            Self { run, is_bare: vec![true; roots.len()], roots, has_checked_code: false };
+        let mut draft = Self {
+            run,
+            is_bare: vec![true; roots.len()],
+            roots,
+            roots_of_files: Vec::new(),
+            has_checked_code: false,
+        };
         for file in files {
             let has_result = match file.facts {
                 Ok(facts) => draft.add_file(file.name, facts, &judge_file),
@@ -198,14 +205,15 @@ impl Draft {
                     true
                 }
             };
-            for root in file.roots {
+            for &root in &file.roots {
                 draft.is_bare[root] &= !has_result;
             }
+            draft.roots_of_files.resize(draft.run.files.len(), file.roots);
         }
         draft
     }
 
-    /// Tells whether the file has code that was checked, or an error.
+    /// Tells whether the file has code that was checked, or a failure.
     fn add_file(
         &mut self,
         name: FileName,
@@ -216,7 +224,7 @@ impl Draft {
         let skipped_parts = std::mem::take(&mut facts.skipped);
         let Judged { mut objects, failures } = judge_file(&name, facts);
         let has_failed = !failures.is_empty();
-        let has_error = objects.iter().flat_map(|object| &object.findings).any(Finding::fails);
+
         self.has_checked_code |= is_checked;
         self.run.failures.extend(failures.into_iter().map(|error| error.in_file(&name.path)));
 
@@ -234,12 +242,18 @@ impl Draft {
             }
             self.run.files.push(FileReport { name, objects, skipped });
         }
-        is_checked || has_failed || has_error
+        is_checked || has_failed
     }
 
     /// A run may pass only if it has checked some code, whatever was allowed, excepted or excluded.
     fn finish(self) -> Run {
-        let Self { mut run, roots, is_bare, has_checked_code } = self;
+        let Self { mut run, roots, mut is_bare, roots_of_files, has_checked_code } = self;
+        // An error says more than a warning that the folder has no code.
+        for (file, its_roots) in run.files.iter().zip(roots_of_files) {
+            if file.objects.iter().flat_map(|object| &object.findings).any(Finding::fails) {
+                its_roots.into_iter().for_each(|root| is_bare[root] = false);
+            }
+        }
         let passes = run.failures.is_empty() && !run.findings().any(Finding::fails);
         for (root, is_bare) in roots.into_iter().zip(is_bare) {
             let path = &root.name.path;

@@ -93,6 +93,10 @@ impl FileName {
         if let Some(below) = self.below_root() {
             found.extend(patterns.matching(&text(below)));
         }
+        // What is found of a PATH as a whole goes by that PATH's own name, wherever it lies.
+        if let (Origin::Run, Some(name)) = (&self.origin, self.path.file_name()) {
+            found.extend(patterns.matching(&text(Path::new(name))));
+        }
         if self.path.is_absolute() {
             found.extend(patterns.matching_with(Anchor::Absolute, &text(&self.path)));
         }

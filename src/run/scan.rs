@@ -154,7 +154,7 @@ impl Scan<'_> {
 /// What a file is, if it has no code and nobody has asked for it. The text completes "it is ...".
 fn reason_to_skip<'r>(file: &InputFile, result: &'r Result<FileFacts>) -> Option<&'r str> {
     match result {
-        Err(Error { instead: Some(what), .. }) if !file.name.is_named() => Some(what),
+        Err(Error { found_instead: Some(what), .. }) if !file.name.is_named() => Some(what),
         _ => None,
     }
 }

@@ -18,7 +18,7 @@ pub(super) struct Choices {
 #[derive(Default)]
 pub(super) struct Choice {
     pub place: Place,
-    pub members: Vec<Member>,
+    pub candidates: Vec<Candidate>,
     /// Some of it could not be read.
     pub has_unread: bool,
     /// The table of entries, if it is a bundle.
@@ -29,7 +29,7 @@ pub(super) struct Choice {
 }
 
 /// A code object that could be read.
-pub(super) struct Member {
+pub(super) struct Candidate {
     /// Its position among the objects of the file.
     pub position: usize,
     /// Where its container records it, which pairs it with its `Label`.
@@ -91,7 +91,7 @@ impl Choice {
         BundleTable::new(self.labels.as_deref().unwrap_or_default(), form, rocm)
     }
 
-    pub fn by_record(&self) -> HashMap<usize, &Member> {
-        self.members.iter().map(|member| (member.record, member)).collect()
+    pub fn by_record(&self) -> HashMap<usize, &Candidate> {
+        self.candidates.iter().map(|candidate| (candidate.record, candidate)).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hashbrown::HashSet;
 
 use super::checks::Checks;
-use super::choices::{Choice, Choices, Member};
+use super::choices::{Candidate, Choice, Choices};
 use super::release::Need;
 use crate::abi::{Feature, Target};
 use crate::loader::hip::{BundleTable, Offer};
@@ -64,7 +64,7 @@ impl Coverage {
         let for_hip: HashSet<_> = table.hip_entries().map(|entry| entry.label.record).collect();
         // Other runtimes go by the object's header.
         let by_header =
-            Vec::from_iter(choice.members.iter().filter(|it| !for_hip.contains(&it.record)));
+            Vec::from_iter(choice.candidates.iter().filter(|it| !for_hip.contains(&it.record)));
 
         let mut is_covered = Vec::new();
         for &device in &checks.expected {
@@ -86,10 +86,10 @@ impl Coverage {
     }
 
     /// Tells whether any of the objects runs on the GPU.
-    fn pick_by_header(&mut self, members: &[&Member], device: Target) -> bool {
+    fn pick_by_header(&mut self, candidates: &[&Candidate], device: Target) -> bool {
         let mut has_code = false;
-        for member in members.iter().filter(|member| member.target.runs_on(device)) {
-            self.picked.insert(member.position);
+        for candidate in candidates.iter().filter(|candidate| candidate.target.runs_on(device)) {
+            self.picked.insert(candidate.position);
             has_code = true;
         }
         has_code
@@ -103,14 +103,14 @@ impl Coverage {
             let picks = table.pick(mode);
             let mut do_all_load = !picks.is_empty();
             for entry in picks {
-                let member = by_record.get(&entry.label.record);
-                self.picked.extend(member.map(|member| member.position));
+                let candidate = by_record.get(&entry.label.record);
+                self.picked.extend(candidate.map(|candidate| candidate.position));
                 for feature in features_of_pick(entry.offer, device) {
                     self.needs.push(Need { file: choice.place.file(), feature });
                 }
                 let is_spirv = entry.offer == Offer::SpirV;
                 self.has_spirv_pick |= is_spirv;
-                do_all_load &= is_spirv || member.is_some_and(|it| it.target.runs_on(mode));
+                do_all_load &= is_spirv || candidate.is_some_and(|it| it.target.runs_on(mode));
             }
             has_code |= do_all_load;
         }
@@ -121,10 +121,11 @@ impl Coverage {
 fn targets_with_code(
     choice: &Choice,
     table: &BundleTable,
-    by_header: &[&Member],
+    by_header: &[&Candidate],
 ) -> BTreeSet<String> {
     let by_record = choice.by_record();
-    let mut targets = BTreeSet::from_iter(by_header.iter().map(|member| member.target.to_string()));
+    let mut targets =
+        BTreeSet::from_iter(by_header.iter().map(|candidate| candidate.target.to_string()));
     for entry in &table.entries {
         if let Offer::Gpu(id) = entry.offer
             && by_record.get(&entry.label.record).is_some_and(|it| it.target.runs_on(id))
@@ -148,7 +149,7 @@ fn features_of_pick(offer: Offer, device: Target) -> Vec<Feature<'static>> {
 
 /// The GPU that all code of a choice is for, if there is one.
 fn only_gpu(choice: &Choice) -> Option<&'static str> {
-    let gpu = choice.members.first()?.target.gpu()?;
-    let is_only = choice.members.iter().all(|member| member.target.mach == gpu.mach);
+    let gpu = choice.candidates.first()?.target.gpu()?;
+    let is_only = choice.candidates.iter().all(|candidate| candidate.target.mach == gpu.mach);
     (is_only && !choice.has_unread).then_some(gpu.name)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashSet;
 use memchr::memmem;
 
-use super::choices::{BundleFault, Choice, Member, Names};
+use super::choices::{BundleFault, Candidate, Choice, Names};
 use super::coverage::Coverage;
 use crate::abi::Target;
 use crate::bytes::name::Quoted;
@@ -95,44 +95,47 @@ struct Lack {
 
 /// What one object lacks.
 struct Shortfall<'b> {
-    member: &'b Member,
+    candidate: &'b Candidate,
     missing: Vec<Registered>,
 }
 
 /// Gives one fault for each missing name. It is about an object if only that one lacks the name.
 /// With `--expect-target`, a name counts only if an object that one of those GPUs would load lacks it.
 pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
-    let is_host_known =
-        !bundle.members.iter().any(|member| matches!(member.names, Some(Names::Present(_))));
+    let is_host_known = !bundle
+        .candidates
+        .iter()
+        .any(|candidate| matches!(candidate.names, Some(Names::Present(_))));
     let shortfalls = if is_host_known { by_host(bundle) } else { by_comparison(bundle) };
-    let mut lacks: BTreeMap<Lack, Vec<&Member>> = BTreeMap::new();
-    for Shortfall { member, missing } in shortfalls {
+    let mut lacks: BTreeMap<Lack, Vec<&Candidate>> = BTreeMap::new();
+    for Shortfall { candidate, missing } in shortfalls {
         let is_first_of_many = missing.len() > MOST_NAMED;
         for name in missing.into_iter().take(if is_first_of_many { 1 } else { MOST_NAMED }) {
-            lacks.entry(Lack { is_first_of_many, name }).or_default().push(member);
+            lacks.entry(Lack { is_first_of_many, name }).or_default().push(candidate);
         }
     }
 
     let owner = if is_host_known { "the host registers" } else { "another GPU's code has" };
     let mut faults = Vec::new();
-    for (lack, members) in lacks {
+    for (lack, candidates) in lacks {
         // Compilers drop a constant of a header that no device code uses, and the host still registers it.
         let is_dropped_constant = !lack.is_first_of_many
             && lack.name.is_variable
             && is_internal(&lack.name.name)
-            && members.len() == bundle.members.len();
-        let is_of_interest = members.iter().any(|member| coverage.is_of_interest(member.position));
+            && candidates.len() == bundle.candidates.len();
+        let is_of_interest =
+            candidates.iter().any(|candidate| coverage.is_of_interest(candidate.position));
         if is_of_interest && !is_dropped_constant {
-            faults.push(describe(owner, lack, &members));
+            faults.push(describe(owner, lack, &candidates));
         }
     }
     faults
 }
 
-/// `owner` says who has the name that the members lack.
-fn describe(owner: &str, lack: Lack, members: &[&Member]) -> BundleFault {
+/// `owner` says who has the name that the candidates lack.
+fn describe(owner: &str, lack: Lack, candidates: &[&Candidate]) -> BundleFault {
     let Registered { is_variable, name } = lack.name;
-    let targets = Target::list(members.iter().map(|member| member.target.to_string()));
+    let targets = Target::list(candidates.iter().map(|candidate| candidate.target.to_string()));
     let noun = if is_variable { "variable" } else { "kernel" };
     let more = if lack.is_first_of_many {
         format!(" and at least {MOST_NAMED} more")
@@ -145,15 +148,15 @@ fn describe(owner: &str, lack: Lack, members: &[&Member]) -> BundleFault {
         Quoted(&name)
     );
     let subject = if is_variable { Subject::Symbol(name) } else { Subject::Kernel(name) };
-    let object = if let [only] = members { Some(only.position) } else { None };
+    let object = if let [only] = candidates { Some(only.position) } else { None };
     BundleFault { object, fault: fault.about(subject) }
 }
 
 fn by_host(bundle: &Choice) -> Vec<Shortfall<'_>> {
     let mut shortfalls = Vec::new();
-    for member in &bundle.members {
-        if let Some(Names::Missing(missing)) = &member.names {
-            shortfalls.push(Shortfall { member, missing: missing.clone() });
+    for candidate in &bundle.candidates {
+        if let Some(Names::Missing(missing)) = &candidate.names {
+            shortfalls.push(Shortfall { candidate, missing: missing.clone() });
         }
     }
     shortfalls
@@ -162,24 +165,24 @@ fn by_host(bundle: &Choice) -> Vec<Shortfall<'_>> {
 /// Where the host cannot be read, each GPU should have the kernels that any other has.
 fn by_comparison(bundle: &Choice) -> Vec<Shortfall<'_>> {
     struct Gpu<'b> {
-        first_member: &'b Member,
+        first_candidate: &'b Candidate,
         kernels: HashSet<&'b [u8]>,
     }
     let mut all = BTreeSet::new();
     // Two entries for one target are not two GPUs.
     let mut gpus = BTreeMap::new();
-    for member in &bundle.members {
-        let Some(Names::Present(kernels)) = &member.names else { continue };
+    for candidate in &bundle.candidates {
+        let Some(Names::Present(kernels)) = &candidate.names else { continue };
         all.extend(kernels);
         let gpu = gpus
-            .entry(member.target.to_string())
-            .or_insert(Gpu { first_member: member, kernels: HashSet::new() });
+            .entry(candidate.target.to_string())
+            .or_insert(Gpu { first_candidate: candidate, kernels: HashSet::new() });
         gpu.kernels.extend(kernels.iter().map(|kernel| &*kernel.name));
     }
     let mut shortfalls = Vec::new();
     for gpu in gpus.into_values() {
         let missing = missing(all.iter().copied(), &gpu.kernels, |_| false);
-        shortfalls.push(Shortfall { member: gpu.first_member, missing });
+        shortfalls.push(Shortfall { candidate: gpu.first_candidate, missing });
     }
     shortfalls
 }

@@ -24,7 +24,7 @@ pub(crate) use expected::across_files;
 
 use hashbrown::HashSet;
 
-use choices::{Choices, Member};
+use choices::{Candidate, Choices};
 use coverage::Coverage;
 use object::Checked;
 
@@ -57,7 +57,7 @@ pub(crate) fn file(
     let twin_has_code =
         original.is_some_and(|it| !it.is_named) && originals.is_some_and(|it| it.has_code);
     let found = match found {
-        Err(Error { instead: Some(what), .. }) if twin_has_code => {
+        Err(Error { found_instead: Some(what), .. }) if twin_has_code => {
             return Ok(FileFacts::of_faults([against::lost(&what)]));
         }
         found => found?,
@@ -105,7 +105,7 @@ impl FileCheck {
                 Item::Object(surroundings, checked) => {
                     let choice = choices.at(surroundings.choice);
                     match checked.target {
-                        Some(target) => choice.members.push(Member {
+                        Some(target) => choice.candidates.push(Candidate {
                             position: facts.objects.len(),
                             record: surroundings.record,
                             target,

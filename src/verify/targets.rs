@@ -46,12 +46,12 @@ pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<BundleF
     for entry in bundle.table(rocm).entries {
         // If kdbind does not know the GPU, it cannot tell whether the id names it correctly.
         if let Offer::Nothing(why) = entry.offer
-            && let Some(member) = by_record.get(&entry.label.record)
-            && member.target.gpu().is_some()
+            && let Some(candidate) = by_record.get(&entry.label.record)
+            && candidate.target.gpu().is_some()
         {
             let fault =
                 fault!(EntryId, "HIP cannot match the id {}: {why}", Quoted(&entry.label.id));
-            faults.push(BundleFault { object: Some(member.position), fault });
+            faults.push(BundleFault { object: Some(candidate.position), fault });
         }
     }
     faults

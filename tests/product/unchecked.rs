@@ -51,6 +51,25 @@ fn an_exclusion_of_one_name_leaves_the_files_other_names() {
 }
 
 #[test]
+fn an_exception_finds_a_package_by_its_name_wherever_it_lies() {
+    let elsewhere = Scratch::new();
+    elsewhere.write("x.whl", zip(STORED, &[("k-gfx900.co", &sample("none.hsaco"))]));
+    let scratch = Scratch::new();
+    scratch.write("kdbind.toml", "[[exception]]\nrule = 'target-missing'\npath = 'x.whl'");
+    let wheel = elsewhere.path("x.whl");
+    let ran = scratch.kdbind(&format!("verify {} --expect-target gfx942", wheel.display()));
+    ran.exits(0).prints("1 finding excepted");
+}
+
+#[test]
+fn a_folder_whose_only_error_is_excepted_is_still_said_to_have_no_code() {
+    let scratch = Scratch::with(&["none.hsaco"]);
+    scratch.write("bad/cut", &bundle(1, &[("gfx900", &sample("none.hsaco"))])[..200]);
+    scratch.write("kdbind.toml", "[[exception]]\nrule = 'entry-bounds'");
+    scratch.kdbind("verify none.hsaco bad").exits(0).complains("bad: no AMDGPU HSA code object");
+}
+
+#[test]
 fn a_configuration_that_is_a_dangling_link_stops_the_run() {
     let scratch = Scratch::with(&["none.hsaco"]);
     symlink("gone.toml", scratch.path("kdbind.toml")).unwrap();
