@@ -44,6 +44,10 @@ impl Gpu {
         Some(&GPUS[Self::position(name)?])
     }
 
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        GPUS.iter()
+    }
+
     pub fn names() -> impl Iterator<Item = &'static str> {
         GPUS.iter().map(|gpu| gpu.name)
     }
@@ -155,6 +159,7 @@ static GPUS: &[Gpu] = &[
     gpu("gfx1200", 0x48, Isa::Gfx12, NEITHER, RDNA_LARGE, 64, Some(0x59)),
     gpu("gfx1201", 0x4e, Isa::Gfx12, NEITHER, RDNA_LARGE, 64, Some(0x59)),
     gpu("gfx1250", 0x49, Isa::Gfx12_5, BOTH, GFX125, 320, Some(0x5b)),
+    gpu("gfx1250-strict", 0xeb, Isa::Gfx12_5, BOTH, GFX125, 320, Some(0x5b)),
     gpu("gfx1251", 0x5a, Isa::Gfx12_5, BOTH, GFX125, 320, Some(0x5b)),
     gpu("gfx1310", 0x50, Isa::Gfx13, NEITHER, RDNA_LARGE, 64, Some(0x63)),
     gpu("gfx9-generic", 0x51, Isa::Gfx8, XNACK, GCN, 64, None),

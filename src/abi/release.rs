@@ -1,12 +1,67 @@
 //! ROCm releases, and the table of what each can run. `docs/releases.md` is made from it.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use super::constants::MAX_WAVE_SCRATCH;
 
-/// A ROCm release, as its major and minor version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A ROCm release, as its major and minor version. Releases are ordered by age.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Release(pub u16, pub u16);
+
+impl Release {
+    /// Numbers do not follow time: the previews 7.9 and 7.10 are older than 7.2.
+    fn age(self) -> [u16; 3] {
+        match self {
+            Self(7, preview @ (9 | 10)) => [7, 1, preview],
+            Self(major, minor) => [major, minor, 0],
+        }
+    }
+
+    fn has_existed(self) -> bool {
+        // The nightly builds of 10.0 were called 7.15 at first.
+        matches!(self, Self(1, ..=9) | Self(2 | 3, ..=10) | Self(4, ..=5) | Self(5, ..=7) | Self(6, ..=4) | Self(7, ..=2 | 9..=15) | Self(10, ..=1))
+    }
+
+    /// Why a verdict for this release rests on a guess, if it does.
+    pub fn doubt(self) -> Option<String> {
+        if self > NEWEST {
+            Some(format!(
+                "ROCm {self} is newer than {NEWEST}, the last release that kdbind knows. Only what \
+                 every later release is taken to refuse fails. Update kdbind to check the rest."
+            ))
+        } else if !self.has_existed() {
+            Some(format!(
+                "there is no ROCm {self}, so it is judged as the release before it. After 7.2 came \
+                 7.9 to 7.14, and then 10.0. `hipconfig --version` gives HIP's number, which may differ."
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// The number in the name of its HIP library, where that is known.
+    pub fn hip_major(self) -> Option<u16> {
+        match self {
+            _ if self.doubt().is_some() => None,
+            Self(major @ 4..=7, _) => Some(major),
+            Self(10, _) => Some(7),
+            _ => None,
+        }
+    }
+}
+
+impl Ord for Release {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.age().cmp(&other.age())
+    }
+}
+
+impl PartialOrd for Release {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -31,6 +86,9 @@ pub(crate) enum Feature<'a> {
     HiddenVersionNote,
     EmitRelocs,
     Abs32,
+    Kpack,
+    XnackOnGfx125,
+    XnackOnOldApu,
 }
 
 /// Says which releases run some features.
@@ -47,7 +105,7 @@ struct Support {
 /// As `since`, this means that even the oldest release runs the feature.
 const ALWAYS: Release = Release(0, 0);
 /// The newest release that the table knows. Any later one gets the benefit of the doubt.
-const NEWEST: Release = Release(7, 2);
+const NEWEST: Release = Release(10, 1);
 /// As `since`, this means that no known release runs the feature, but later ones are taken to.
 const LATER: Release = Release(NEWEST.0, NEWEST.1 + 1);
 /// As `since`, this means that no release runs the feature. As `until`, none has dropped it.
@@ -84,9 +142,13 @@ static TABLE: &[Support] = {
         support(gpus!["gfx1200" "gfx1201"], Release(6, 2), NEVER, "Run; 6.2 read"),
         support(gpus!["gfx1152" "gfx1153"], Release(6, 4), NEVER, "Run"),
         support(gpus!["gfx950"], Release(7, 0), NEVER, "Run; 7.0 read. ROCr 6.4 knows it, but HIP and OpenCL do not."),
-        support(gpus!["gfx1154" "gfx1170" "gfx1171" "gfx1172" "gfx1250" "gfx1251" "gfx1310"], LATER, NEVER, "Run"),
+        support(gpus!["gfx1250"], Release(7, 13), NEVER, "Run up to 7.2, then read. It is built from 7.14, and 7.13 is unknown."),
+        support(gpus!["gfx1170" "gfx1171" "gfx1172" "gfx1250-strict" "gfx11-7-generic" "gfx12-5-generic"], Release(10, 1), NEVER, "Read: not in 10.0; 10.1 is unknown"),
+        support(gpus!["gfx1154" "gfx1251" "gfx1310" "gfx13-generic"], LATER, NEVER, "Run up to 7.2, then read"),
         support(gpus!["gfx9-generic" "gfx9-4-generic" "gfx10-1-generic" "gfx10-3-generic" "gfx11-generic" "gfx12-generic"], Release(6, 4), NEVER, "Run"),
-        support(gpus!["gfx11-7-generic" "gfx12-5-generic" "gfx13-generic"], LATER, NEVER, "Run"),
+        support(&[XnackOnGfx125], Release(10, 1), NEVER, "Read: not in 10.0; 10.1 is unknown"),
+        support(&[XnackOnOldApu], ALWAYS, Release(10, 1), "Read; 10.0 is unknown, and gfx90c may have gone earlier"),
+        support(&[Kpack], Release(7, 12), NEVER, "Read. It is a build option in 7.12."),
         support(&[GenericOnGfx906], Release(6, 4), Release(7, 2), "Run; 7.0 and 7.1 are unknown"),
         support(&[SpirV], Release(6, 4), NEVER, "Read"),
         support(&[Version(2), Version(3)], ALWAYS, Release(7, 2), "Run, also with comgr 7.0; 7.1 is unknown"),
@@ -99,7 +161,7 @@ static TABLE: &[Support] = {
         support(&[CompressedBundle(3)], Release(6, 4), NEVER, "Run"),
         support(&[DynamicLdsSize], Release(6, 1), NEVER, "Read"),
         support(&[NoWaveSize], ALWAYS, Release(7, 2), "Run with OpenCL, which crashes; 7.0 and 7.1 are unknown"),
-        support(&[LargeScratch], LATER, NEVER, "Read"),
+        support(&[LargeScratch], Release(7, 11), NEVER, "Read: not in 7.2; what follows is unknown"),
         support(&[RepeatedPrintf], Release(5, 3), NEVER, "Read. It may have come later."),
         support(&[HiddenVersionNote], ALWAYS, Release(5, 5), "Run; 5.5 read"),
         support(&[EmitRelocs], Release(6, 2), NEVER, "Run; 6.2 read"),
@@ -142,6 +204,17 @@ impl Releases {
         }
     }
 
+    /// The shortest range that has both.
+    pub fn or(self, other: Self) -> Self {
+        match (self.since < self.until, other.since < other.until) {
+            (true, true) => {
+                Self { since: self.since.min(other.since), until: self.until.max(other.until) }
+            }
+            (true, false) => self,
+            (false, _) => other,
+        }
+    }
+
     /// The releases that are in both ranges.
     pub fn and(self, other: Self) -> Self {
         Self { since: self.since.max(other.since), until: self.until.min(other.until) }
@@ -178,6 +251,11 @@ impl fmt::Display for Feature<'_> {
             Self::RepeatedPrintf => f.write_str("the kernels of a note that repeats a printf list"),
             Self::HiddenVersionNote => f.write_str("version 2 with a second note section"),
             Self::EmitRelocs => f.write_str("the relocations of --emit-relocs"),
+            Self::Kpack => f.write_str("a library that kpack has split"),
+            Self::XnackOnGfx125 => f.write_str("code for gfx125x whose header sets XNACK on"),
+            Self::XnackOnOldApu => {
+                f.write_str("code for gfx902, gfx909 or gfx90c with an XNACK setting")
+            }
             Self::Abs32 => f.write_str("an R_AMDGPU_ABS32 relocation"),
         }
     }
@@ -198,10 +276,20 @@ mod tests {
         }
     }
 
+    #[test]
+    fn releases_are_ordered_by_age() {
+        let by_age = [(7, 1), (7, 9), (7, 10), (7, 2), (7, 11), (7, 14), (10, 0), (10, 1)];
+        let releases = by_age.map(|(major, minor)| Release(major, minor));
+        assert!(releases.is_sorted_by(|a, b| a < b));
+        assert!(releases.iter().all(|release| release.doubt().is_none()));
+    }
+
     fn table_line(support: &Support) -> String {
         let &Support { features, since, until, basis } = support;
-        let what: Vec<_> =
-            features.iter().map(|feature| feature.to_string().replace("code for ", "")).collect();
+        let what: Vec<_> = features
+            .iter()
+            .map(|it| if let Feature::Gpu(name) = it { name.to_string() } else { it.to_string() })
+            .collect();
         let since = match since {
             ALWAYS => String::new(),
             LATER => format!("After {NEWEST}"),

@@ -14,13 +14,14 @@ struct Instinct {
 }
 
 #[rustfmt::skip]
-const INSTINCTS: [Instinct; 6] = [
+const INSTINCTS: [Instinct; 7] = [
     Instinct { gpu: "gfx900", products: &["mi25"] },
     Instinct { gpu: "gfx906", products: &["mi50", "mi60"] },
     Instinct { gpu: "gfx908", products: &["mi100"] },
     Instinct { gpu: "gfx90a", products: &["mi200", "mi210", "mi250", "mi250x"] },
     Instinct { gpu: "gfx942", products: &["mi300", "mi300a", "mi300x", "mi308x", "mi325", "mi325x"] },
     Instinct { gpu: "gfx950", products: &["mi350", "mi350x", "mi355", "mi355x"] },
+    Instinct { gpu: "gfx1250", products: &["mi450", "mi450x", "mi455x"] },
 ];
 
 /// A larger major version is a release that has lost its dots, as in `rocm64` or `60401`.

@@ -2,7 +2,7 @@
 
 use object::elf;
 
-use crate::abi::{Feature, MAX_WAVE_SCRATCH, R_AMDGPU_ABS32};
+use crate::abi::{Feature, Isa, MAX_WAVE_SCRATCH, R_AMDGPU_ABS32, Setting, Target};
 use crate::code_object::CodeObject;
 use crate::code_object::elf::{Elf, Section};
 use crate::code_object::metadata::Key;
@@ -19,6 +19,7 @@ pub(crate) fn features(loaded: &Loaded) -> impl Iterator<Item = Feature<'static>
     let features = [
         Some(Feature::Version(object.version)),
         object.target.gpu().map(|gpu| Feature::Gpu(gpu.name)),
+        xnack_feature(object.target),
         has_dynamic_lds.then_some(Feature::DynamicLdsSize),
         lacks_wave_size.then_some(Feature::NoWaveSize),
         has_large_scratch(object).then_some(Feature::LargeScratch),
@@ -28,6 +29,16 @@ pub(crate) fn features(loaded: &Loaded) -> impl Iterator<Item = Feature<'static>
         applies_abs32(&object.elf).then_some(Feature::Abs32),
     ];
     features.into_iter().flatten()
+}
+
+/// On some GPUs, not every release takes code that names a setting of XNACK.
+fn xnack_feature(target: Target) -> Option<Feature<'static>> {
+    let gpu = target.gpu()?;
+    if gpu.isa == Isa::Gfx12_5 && target.xnack == Setting::On {
+        return Some(Feature::XnackOnGfx125);
+    }
+    let is_old_apu = matches!(gpu.name, "gfx902" | "gfx909" | "gfx90c");
+    (is_old_apu && target.xnack != Setting::Any).then_some(Feature::XnackOnOldApu)
 }
 
 /// Whether a kernel needs more scratch than `MAX_WAVE_SCRATCH`, but no more than its GPU can have.

@@ -21,6 +21,11 @@ pub(super) enum Framing {
 pub(crate) struct Inflaters(Mutex<Vec<Decompress>>);
 
 impl Inflaters {
+    /// Reads the zlib stream that `data` starts with.
+    pub fn zlib<'a>(&'a self, data: &'a [u8]) -> impl Read + 'a {
+        self.start(data, Framing::Zlib)
+    }
+
     pub(super) fn start<'a>(&'a self, data: &'a [u8], framing: Framing) -> Inflater<'a> {
         let has_zlib_header = framing == Framing::Zlib;
         let idle = self.idle().pop();

@@ -30,11 +30,14 @@ pub(crate) const MAX_UNKNOWN_STREAM: u64 = 256 << 20;
 /// Containers inside containers. An archive of host objects with compressed bundles has 5 levels.
 pub(crate) const MAX_CONTAINER_DEPTH: usize = 8;
 
-/// Entries of one bundle or offload binary, bundles in one row, and members of one archive or package.
+/// Entries of one bundle or offload binary, bundles in one sequence, and members of one archive or package.
 pub(crate) const MAX_ENTRIES: usize = 100_000;
 
 /// Maps and lists inside each other in the metadata. LLVM writes 5 levels.
 pub(crate) const MAX_METADATA_DEPTH: usize = 32;
+
+/// The same in a Tensile index. That of rocBLAS has 22 levels.
+pub(crate) const MAX_INDEX_DEPTH: usize = 128;
 
 /// Symbols may share the tails of their names, so the names can add up to more than their string
 /// table. This bounds the multiple, which keeps the work on names linear in the file's size.

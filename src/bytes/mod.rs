@@ -10,6 +10,7 @@ pub(crate) mod limits;
 pub(crate) mod list;
 pub(crate) mod md5;
 pub(crate) mod name;
+pub(crate) mod name_set;
 pub(crate) mod pages;
 pub(crate) mod pattern;
 pub(crate) mod pieces;

@@ -14,6 +14,13 @@ pub(crate) fn normalized(path: &str) -> Option<String> {
     Some(names.join("/"))
 }
 
+/// Where a member of a package is installed. pip moves what a wheel has in `x.data/platlib/` to the top.
+pub(crate) fn installed(member: &str) -> &str {
+    let Some((top, rest)) = member.split_once('/') else { return member };
+    let moved = rest.strip_prefix("platlib/").or(rest.strip_prefix("purelib/"));
+    moved.filter(|_| top.ends_with(".data")).unwrap_or(member)
+}
+
 /// Where `path` leads from the folder of `file`. An absolute one starts at the top of the tree, as it
 /// does when a Debian package is installed.
 pub(crate) fn beside(file: &str, path: &str) -> Option<String> {

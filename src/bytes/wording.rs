@@ -9,6 +9,19 @@ pub(crate) fn nearest<'n>(wrong: &str, names: impl IntoIterator<Item = &'n str>)
     names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
 }
 
+/// The name that a misspelt one is a near miss for, if any: a slip of the finger, or a part of it.
+pub(crate) fn near_miss<'n>(
+    wrong: &str,
+    names: impl IntoIterator<Item = &'n str>,
+) -> Option<&'n str> {
+    let name = nearest(wrong, names);
+    let wrong = wrong.to_ascii_lowercase().replace(['_', ' '], "-");
+    let is_part = wrong.len() >= 5 && name.contains(&wrong);
+    let is_alike = strsim::normalized_damerau_levenshtein(name, &wrong) >= 0.7
+        || strsim::sorensen_dice(name, &wrong) >= 0.75;
+    (is_part || is_alike).then_some(name)
+}
+
 /// Puts a count before a noun, as in "1 handle" and "2 handles".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };

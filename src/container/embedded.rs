@@ -6,34 +6,15 @@
 use std::ops::Range;
 
 use memchr::memmem::Finder;
-use object::elf;
 
 use super::entries;
-use super::format::{Format, Listing, Part, Reading};
+use super::format::{Part, Reading};
 use super::place::Name;
 use super::signature::{SIGNATURES, Signature};
 use crate::diagnostic::{Fault, fault};
 
 /// Each magic number is looked for in so many bytes at a time, while the processor has them cached.
 const WINDOW: usize = 128 << 10;
-
-/// A file in no format that kdbind knows.
-pub(super) struct Data;
-
-impl Format for Data {
-    fn noun(&self, bytes: &[u8]) -> &'static str {
-        match bytes {
-            [] => "an empty file",
-            _ if bytes.starts_with(b"!<thin>\n") => "a thin archive, which only names its members",
-            _ if bytes.starts_with(&elf::ELFMAG) => "an ELF file that is not for AMD HSA",
-            _ => intermediate_form(bytes).unwrap_or("data in another format"),
-        }
-    }
-
-    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-        search_around(from, &mut listing.parts)
-    }
-}
 
 /// Names the form of the bytes, if they are code that a compiler has yet to finish.
 pub(super) fn intermediate_form(bytes: &[u8]) -> Option<&'static str> {

@@ -82,7 +82,15 @@ pub(crate) fn rewrite<'a, T: Send>(
     let found = &walked.found;
     let has_bundle =
         || found.items.iter().any(|item| matches!(item, Item::Fact(_, Fact::Bundle(_))));
-    if found.has_code() || !found.is_sound() || (input.needs.all_bundles && has_bundle()) {
+    // An index says nothing without the files beside it.
+    let is_index = |item: &Item<T>| matches!(item, Item::Fact(place, Fact::TensileIndex(_)) if place.is_whole_file());
+    if input.is_named && found.items.iter().any(is_index) {
+        return Err(Error::no_code_object(
+            "a Tensile index, which is checked with the folder that it is in",
+        ));
+    }
+    let is_of_use = found.has_installation_facts() || (input.needs.all_bundles && has_bundle());
+    if found.has_code() || !found.is_sound() || is_of_use {
         Ok(walked)
     } else {
         Err(Error::no_code_object(description(input.bytes, found)))

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::kpack::split::{Index, Split};
 use super::place::{Name, Step};
-use super::surroundings::{Compression, Registry};
+use super::surroundings::{Compression, Host, Registry};
+use super::tensile::TensileIndex;
 use crate::abi::Target;
 use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::context::Watcher;
@@ -32,6 +33,14 @@ pub(super) struct Listing {
     pub registry: Option<Registry>,
     /// The members of a package that have been left out, since they are excluded.
     pub excluded: Vec<Name>,
+    /// The members of a package that are symbolic links.
+    pub links: Vec<Name>,
+}
+
+impl Listing {
+    pub fn may_lead_to_code(&self) -> bool {
+        !self.parts.is_empty() || self.facts.iter().any(|fact| matches!(fact, Fact::Split(_)))
+    }
 }
 
 /// What a container says besides its parts.
@@ -45,6 +54,12 @@ pub(crate) enum Fact {
     Split(Split),
     /// It has the device code of other files.
     Index(Arc<Index>),
+    /// It is a linked library or program.
+    Host(Host),
+    /// It names the kernels of other files.
+    TensileIndex(Arc<TensileIndex>),
+    /// It is a symbolic link in a package, which is not followed.
+    Link,
 }
 
 /// One entry of a bundle's table.
@@ -64,6 +79,8 @@ pub(crate) struct Needs {
     pub all_bundles: bool,
     /// The hashes of compressed bundles do not matter.
     pub no_hashes: bool,
+    /// What lies around the code objects is wanted too: indexes, links, and how host files load.
+    pub installation: bool,
 }
 
 /// A container, and what has changed in it.
@@ -118,6 +135,9 @@ pub(super) trait Visitor {
 
     /// `reason` completes "it is ...".
     fn skip_member(&mut self, name: Name, reason: &'static str);
+
+    /// Takes a member that is a symbolic link.
+    fn note_link(&mut self, name: Name);
 }
 
 /// How an encoded part becomes plain bytes, and back. `encoded` is always the part as it was read.
@@ -201,6 +221,11 @@ impl Part {
 
     pub fn encoded(self, codec: impl Codec + 'static) -> Self {
         Self { storage: Storage::Encoded(Box::new(codec)), ..self }
+    }
+
+    /// Whether it is a member of a package, or of a zip archive behind a program.
+    pub fn is_file(&self) -> bool {
+        matches!(self.step, Some(Step { name: Name::File(_), .. }))
     }
 
     pub fn name(&self) -> String {

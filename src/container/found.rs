@@ -54,6 +54,15 @@ impl<T> Found<T> {
         self.items.iter().any(is_code)
     }
 
+    /// Whether something without code matters all the same: an index, or a host that has lost its code.
+    pub(super) fn has_installation_facts(&self) -> bool {
+        self.items.iter().any(|item| match item {
+            Item::Fact(_, Fact::TensileIndex(_)) => true,
+            Item::Fact(_, Fact::Host(host)) => host.unlinked_kernels != 0,
+            _ => false,
+        })
+    }
+
     pub(super) fn is_sound(&self) -> bool {
         self.items.iter().all(|item| matches!(item, Item::Object(..) | Item::Fact(..)))
     }

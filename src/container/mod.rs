@@ -3,9 +3,11 @@
 //! Each format has a file that implements `format::Format`, and `recognition` tells which one some
 //! bytes have. `walk` goes through the tree that they make, and knows none of them by name.
 
+mod aks2;
 mod archive;
 mod bundle;
 mod compressed;
+mod data;
 mod embedded;
 mod entries;
 mod file;
@@ -22,6 +24,7 @@ mod sequence;
 mod signature;
 mod splice;
 mod surroundings;
+mod tensile;
 mod walk;
 mod walked;
 
@@ -29,7 +32,8 @@ pub(crate) use file::{Input, read, rewrite};
 pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs};
 pub(crate) use found::{EXCLUDED, Found, Item, SkippedPart};
 pub(crate) use kpack::archive::is_kpack;
-pub(crate) use kpack::split::{Index, Located, Pattern, Split};
+pub(crate) use kpack::split::{Index, Located, LookUp, ObjectNames, Pattern, Split};
 pub(crate) use place::Place;
 pub(crate) use recognition::{MAGIC_LEN, is_code_object, is_recognized, is_unloadable_object};
-pub(crate) use surroundings::{Compression, Registered, Surroundings};
+pub(crate) use surroundings::{Compression, Host, Registered, Surroundings};
+pub(crate) use tensile::{IndexedKernel, TensileIndex};

@@ -77,6 +77,19 @@ impl Namesakes {
 pub(crate) struct Place(Vec<Step>);
 
 impl Place {
+    /// The place of a member, from its path in each package that it is in.
+    pub fn of_member(paths: &[String]) -> Self {
+        Self(paths.iter().map(|path| Step::new(Name::File(path.clone()))).collect())
+    }
+
+    /// For an object in a kpack archive, its unit and its target as the archive's table has them.
+    pub fn in_archive(&self) -> Option<[&str; 2]> {
+        match &self.0.last()?.name {
+            Name::Unit { unit, target } => Some([unit, target]),
+            _ => None,
+        }
+    }
+
     pub fn is_whole_file(&self) -> bool {
         self.0.is_empty()
     }

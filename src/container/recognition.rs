@@ -2,15 +2,18 @@
 
 use object::elf;
 
+use super::aks2::{self, Aks2};
 use super::archive::{self, Archive};
-use super::embedded::{self, Data};
+use super::data::Data;
+use super::embedded;
 use super::format::{Content, Format};
 use super::host::elf::{ElfHost, is_host};
 use super::host::windows::{self, Windows};
 use super::kpack::archive::{Kpack, is_kpack};
+use super::package::compressed_file::{self, CompressedFile};
 use super::package::deb::{self, Deb};
 use super::package::foreign::{self, Foreign};
-use super::package::stream::{self, Stream};
+use super::package::rpm::{self, Rpm};
 use super::package::tar::{self, Tar};
 use super::package::zip::{self, Zip};
 use super::sequence::{self, Sequence};
@@ -44,11 +47,13 @@ const RECOGNIZERS: &[Recognizer] = &[
     Recognizer { test: archive::is_archive, kind: Kind::Container(&Archive) },
     Recognizer { test: sequence::is_sequence, kind: Kind::Container(&Sequence::Bundles) },
     Recognizer { test: is_kpack, kind: Kind::Container(&Kpack) },
+    Recognizer { test: aks2::is_aks2, kind: Kind::Container(&Aks2) },
+    Recognizer { test: rpm::is_rpm, kind: Kind::Container(&Rpm) },
     Recognizer { test: tar::is_tar, kind: Kind::Container(&Tar) },
-    Recognizer { test: stream::is_stream, kind: Kind::Container(&Stream) },
+    Recognizer { test: compressed_file::is_compressed, kind: Kind::Container(&CompressedFile) },
     Recognizer { test: foreign::is_foreign, kind: Kind::Container(&Foreign) },
-    Recognizer { test: zip::is_zip, kind: Kind::Container(&Zip) },
     Recognizer { test: windows::is_windows, kind: Kind::Container(&Windows) },
+    Recognizer { test: zip::is_zip, kind: Kind::Container(&Zip) },
 ];
 
 pub(super) fn kind(bytes: &[u8]) -> Kind {

@@ -2,7 +2,7 @@
 //! sequence from the sections of its inputs, and a file with one bundle is a sequence of one.
 
 use super::format::{Content, Format, Listing, Part, Reading, Rebuild, SizeLimit};
-use super::package::stream::Stream;
+use super::package::compressed_file::CompressedFile;
 use super::place::Name;
 use super::signature::{InSequence, MakePart, SIGNATURES};
 use super::{entries, offload_binary, splice};
@@ -55,7 +55,7 @@ impl Sequence {
                     "{name}: the compressed data is truncated or corrupt"
                 ));
             };
-            return Ok(Part::new(start..start + len, name, Content::Container(&Stream)));
+            return Ok(Part::new(start..start + len, name, Content::Container(&CompressedFile)));
         }
         let Some((kind, make_part)) = signature_at(rest) else {
             return Err(fault!(

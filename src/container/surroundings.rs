@@ -6,6 +6,31 @@ use hashbrown::HashMap;
 
 use super::place::Place;
 use crate::abi::{Feature, Target};
+use crate::bytes::name::{printable, shown};
+use crate::diagnostic::Fault;
+
+/// A linked host file, as the dynamic loader and the runtimes see it.
+#[derive(Clone, Default)]
+pub(crate) struct Host {
+    /// What keeps it from loading.
+    pub faults: Vec<Fault>,
+    pub soname: Option<String>,
+    /// The name under which it needs HIP's library.
+    pub hip_library: Option<String>,
+    pub openmp_kernels: Vec<Registered>,
+    /// The kernels of HIP that its table lists, if it has no device code at all for them.
+    pub unlinked_kernels: usize,
+}
+
+impl Host {
+    /// Takes the name of a library that it needs.
+    pub(super) fn note_library(&mut self, name: &[u8]) {
+        let name = shown(name).to_ascii_lowercase();
+        if name.strip_prefix(b"lib").unwrap_or(&name).starts_with(b"amdhip64") {
+            self.hip_library = Some(printable(&name));
+        }
+    }
+}
 
 /// A kernel or variable that a host file asks HIP for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,8 +55,17 @@ impl Compression {
     }
 }
 
-/// What a host file registers for each bundle, by the bundle's offset in it.
-pub(super) type Registry = HashMap<usize, Arc<[Registered]>>;
+/// One bundle of a host file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum BundleId {
+    /// It lies at this offset in the file.
+    Offset(usize),
+    /// kpack has moved it into archives, under this number.
+    Unit(u32),
+}
+
+/// What a host file registers for each bundle.
+pub(super) type Registry = HashMap<BundleId, Arc<[Registered]>>;
 
 /// A position inside a host file, on the way from that file to one of its bundles.
 #[derive(Clone)]
@@ -58,6 +92,8 @@ pub(crate) struct Surroundings {
     pub record: usize,
     /// All that the host registers for its bundle, if that is known.
     pub registered: Option<Arc<[Registered]>>,
+    /// It lies in a linked host file. This is known only to a job that needs the installation.
+    pub is_in_host: bool,
     /// It is set between a host file whose registrations are known and its bundles.
     pub(super) host: Option<InHost>,
     /// How the bundle that it is in is compressed, if it is.
@@ -76,8 +112,10 @@ impl Surroundings {
     /// and a bundle looks itself up in that of the host file around it.
     pub(super) fn start_choice(&mut self, registry: Option<Arc<Registry>>) {
         self.choice = self.place.clone();
-        self.registered =
-            self.host.as_ref().and_then(|host| host.registry.get(&host.offset).cloned());
+        self.registered = self
+            .host
+            .as_ref()
+            .and_then(|host| host.registry.get(&BundleId::Offset(host.offset)).cloned());
         self.host = registry.map(|registry| InHost { registry, offset: 0 });
     }
 }

@@ -151,7 +151,7 @@ impl<'w, T: Send> Walker<'w, T> {
         let place = visit.surroundings.place.clone();
         let mut listing = Listing::default();
         let listed = format.list(self.reading(visit.bytes, allowance.meter()), &mut listing);
-        let Listing { mut parts, facts, registry, excluded } = listing;
+        let Listing { mut parts, facts, registry, excluded, links } = listing;
         if let Err(error) = allowance.meter().spend_on_parts(parts.len()) {
             return Walked::unread(place, error.into(), format.when_unread());
         }
@@ -159,16 +159,21 @@ impl<'w, T: Send> Walker<'w, T> {
         for step in parts.iter_mut().filter_map(|part| part.step.as_mut()) {
             namesakes.number(step);
         }
+        visit.surroundings.is_in_host |= facts.iter().any(|fact| matches!(fact, Fact::Host(_)));
         if facts.iter().any(|fact| matches!(fact, Fact::Choice)) {
             visit.surroundings.start_choice(registry.map(Arc::new));
         }
 
         let mut found = Found::new(facts.into_iter().map(|fact| Item::Fact(place.clone(), fact)));
-        if parts.is_empty() && excluded.is_empty() && listed.is_ok() && !found.has_code() {
+        let is_of_use = found.has_code() || found.has_installation_facts();
+        if parts.is_empty() && excluded.is_empty() && listed.is_ok() && !is_of_use {
             found.skip(place.clone(), format.noun(visit.bytes));
         }
         for name in excluded {
             found.skip(place.then(Some(&Step::new(name))), EXCLUDED);
+        }
+        for name in links.into_iter().filter(|_| self.needs.installation) {
+            found.items.push(Item::Fact(place.then(Some(&Step::new(name))), Fact::Link));
         }
         let mut changes = Vec::with_capacity(parts.len());
         for child in self.children(&Parent { format, visit: &visit, parts: &parts }, allowance) {
@@ -218,7 +223,7 @@ impl<'w, T: Send> Walker<'w, T> {
         let Storage::Encoded(codec) = &part.storage else {
             return self.part(part.content, visit, allowance);
         };
-        if visit.surroundings.is_decoded && !parent.format.is_package() {
+        if visit.surroundings.is_decoded && !is_in_package(parent.format, part) {
             return too_deep(visit.surroundings.place, "one compressed level");
         }
         let encoded = self.reading(visit.bytes, allowance.meter());
@@ -289,7 +294,7 @@ impl<'d, T: Send> Decoding<'d, T> {
         if let Some(compression) = surroundings.compression {
             found.items.push(Item::Fact(surroundings.place.clone(), Fact::Compressed(compression)));
         }
-        if !parent.format.is_package() {
+        if !is_in_package(parent.format, part) {
             surroundings.depth += 1;
             surroundings.is_decoded = true;
         }
@@ -316,11 +321,12 @@ impl<'d, T: Send> Decoding<'d, T> {
         let place = self.encoded.surroundings.place;
         if let Err(fault) = decoded {
             let format = self.parent.format;
-            let mut fault = fault.leaving_unread(format.when_unread());
+            let unread = if self.part.is_file() { Unread::Package } else { format.when_unread() };
+            let mut fault = fault.leaving_unread(unread);
             let mut owner = &place;
             // If a member cannot be unpacked, it is the package that is at fault, and not the file in it.
             if let Some(step) = &self.part.step
-                && format.is_package()
+                && is_in_package(format, self.part)
                 && fault.rule == Rule::CodeUnread
             {
                 fault.message = format!("member '{}': {}", step.name, fault.message);
@@ -366,12 +372,23 @@ impl<T: Send> Visitor for Decoding<'_, T> {
         let place = self.place_of_member(name);
         self.found.skip(place, reason);
     }
+
+    fn note_link(&mut self, name: Name) {
+        if self.walker.needs.installation {
+            let place = self.encoded.surroundings.place.then(Some(&Step::new(name)));
+            self.found.items.push(Item::Fact(place, Fact::Link));
+        }
+    }
+}
+
+fn is_in_package(format: &dyn Format, part: &Part) -> bool {
+    format.is_package() || part.is_file()
 }
 
 /// The surroundings of a part, given those of its container.
 fn enter(outer: &Surroundings, format: &dyn Format, part: &Part) -> Surroundings {
     let place = outer.place.then(part.step.as_ref());
-    let is_package = format.is_package();
+    let is_package = is_in_package(format, part);
     Surroundings {
         choice: if is_package { place.clone() } else { outer.choice.clone() },
         place,
@@ -379,6 +396,7 @@ fn enter(outer: &Surroundings, format: &dyn Format, part: &Part) -> Surroundings
         compression: outer.compression,
         record: part.record,
         registered: outer.registered.clone(),
+        is_in_host: outer.is_in_host && !is_package,
         host: outer.host.as_ref().map(|host| host.advanced_by(part.range.start)),
         is_read_only: outer.is_read_only || !format.is_writable(part),
         packages: outer.packages + usize::from(is_package),

@@ -433,17 +433,17 @@ catalog! {
     "Containers" {
     CodeUnread "code-unread" WARNING
     meaning: "A package or container cannot be read, so any device code in it goes unchecked. In a file that is named on the command line this is an error, unless it is about a package inside a package."
-    cause: "It is truncated, corrupt or encrypted, or has a format or version that kdbind does not read."
+    cause: "It is truncated, corrupt or encrypted, or has a format or version that kdbind does not read. A kernel cache of MIOpen or rocFFT is never read."
     cure: "Copy the file again, unpack it and name the folder, or update kdbind."
     [basis: Unchecked "Nothing is known to be wrong, but kdbind does not pass a named file that it has not checked."]
 
     KpackMissing "kpack-missing" WARNING
-    meaning: "A library's device code was moved into kpack archives, and none of them is where the library says."
+    meaning: "A library's device code was moved into kpack archives, and none that has any of it is where the library says."
     cause: "The archives ship in another package, or the library was copied without its `.kpack` folder. The Rust and C functions and standard input see only archives in the same package."
     cure: "Verify the installed tree, with the archives in it, or allow the rule."
 
     ContainerDamaged "container-damaged" ERROR blocks Trusting
-    meaning: "A bundle, offload binary, ELF host file or static archive is truncated, or a container has bytes that belong to no bundle or are no code object."
+    meaning: "A bundle, offload binary, AOTriton store, Tensile index, ELF host file or static archive is truncated or corrupt, or a container has bytes that belong to no bundle or are no code object."
     cause: "A copy or a build was interrupted, or the file was corrupted."
     cure: "Build or copy the file again."
     [basis: Damage "The container's headers do not describe its bytes."]
@@ -496,6 +496,44 @@ catalog! {
     cause: "The GPU was left out of the build, or the code needs the other `xnack` or `sramecc` setting."
     cure: "Add the GPU to `--offload-arch` or `-mcpu`."
     [basis: Run "HIP fails at the first use of a kernel whose bundle has no code for the GPU."]
+    }
+    "Installations" {
+        IndexDangling "index-dangling" ERROR
+            meaning: "A Tensile index names a file or a kernel that is not there. A GEMM that picks one of those solutions fails. For the file with a GPU's helper kernels, which only some solutions use, this is a warning."
+            cause: "The package was pruned by a pattern, an installation was interrupted, or files of two builds were mixed."
+            cure: "Ship all files of a GPU from one build, also the `fallback` ones, or remove that GPU whole."
+            [basis: Source "`PlaceholderLibrary` uses the part that it loads without a check, and `SolutionAdapter` returns an error if no loaded module has the kernel."]
+
+        IndexMissing "index-missing" WARNING
+            meaning: "rocBLAS, hipBLASLt or hipSPARSELt has no Tensile index for a GPU given to `--expect-target`. Its first GEMM on that GPU fails."
+            cause: "The GPU was left out of the build, its files ship in another package, or the library was copied without its folder."
+            cure: "Ship `TensileLibrary_lazy_<gpu>.dat` and the files that it names, or verify the installed tree."
+
+        HostUnloadable "host-unloadable" ERROR
+            meaning: "The dynamic loader refuses a host file that has device code or leads to some. A segment that is only larger in the file than in memory is a warning."
+            cause: "A tool has moved a segment without regard for its address, as GNU strip does in a library that kpack has split, or the file is truncated."
+            cure: "Strip the library before it is split, or take it from the build again."
+            [basis: Run "glibc's `dlopen` refuses a segment whose offset and address differ within the page. One that ends past the file's end is damage."]
+
+        HostExecutableStack "host-executable-stack" WARNING
+            meaning: "A library with device code asks for an executable stack. From glibc 2.41 on, `dlopen` refuses it."
+            cause: "An object that was linked into it, mostly assembly that embeds a code object, has no `.note.GNU-stack` section."
+            cure: "Link with `-Wl,-z,noexecstack`, or run `patchelf --clear-execstack` on the library."
+
+        HostRuntime "host-runtime" WARNING
+            meaning: "A host file needs the HIP library of another release than that of `--rocm`. The PATH has neither a copy of that library nor a sibling of the file for this release."
+            cause: "It was built with a ROCm of another major version."
+            cure: "Build it with that release, or ship the HIP library that it needs."
+
+        DeviceLinkMissing "device-link-missing" WARNING
+            meaning: "A linked host file lists kernels of HIP and has no device code, so each launch of one fails."
+            cause: "Objects of `-fgpu-rdc` were linked by a plain linker, which drops their bitcode."
+            cure: "Link with `clang --hip-link -fgpu-rdc --offload-new-driver`, or with `hipcc -fgpu-rdc`."
+
+        WheelWithoutCode "wheel-without-code" WARNING
+            meaning: "Under `--expect-target`, a wheel has no device code, although another build of the same project in the PATH has some."
+            cause: "The build for one Python or platform found no HIP compiler, and went on without it."
+            cure: "Build that wheel again, or leave it out with `--exclude` if it is meant for CPUs."
     }
     "Configuration" {
         ExceptionUnused "exception-unused" WARNING

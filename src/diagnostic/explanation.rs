@@ -6,7 +6,7 @@ use super::catalog::Rule;
 use super::error::{Error, ErrorKind};
 use super::rule::Severity;
 use crate::bytes::name::Quoted;
-use crate::bytes::wording::nearest;
+use crate::bytes::wording::near_miss;
 
 impl Rule {
     pub fn name(self) -> &'static str {
@@ -18,10 +18,11 @@ impl Rule {
         let rules = || Self::ALL.iter().copied();
         let plain = name.trim().to_ascii_lowercase().replace('_', "-");
         rules().find(|rule| rule.name() == plain).ok_or_else(|| {
+            let guess = near_miss(&plain, rules().map(Self::name));
+            let guess = guess.map(|rule| format!(" Did you mean '{rule}'?")).unwrap_or_default();
             let text = format!(
-                "there is no rule {}. Did you mean '{}'? `kdbind explain` lists them all.",
-                Quoted(name.as_bytes()),
-                nearest(&plain, rules().map(Self::name)),
+                "there is no rule {}.{guess} `kdbind explain` lists them all.",
+                Quoted(name.as_bytes())
             );
             Error::new(ErrorKind::InvalidOption, text)
         })

@@ -37,8 +37,10 @@ pub(crate) enum Unread {
     DeviceCode,
     /// They are a package, which may hold device code or anything else.
     Package,
-    /// They are a package in a format that kdbind knows only by name.
+    /// They are a package or a kernel cache in a format that kdbind knows only by name.
     ForeignPackage,
+    /// They are an index, which names code and holds none.
+    Index,
 }
 
 #[derive(Clone, Debug)]
@@ -86,8 +88,9 @@ impl Fault {
         Self { is_unproven: true, ..self }
     }
 
+    /// Says what the fault has kept from being read, unless that is known better already.
     pub fn leaving_unread(self, what: Unread) -> Self {
-        Self { unread: Some(what), ..self }
+        Self { unread: self.unread.or(Some(what)), ..self }
     }
 
     pub fn blocking_at_most(self, blocks: Blocks) -> Self {

@@ -18,6 +18,24 @@ const MACHINE: &str = "--expect-target GFX --rocm X.Y";
 /// The first that fits wins, so one whose message comes with a more general error stands before it.
 static SYMPTOMS: &[Symptom] = &[
     Symptom {
+        signs: &["TensileLibrary", "Could not initialize Tensile"],
+        meaning: "rocBLAS, hipBLASLt or hipSPARSELt has no index for this GPU, or lacks a file that the index names. PATH should have both the library and its `library` folder.",
+        flags: "--expect-target GFX --deny warnings",
+        rules: &[IndexMissing, IndexDangling, TargetMissing, ContainerDamaged],
+    },
+    Symptom {
+        signs: &["not page-aligned", "address/offset not properly aligned"],
+        meaning: "The dynamic loader refuses a library, because a segment's offset in the file does not fit its address. GNU strip does that to a library that kpack has split.",
+        flags: "",
+        rules: &[HostUnloadable],
+    },
+    Symptom {
+        signs: &["executable stack"],
+        meaning: "A library asks for an executable stack, which `dlopen` refuses from glibc 2.41 on.",
+        flags: "--deny warnings",
+        rules: &[HostExecutableStack],
+    },
+    Symptom {
         signs: &[
             "Cannot find Symbol",
             "hipErrorInvalidSymbol",
@@ -159,6 +177,13 @@ static SYMPTOMS: &[Symptom] = &[
             KernargOverrun,
         ],
     },
+    // A backtrace of any other error may have this name in it, so it comes last.
+    Symptom {
+        signs: &["libamdhip64", "amdhip64"],
+        meaning: "If that library cannot be opened, either no HIP is installed or the file was built for a release whose HIP has another major version.",
+        flags: "--rocm X.Y --deny warnings",
+        rules: &[HostRuntime],
+    },
 ];
 
 impl Symptom {
@@ -171,14 +196,15 @@ impl Symptom {
         let (sign, Self { meaning, flags, rules, .. }) = SYMPTOMS.iter().find_map(|symptom| {
             Some((symptom.signs.iter().find(|sign| message.contains(&plain(sign)))?, symptom))
         })?;
+        let command = format!("kdbind verify PATH {flags}");
         let mut text =
-            format!("{sign}\n\n{meaning} To find the cause:\n\n  kdbind verify PATH {flags}\n\n");
+            format!("{sign}\n\n{meaning} To find the cause:\n\n  {}\n\n", command.trim_end());
         if flags.contains("GFX") {
             text += "GFX is the GPU, as `rocminfo | grep gfx` names it, and X.Y the ROCm release. ";
         }
         text += "Look for these rules:\n\n";
         for rule in *rules {
-            let _ = writeln!(text, "  {:20} {}", rule.name(), rule.gist());
+            let _ = writeln!(text, "  {:21} {}", rule.name(), rule.gist());
         }
         Some(text)
     }

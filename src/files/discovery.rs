@@ -17,7 +17,7 @@ use crate::bytes::name::printable_path;
 use crate::bytes::pattern::PathPatterns;
 use crate::container::{EXCLUDED, Pattern};
 use crate::diagnostic::Error;
-use crate::report::{FileName, Origin, Root, Skipped};
+use crate::report::{FileName, Origin, PassedOver, Root, Skipped};
 
 /// The hidden files that a run of kdbind is still writing have names that start with this.
 pub(super) const DRAFT_PREFIX: &str = ".kdbind-";
@@ -50,6 +50,8 @@ pub(crate) struct Discovery<'e> {
     pub errors: Vec<Error>,
     /// What is excluded, and the symbolic links, pipes, sockets and devices in the folders.
     pub skipped: Vec<Skipped>,
+    /// The excluded files and folders, and the symbolic links that lead somewhere.
+    pub passed_over: Vec<PassedOver>,
     pub excluded: &'e PathPatterns,
     /// The position of each file, by its path without any symbolic link.
     by_real_path: HashMap<PathBuf, usize>,
@@ -65,6 +67,7 @@ impl<'e> Discovery<'e> {
             files: Vec::new(),
             errors: Vec::new(),
             skipped: Vec::new(),
+            passed_over: Vec::new(),
             excluded,
             by_real_path: HashMap::new(),
             left_out: HashSet::new(),
@@ -117,14 +120,19 @@ impl<'e> Discovery<'e> {
                 // With the slash, `tests/**` matches the folder as well as `tests` does.
                 if !name.matching(self.excluded, "/").is_empty() {
                     self.leave_out(entry.path(), real_root.join(below));
+                    self.pass_over(name);
                     entries.skip_current_dir();
                 }
             } else if entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
                 continue;
             } else if self.is_excluded(&name) {
                 self.leave_out(entry.path(), real_root.join(below));
+                self.pass_over(name);
             } else if kind.is_symlink() {
                 self.skip(entry.path(), "a symbolic link");
+                if entry.path().exists() {
+                    self.pass_over(name);
+                }
             } else if !kind.is_file() {
                 self.skip(entry.path(), "a pipe, socket or device");
             } else {
@@ -164,6 +172,10 @@ impl<'e> Discovery<'e> {
 
     fn skip(&mut self, path: &Path, reason: &'static str) {
         self.skipped.push(Skipped { path: printable_path(path), reason: reason.into() });
+    }
+
+    fn pass_over(&mut self, name: FileName) {
+        self.passed_over.push(PassedOver { name, roots: vec![self.roots.len()], was_read: false });
     }
 
     fn leave_out(&mut self, path: &Path, real: PathBuf) {

@@ -130,11 +130,17 @@ impl Reader {
             "host" | "openmp" | "sycl" | "cuda" => return Offer::Foreign,
             _ => return Offer::Nothing("its kind is neither hip nor hipv4"),
         }
-        if matches!(
-            isa,
-            "spirv64-amd-amdhsa--amdgcnspirv" | "spirv64-amd-amdhsa-unknown-amdgcnspirv"
-        ) {
-            return Offer::SpirV;
+        match isa {
+            "spirv64-amd-amdhsa--amdgcnspirv" => return Offer::SpirV,
+            "spirv64-amd-amdhsa-unknown-amdgcnspirv"
+                if self.form == BundleForm::Plain && self.is_before(Release(7, 0)) =>
+            {
+                return Offer::Nothing(
+                    "up to 6.4, SPIR-V in a plain bundle needs an empty environment",
+                );
+            }
+            "spirv64-amd-amdhsa-unknown-amdgcnspirv" => return Offer::SpirV,
+            _ => {}
         }
         let Some(id) = self.target_id(kind, isa) else {
             return Offer::Nothing("its triple is not amdgcn-amd-amdhsa with an empty environment");

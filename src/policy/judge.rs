@@ -183,7 +183,7 @@ struct Draft {
 
 impl Draft {
     fn new(facts: RunFacts, judge_file: impl Fn(&FileName, FileFacts) -> Judged) -> Self {
-        let RunFacts { roots, files, errors, skipped } = facts;
+        let RunFacts { roots, files, errors, skipped, .. } = facts;
         let run = Run {
             failures: errors,
             skipped_files: skipped,
@@ -222,6 +222,14 @@ impl Draft {
     ) -> bool {
         let is_checked = facts.is_checked;
         let skipped_parts = std::mem::take(&mut facts.skipped);
+        for note in &facts.notes {
+            self.run.notes.push(format!(
+                "{}{}: note: {}",
+                printable_path(&name.path),
+                note.place,
+                note.text
+            ));
+        }
         let Judged { mut objects, failures } = judge_file(&name, facts);
         let has_failed = !failures.is_empty();
 

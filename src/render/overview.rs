@@ -7,7 +7,7 @@ use super::json;
 use super::names::shared_folder;
 use super::page::{Medium, Page};
 use super::table::{Column, Kind};
-use crate::abi::Target;
+use crate::abi::{Releases, Target};
 use crate::bytes::wording::counted;
 use crate::report::Run;
 
@@ -43,7 +43,11 @@ fn headline(overview: &Overview) -> String {
     let objects = counted(totals.objects as usize, "code object");
     let kernels = counted(totals.kernels as usize, "kernel");
     let size = size(totals.bytes);
-    format!("{files}, {gpus}, {objects}, {kernels}, {size}; ROCm: {}", totals.releases)
+    // One new GPU does not keep the code for all others from running on older releases.
+    let of_each_gpu = overview.targets.values().map(|totals| totals.releases);
+    let releases = of_each_gpu.reduce(Releases::or).unwrap_or(Releases::ALL);
+    let limit = if releases == totals.releases { "" } else { ", by GPU" };
+    format!("{files}, {gpus}, {objects}, {kernels}, {size}; ROCm: {releases}{limit}")
 }
 
 /// Writes the table with a row for each target and a column for each group of files.

@@ -64,6 +64,9 @@ pub(crate) fn skipped(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     for skipped in run.skipped() {
         writeln!(out, "{}: skipped: it is {}", skipped.path, skipped.reason)?;
     }
+    for note in &run.notes {
+        writeln!(out, "{note}")?;
+    }
     Ok(())
 }
 

@@ -43,6 +43,13 @@ pub(crate) enum Trouble {
     Error(Error),
 }
 
+/// Something that `--verbose` says of how a place was checked.
+#[derive(Clone)]
+pub(crate) struct Note {
+    pub place: Place,
+    pub text: &'static str,
+}
+
 /// All that one job has found in one file. It does not depend on the file's name.
 #[derive(Clone, Default)]
 pub(crate) struct FileFacts {
@@ -51,6 +58,7 @@ pub(crate) struct FileFacts {
     pub troubles: Vec<Trouble>,
     pub records: Vec<Record>,
     pub skipped: Vec<SkippedPart>,
+    pub notes: Vec<Note>,
     /// It has a code object, however damaged, or leads to some in kpack archives.
     pub has_code: bool,
     /// Some of its device code could be read.
@@ -92,7 +100,9 @@ impl FileFacts {
         let kind = match fact {
             Fact::Split(split) => RecordKind::SplitLibrary(split.clone()),
             Fact::Index(index) => RecordKind::Archive(index.clone()),
-            Fact::Choice | Fact::Bundle(_) | Fact::Compressed(_) => return,
+            Fact::TensileIndex(index) => RecordKind::TensileIndex(index.clone()),
+            Fact::Link => RecordKind::Link,
+            Fact::Choice | Fact::Bundle(_) | Fact::Compressed(_) | Fact::Host(_) => return,
         };
         self.records.push(Record { place: place.clone(), kind });
     }
@@ -106,6 +116,14 @@ pub(crate) struct ReadFile {
     /// The absolute paths under which it takes part in the search for files that others need.
     pub real_paths: Vec<String>,
     pub facts: Result<FileFacts, Error>,
+}
+
+/// A file or folder that has left no facts. Another file may still need it to be there.
+pub(crate) struct PassedOver {
+    pub name: FileName,
+    pub roots: Vec<usize>,
+    /// It is known to have no code. Otherwise it is excluded or is a symbolic link.
+    pub was_read: bool,
 }
 
 /// A PATH of the command line.
@@ -122,9 +140,14 @@ pub(crate) struct RunFacts {
     /// What kept files from being found.
     pub errors: Vec<Error>,
     pub skipped: Vec<Skipped>,
+    pub passed_over: Vec<PassedOver>,
 }
 
 impl RunFacts {
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.files.iter().flat_map(|file| &file.facts).flat_map(|facts| &facts.records)
+    }
+
     /// The run of a function that takes bytes. `name` is what messages call them.
     pub fn of_bytes(name: &str, facts: FileFacts) -> Self {
         let name = FileName::of_stream(name);

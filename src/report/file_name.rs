@@ -33,6 +33,8 @@ pub(crate) enum Origin {
     },
     /// It is no file that was read. It stands for all the files of a PATH, or for the configuration.
     Run,
+    /// It is no file that was read. It stands for the folder or package at this path below a PATH.
+    PartOfRun(PathBuf),
 }
 
 impl FileName {
@@ -40,24 +42,30 @@ impl FileName {
         Self { path: name.into(), from_here: None, origin: Origin::Stream }
     }
 
+    /// The name for what is found of something below this folder as a whole.
+    pub fn of_part_below(&self, below: &str) -> Self {
+        let from_here = self.from_here.as_ref().map(|folder| folder.join(below));
+        Self { path: self.path.join(below), from_here, origin: Origin::PartOfRun(below.into()) }
+    }
+
     /// Whether somebody asked for this file. One that was only met in a folder may be anything.
     pub fn is_named(&self) -> bool {
         match &self.origin {
             Origin::Stream | Origin::Named => true,
-            Origin::Walked(_) | Origin::Run => false,
+            Origin::Walked(_) | Origin::Run | Origin::PartOfRun(_) => false,
             Origin::Needed { by, .. } => by.is_named(),
         }
     }
 
     pub fn is_file(&self) -> bool {
-        !matches!(self.origin, Origin::Run)
+        !matches!(self.origin, Origin::Run | Origin::PartOfRun(_))
     }
 
     /// Its path below the folder that was named, or else its own name.
     pub fn below_root(&self) -> Option<&Path> {
         match &self.origin {
             Origin::Stream | Origin::Run => None,
-            Origin::Walked(below) => Some(below),
+            Origin::Walked(below) | Origin::PartOfRun(below) => Some(below),
             Origin::Named | Origin::Needed { .. } => {
                 Some(self.path.file_name().map_or(&self.path, Path::new))
             }
@@ -100,7 +108,7 @@ impl FileName {
         if self.path.is_absolute() {
             found.extend(patterns.matching_with(Anchor::Absolute, &text(&self.path)));
         }
-        if let Origin::Walked(below) = &self.origin {
+        if let Origin::Walked(below) | Origin::PartOfRun(below) = &self.origin {
             found.extend(patterns.matching(&text(&self.with_name_of_root(below))));
             if let Some(from_here) = &self.from_here {
                 found.extend(patterns.matching_with(Anchor::Relative, &text(from_here)));

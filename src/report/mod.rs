@@ -17,12 +17,14 @@ mod run;
 pub(crate) use describe_kernels::kernels;
 pub(crate) use difference::Compared;
 pub use difference::{Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange};
-pub(crate) use facts::{FileFacts, ObjectFacts, ReadFile, Remark, Root, RunFacts, Trouble};
+pub(crate) use facts::{
+    FileFacts, Note, ObjectFacts, PassedOver, ReadFile, Remark, Root, RunFacts, Trouble,
+};
 pub(crate) use fields::{Field, MEASURED, OCCUPANCY, fields_by, measured_fields};
 pub(crate) use file_name::{FileName, Origin};
 pub use kernel::Kernel;
 pub(crate) use model::{Extent, Skipped};
 pub use model::{Failure, Finding, Handle, HandleState, Object, Report};
 pub(crate) use ranking::SortKey;
-pub(crate) use record::{ChoiceOffer, FileOffer, Record, RecordKind};
+pub(crate) use record::{ChoiceOffer, FileOffer, ObjectKernels, Record, RecordKind};
 pub(crate) use run::{FileReport, Run};

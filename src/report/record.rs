@@ -4,7 +4,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::container::{Index, Place, Split};
+use crate::abi::Target;
+use crate::bytes::name_set::NameSet;
+use crate::container::{Host, Index, Place, Split, TensileIndex};
 
 #[derive(Clone)]
 pub(crate) struct Record {
@@ -20,14 +22,28 @@ pub(crate) enum RecordKind {
     Archive(Arc<Index>),
     /// A file that has device code of its own. It is recorded only when some GPUs are expected.
     Code(FileOffer),
+    /// The code objects of a file that is no host file, in which an index may look for kernels.
+    Kernels(Vec<ObjectKernels>),
+    /// An index, which needs other indexes and kernels.
+    TensileIndex(Arc<TensileIndex>),
+    /// A host file that has device code or leads to some, and needs HIP's library.
+    Host(Box<Host>),
+    /// A symbolic link in a package.
+    Link,
+}
+
+#[derive(Clone)]
+pub(crate) struct ObjectKernels {
+    pub target: Target,
+    pub kernels: NameSet,
 }
 
 /// The GPUs that one file has code for.
 #[derive(Clone)]
 pub(crate) struct FileOffer {
     pub choices: Vec<ChoiceOffer>,
-    /// The name of its GPU, if the file could be one of a set that has a file for each GPU.
-    pub only_gpu: Option<&'static str>,
+    /// The targets of its code, if the file could be one of a set that has a file for each GPU.
+    pub targets_of_only_piece: Vec<Target>,
 }
 
 /// What one container from which a runtime picks has for the expected GPUs.

@@ -16,6 +16,8 @@ pub(crate) struct Run {
     pub skipped_files: Vec<Skipped>,
     /// The folders that were named, and have no code.
     pub bare_folders: Vec<Skipped>,
+    /// The lines in which `--verbose` says how something was checked.
+    pub notes: Vec<String>,
     /// The number of findings that an exception has taken away.
     pub excepted: usize,
     /// Only one PATH was named.

@@ -1,8 +1,8 @@
 //! Joins each split library with its kpack archives, on their records alone.
 //!
 //! A library's search paths are followed in the tree that it lies in, which is the disk or its
-//! package. Packages that are installed together share one tree, so a library whose own package has no
-//! archive for it is then joined with the packages of its PATH that have only archives.
+//! package. Packages that are installed together share one tree, so a library in a package is also
+//! joined with the packages of its PATH that have only archives.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -39,9 +39,10 @@ struct Location {
 impl Location {
     fn of(position: usize, real_paths: &[String], place: &Place) -> Self {
         match place.as_member() {
-            Some((place, path)) => {
-                Self { tree: Tree::Package { file: position, place }, paths: vec![path.to_owned()] }
-            }
+            Some((place, path)) => Self {
+                tree: Tree::Package { file: position, place },
+                paths: vec![slash_path::installed(path).to_owned()],
+            },
             None if place.is_whole_file() => Self { tree: Tree::Disk, paths: real_paths.to_vec() },
             None => Self { tree: Tree::Disk, paths: Vec::new() },
         }
@@ -117,16 +118,21 @@ impl Archives {
                 for pattern in &split.patterns {
                     self.search(tree, path, pattern, &mut split.archives)?;
                 }
-                if !split.archives.is_empty() {
-                    return Ok(());
-                }
             }
+        }
+        if split.has_code_in_archives() {
+            return Ok(());
         }
         let paths =
             Vec::from_iter(split.patterns.iter().map(|it| Quoted(it.0.as_bytes()).to_string()));
+        let others = if split.archives.is_empty() {
+            ""
+        } else {
+            "; those that are there have only other libraries' code"
+        };
         Err(fault!(
             KpackMissing,
-            "the library's device code is in no kpack archive at {}",
+            "the library's device code is in no kpack archive at {}{others}",
             paths.join(" or ")
         ))
     }

@@ -12,7 +12,7 @@ use crate::container::Input;
 use crate::diagnostic::{Error, Result};
 use crate::files::contents::Contents;
 use crate::files::discovery::{Discovery, InputFile};
-use crate::report::{FileFacts, ReadFile, RecordKind, RunFacts, Skipped};
+use crate::report::{FileFacts, PassedOver, ReadFile, RecordKind, RunFacts, Skipped};
 
 /// Whether the hard links of one file share the work on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,8 +76,8 @@ impl Scan<'_> {
         needed.sort_by(|a, b| a.name.path.cmp(&b.name.path));
         results.extend(self.read_all(needed, discovery.excluded, &job));
 
-        let Discovery { roots, files, errors, skipped, .. } = discovery;
-        let mut run = RunFacts { roots, files: Vec::new(), errors, skipped };
+        let Discovery { roots, files, errors, skipped, passed_over, .. } = discovery;
+        let mut run = RunFacts { roots, files: Vec::new(), errors, skipped, passed_over };
         for (file, facts) in files.into_iter().zip(results) {
             match reason_to_skip(&file, &facts) {
                 Some(_) if file.is_only_expected => {}
@@ -85,6 +85,11 @@ impl Scan<'_> {
                     run.skipped.push(Skipped {
                         path: printable_path(&file.name.path),
                         reason: reason.to_owned().into(),
+                    });
+                    run.passed_over.push(PassedOver {
+                        name: file.name,
+                        roots: file.roots,
+                        was_read: true,
                     });
                 }
                 None => {

@@ -1,7 +1,7 @@
 //! `verify` on bytes, and the stages that `verify_paths` shares with that.
 
 use super::archives;
-use crate::abi::Target;
+use crate::abi::{Release, Target};
 use crate::bytes::context::Context;
 use crate::bytes::limits::DEFAULT_MAX_INFLATED;
 use crate::bytes::pattern::PathPatterns;
@@ -35,7 +35,9 @@ impl Verifier {
     /// The last two stages of a run.
     pub fn conclude(self, mut facts: RunFacts) -> Run {
         verify::across_files(&mut facts, &self.checks);
-        self.policy.judge(facts)
+        let mut run = self.policy.judge(facts);
+        run.warnings.extend(self.checks.rocm.and_then(Release::doubt).map(Error::invalid_option));
+        run
     }
 }
 

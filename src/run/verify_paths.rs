@@ -79,8 +79,15 @@ impl Original<'_> {
         let Some(path) = self.path_of_twin(name) else { return verify_with(None) };
         let twin = match Contents::open_regular(&path, task.observer) {
             Ok(twin) => twin,
-            // A file that has no code object needs no twin, and is skipped as it would be anyway.
-            Err(error) => return verify_with(None).and(Err(error)),
+            // A file that has no code object needs no twin.
+            Err(error) => {
+                let facts = verify_with(None)?;
+                return if facts.has_code || !facts.troubles.is_empty() {
+                    Err(error)
+                } else {
+                    Ok(facts)
+                };
+            }
         };
         let original = Input { is_named: false, excluded: task.excluded, ..twin.input() };
         twin.read_by(|| {

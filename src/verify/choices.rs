@@ -7,6 +7,7 @@ use crate::abi::{Release, Target};
 use crate::container::{Compression, Fact, Label, Place, Registered};
 use crate::diagnostic::Fault;
 use crate::loader::hip::{BundleForm, BundleTable};
+use crate::report::FileFacts;
 
 #[derive(Default)]
 pub(super) struct Choices {
@@ -26,6 +27,8 @@ pub(super) struct Choice {
     pub compression: Option<Compression>,
     /// It is a kpack archive, which has one GPU's share of other files' code.
     pub is_archive: bool,
+    /// It is a library whose code is in kpack archives.
+    pub is_split: bool,
 }
 
 /// A code object that could be read.
@@ -53,14 +56,30 @@ pub(super) struct BundleFault {
     pub fault: Fault,
 }
 
+impl BundleFault {
+    pub fn add_to(self, facts: &mut FileFacts, bundle: &Place) {
+        match self.object {
+            Some(position) => facts.objects[position].remarks.push(self.fault.into()),
+            None => facts.add_fault(bundle.clone(), self.fault),
+        }
+    }
+}
+
 impl Choices {
+    pub fn get(&self, place: &Place) -> Option<&Choice> {
+        self.by_place.get(place).map(|&index| &self.all[index])
+    }
+
     pub fn note(&mut self, place: Place, fact: Fact) {
         match fact {
             Fact::Choice => _ = self.at(place),
             Fact::Bundle(labels) => self.at(place).labels = Some(labels),
             Fact::Compressed(compression) => self.at(place).compression = Some(compression),
             Fact::Index(_) => self.at(place).is_archive = true,
-            Fact::Split(_) => {}
+            Fact::Split(_) => self.at(place).is_split = true,
+            // The code that it should have is missing as surely as code that cannot be read.
+            Fact::Host(host) if host.unlinked_kernels != 0 => self.at(place).has_unread = true,
+            Fact::Host(_) | Fact::TensileIndex(_) | Fact::Link => {}
         }
     }
 

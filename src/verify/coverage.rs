@@ -1,4 +1,4 @@
-//! What each file has for the GPUs of `--expect-target`. `expected.rs` finds the gaps in that.
+//! What each file has for the GPUs of `--expect-target`. `installation/` finds the gaps in that.
 
 use std::collections::BTreeSet;
 
@@ -42,13 +42,17 @@ impl Coverage {
     }
 
     fn add_file(&mut self, choices: &[Choice], checks: &Checks) {
-        let mut offer = FileOffer { choices: Vec::new(), only_gpu: None };
+        let mut offer = FileOffer { choices: Vec::new(), targets_of_only_piece: Vec::new() };
         for choice in choices {
             let Some(choice_offer) = self.offer_of(choice, checks) else { continue };
             // A bundle in a host file is HIP's to pick from, whatever the file's name.
             let is_all_there_is =
                 offer.choices.is_empty() && (!choice.is_bundle() || choices.len() == 1);
-            offer.only_gpu = only_gpu(choice).filter(|_| is_all_there_is);
+            offer.targets_of_only_piece.clear();
+            if is_all_there_is && !choice.has_unread {
+                offer.targets_of_only_piece.extend(choice.candidates.iter().map(|it| it.target));
+                offer.targets_of_only_piece.dedup();
+            }
             offer.choices.push(choice_offer);
         }
         if !offer.choices.is_empty() {
@@ -145,11 +149,4 @@ fn features_of_pick(offer: Offer, device: Target) -> Vec<Feature<'static>> {
         Offer::Gpu(_) if name == "gfx906" => vec![Feature::GenericOnGfx906, Feature::Gpu(name)],
         Offer::Gpu(_) | Offer::Foreign | Offer::Nothing(_) => vec![Feature::Gpu(name)],
     }
-}
-
-/// The GPU that all code of a choice is for, if there is one.
-fn only_gpu(choice: &Choice) -> Option<&'static str> {
-    let gpu = choice.candidates.first()?.target.gpu()?;
-    let is_only = choice.candidates.iter().all(|candidate| candidate.target.mach == gpu.mach);
-    (is_only && !choice.has_unread).then_some(gpu.name)
 }

@@ -36,25 +36,24 @@ pub(super) fn names(
     let has_variable = |name: &[u8]| {
         object.symbols.find(name).is_some_and(|id| object.symbols[id].is_registered())
     };
-    Names::Missing(missing(registered.iter(), kernels, has_variable))
+    Names::Missing(missing(registered.iter(), |name| kernels.contains(name), has_variable))
 }
 
 /// The wanted names that an object lacks. It stops at one more than `MOST_NAMED`.
-fn missing<'r>(
+pub(super) fn missing<'r>(
     wanted: impl Iterator<Item = &'r Registered>,
-    kernels: &HashSet<&[u8]>,
+    has_kernel: impl Fn(&[u8]) -> bool,
     has_variable: impl Fn(&[u8]) -> bool,
 ) -> Vec<Registered> {
     let mut missing = Vec::new();
     for registered in wanted {
         let name = &*registered.name;
-        let is_kernel = !registered.is_variable && kernels.contains(name);
+        let is_kernel = !registered.is_variable && has_kernel(name);
         // A table of names does not tell a kernel from a variable of no size.
         if is_kernel || has_variable(name) {
             continue;
         }
-        if registered.is_variable || other_wave_size(name).is_none_or(|it| !kernels.contains(&*it))
-        {
+        if registered.is_variable || other_wave_size(name).is_none_or(|it| !has_kernel(&it)) {
             missing.push(registered.clone());
         }
         if missing.len() > MOST_NAMED {
@@ -94,48 +93,118 @@ struct Lack {
 }
 
 /// What one object lacks.
-struct Shortfall<'b> {
-    candidate: &'b Candidate,
-    missing: Vec<Registered>,
+pub(super) struct Shortfall {
+    pub target: String,
+    /// The object's position in its file, if it is in the file of the host.
+    pub object: Option<usize>,
+    /// An expected GPU would load the object, or none is expected.
+    pub is_of_interest: bool,
+    pub missing: Vec<Registered>,
 }
 
-/// Gives one fault for each missing name. It is about an object if only that one lacks the name.
-/// With `--expect-target`, a name counts only if an object that one of those GPUs would load lacks it.
-pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
-    let is_host_known = !bundle
-        .candidates
-        .iter()
-        .any(|candidate| matches!(candidate.names, Some(Names::Present(_))));
-    let shortfalls = if is_host_known { by_host(bundle) } else { by_comparison(bundle) };
-    let mut lacks: BTreeMap<Lack, Vec<&Candidate>> = BTreeMap::new();
-    for Shortfall { candidate, missing } in shortfalls {
-        let is_first_of_many = missing.len() > MOST_NAMED;
-        for name in missing.into_iter().take(if is_first_of_many { 1 } else { MOST_NAMED }) {
-            lacks.entry(Lack { is_first_of_many, name }).or_default().push(candidate);
+impl Shortfall {
+    fn new(candidate: &Candidate, missing: Vec<Registered>, coverage: &Coverage) -> Self {
+        let is_of_interest = coverage.is_of_interest(candidate.position);
+        Self {
+            target: candidate.target.to_string(),
+            object: Some(candidate.position),
+            is_of_interest,
+            missing,
         }
     }
+}
 
-    let owner = if is_host_known { "the host registers" } else { "another GPU's code has" };
+/// Who has the names that an object lacks.
+#[derive(Clone, Copy)]
+pub(super) enum Owner {
+    Host,
+    AnotherGpu,
+}
+
+pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
+    let mut shortfalls = Vec::new();
+    let mut all_kernels = BTreeSet::new();
+    for candidate in &bundle.candidates {
+        match &candidate.names {
+            Some(Names::Missing(missing)) => {
+                shortfalls.push(Shortfall::new(candidate, missing.clone(), coverage))
+            }
+            Some(Names::Present(kernels)) => all_kernels.extend(kernels),
+            None => {}
+        }
+    }
+    if all_kernels.is_empty() {
+        return faults_of(shortfalls, Owner::Host);
+    }
+    // Where the host cannot be read, each GPU should have the kernels that any other has.
+    faults_of(of_each_gpu(bundle, &all_kernels, coverage), Owner::AnotherGpu)
+}
+
+/// Holds the images of a host file to the kernels in its table for OpenMP.
+pub(super) fn check_openmp(
+    images: &Choice,
+    kernels: &[Registered],
+    coverage: &Coverage,
+) -> Vec<BundleFault> {
+    faults_of(of_each_gpu(images, &kernels.iter().collect(), coverage), Owner::Host)
+}
+
+/// Which of the wanted kernels each GPU lacks. Two objects for one target are not two GPUs.
+fn of_each_gpu(
+    choice: &Choice,
+    wanted: &BTreeSet<&Registered>,
+    coverage: &Coverage,
+) -> Vec<Shortfall> {
+    struct Gpu<'c> {
+        first: &'c Candidate,
+        kernels: HashSet<&'c [u8]>,
+    }
+    let mut gpus = BTreeMap::new();
+    for candidate in &choice.candidates {
+        let Some(Names::Present(kernels)) = &candidate.names else { continue };
+        let new = Gpu { first: candidate, kernels: HashSet::new() };
+        let gpu = gpus.entry(candidate.target.to_string()).or_insert(new);
+        gpu.kernels.extend(kernels.iter().map(|kernel| &*kernel.name));
+    }
+    let mut shortfalls = Vec::new();
+    for gpu in gpus.into_values() {
+        let missing = missing(wanted.iter().copied(), |name| gpu.kernels.contains(name), |_| false);
+        shortfalls.push(Shortfall::new(gpu.first, missing, coverage));
+    }
+    shortfalls
+}
+
+/// Gives one fault for each missing name, from the shortfalls of all objects of one bundle. It is about
+/// an object if only that one lacks the name. A name that no object of interest lacks is no fault.
+pub(super) fn faults_of(shortfalls: Vec<Shortfall>, owner: Owner) -> Vec<BundleFault> {
+    let mut lacks: BTreeMap<Lack, Vec<&Shortfall>> = BTreeMap::new();
+    for shortfall in &shortfalls {
+        let is_first_of_many = shortfall.missing.len() > MOST_NAMED;
+        for name in shortfall.missing.iter().take(if is_first_of_many { 1 } else { MOST_NAMED }) {
+            lacks.entry(Lack { is_first_of_many, name: name.clone() }).or_default().push(shortfall);
+        }
+    }
     let mut faults = Vec::new();
-    for (lack, candidates) in lacks {
+    for (lack, lacking) in lacks {
         // Compilers drop a constant of a header that no device code uses, and the host still registers it.
         let is_dropped_constant = !lack.is_first_of_many
             && lack.name.is_variable
             && is_internal(&lack.name.name)
-            && candidates.len() == bundle.candidates.len();
-        let is_of_interest =
-            candidates.iter().any(|candidate| coverage.is_of_interest(candidate.position));
-        if is_of_interest && !is_dropped_constant {
-            faults.push(describe(owner, lack, &candidates));
+            && lacking.len() == shortfalls.len();
+        if !is_dropped_constant && lacking.iter().any(|it| it.is_of_interest) {
+            faults.push(describe(owner, lack, &lacking));
         }
     }
     faults
 }
 
-/// `owner` says who has the name that the candidates lack.
-fn describe(owner: &str, lack: Lack, candidates: &[&Candidate]) -> BundleFault {
+fn describe(owner: Owner, lack: Lack, lacking: &[&Shortfall]) -> BundleFault {
     let Registered { is_variable, name } = lack.name;
-    let targets = Target::list(candidates.iter().map(|candidate| candidate.target.to_string()));
+    let owner = match owner {
+        Owner::Host => "the host registers",
+        Owner::AnotherGpu => "another GPU's code has",
+    };
+    let targets = Target::list(lacking.iter().map(|it| it.target.clone()));
     let noun = if is_variable { "variable" } else { "kernel" };
     let more = if lack.is_first_of_many {
         format!(" and at least {MOST_NAMED} more")
@@ -148,43 +217,8 @@ fn describe(owner: &str, lack: Lack, candidates: &[&Candidate]) -> BundleFault {
         Quoted(&name)
     );
     let subject = if is_variable { Subject::Symbol(name) } else { Subject::Kernel(name) };
-    let object = if let [only] = candidates { Some(only.position) } else { None };
+    let object = if let [only] = lacking { only.object } else { None };
     BundleFault { object, fault: fault.about(subject) }
-}
-
-fn by_host(bundle: &Choice) -> Vec<Shortfall<'_>> {
-    let mut shortfalls = Vec::new();
-    for candidate in &bundle.candidates {
-        if let Some(Names::Missing(missing)) = &candidate.names {
-            shortfalls.push(Shortfall { candidate, missing: missing.clone() });
-        }
-    }
-    shortfalls
-}
-
-/// Where the host cannot be read, each GPU should have the kernels that any other has.
-fn by_comparison(bundle: &Choice) -> Vec<Shortfall<'_>> {
-    struct Gpu<'b> {
-        first_candidate: &'b Candidate,
-        kernels: HashSet<&'b [u8]>,
-    }
-    let mut all = BTreeSet::new();
-    // Two entries for one target are not two GPUs.
-    let mut gpus = BTreeMap::new();
-    for candidate in &bundle.candidates {
-        let Some(Names::Present(kernels)) = &candidate.names else { continue };
-        all.extend(kernels);
-        let gpu = gpus
-            .entry(candidate.target.to_string())
-            .or_insert(Gpu { first_candidate: candidate, kernels: HashSet::new() });
-        gpu.kernels.extend(kernels.iter().map(|kernel| &*kernel.name));
-    }
-    let mut shortfalls = Vec::new();
-    for gpu in gpus.into_values() {
-        let missing = missing(all.iter().copied(), &gpu.kernels, |_| false);
-        shortfalls.push(Shortfall { candidate: gpu.first_candidate, missing });
-    }
-    shortfalls
 }
 
 #[cfg(test)]

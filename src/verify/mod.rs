@@ -7,31 +7,29 @@ mod checks;
 mod choices;
 mod coverage;
 mod enqueues;
-mod expected;
+mod file_check;
 mod findings;
 mod handles;
 mod host;
+mod host_files;
+mod installation;
 mod instructions;
 mod kernels;
 mod launches;
 mod metadata;
 mod object;
+mod records;
 mod release;
 mod targets;
 
 pub(crate) use checks::Checks;
-pub(crate) use expected::across_files;
+pub(crate) use installation::across_files;
 
-use hashbrown::HashSet;
+use file_check::FileCheck;
 
-use choices::{Candidate, Choices};
-use coverage::Coverage;
-use object::Checked;
-
-use crate::analysis::pairing::Twins;
 use crate::bytes::context::Context;
-use crate::container::{self, Fact, Found, Input, Item, Needs};
-use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Unread};
+use crate::container::{self, Input, Needs};
+use crate::diagnostic::{Error, ErrorKind, Result, Rule};
 use crate::report::FileFacts;
 
 /// Checks one file. With an `original`, the file must also be a faithful patch of that.
@@ -47,6 +45,7 @@ pub(crate) fn file(
         registrations: checks.wants(Rule::HostSymbolMissing),
         all_bundles: !checks.expected.is_empty(),
         no_hashes: !checks.wants(Rule::BundleHash),
+        installation: true,
     };
     let found =
         container::read(Input { needs, ..input }, context, |bytes, surroundings, allowance| {
@@ -84,93 +83,4 @@ pub(crate) fn absent_file(original: Input, context: &Context) -> Result<FileFact
         return Err(Error::no_code_object("gone"));
     }
     Ok(FileFacts::of_faults([against::lost("gone")]))
-}
-
-/// Adds what only the objects of a file together show.
-struct FileCheck {
-    facts: FileFacts,
-    choices: Choices,
-    /// For each object, what the release cannot run.
-    release_faults: Vec<Vec<Fault>>,
-}
-
-impl FileCheck {
-    fn new(found: Found<Checked>, is_named: bool) -> Result<Self> {
-        let has_code = found.has_code();
-        let mut facts = FileFacts { skipped: found.skipped, has_code, ..FileFacts::default() };
-        let mut choices = Choices::default();
-        let mut release_faults = Vec::new();
-        for item in found.items {
-            match item {
-                Item::Object(surroundings, checked) => {
-                    let choice = choices.at(surroundings.choice);
-                    match checked.target {
-                        Some(target) => choice.candidates.push(Candidate {
-                            position: facts.objects.len(),
-                            record: surroundings.record,
-                            target,
-                            names: checked.names,
-                        }),
-                        None => choice.has_unread = true,
-                    }
-                    facts.is_checked |= checked.target.is_some();
-                    facts.objects.push(checked.facts);
-                    release_faults.push(checked.release_faults);
-                }
-                Item::Fact(place, fact) => {
-                    facts.is_checked |= matches!(fact, Fact::Split(_));
-                    facts.add_record_of(&place, &fact);
-                    choices.note(place, fact);
-                }
-                Item::Fault(place, fault) => {
-                    let may_hide_code = match fault.unread {
-                        Some(Unread::DeviceCode | Unread::Package) => true,
-                        // Trees are full of such files, and hardly any has device code.
-                        Some(Unread::ForeignPackage) => is_named && place.is_whole_file(),
-                        None => false,
-                    };
-                    if may_hide_code {
-                        choices.at(place.clone()).has_unread = true;
-                    }
-                    facts.add_fault(place, fault);
-                }
-                Item::Failure(error) => return Err(error),
-            }
-        }
-        Ok(Self { facts, choices, release_faults })
-    }
-
-    fn check_choices(&mut self, checks: &Checks) {
-        let facts = &mut self.facts;
-        let coverage = Coverage::new(&self.choices, checks);
-        facts.is_checked |= coverage.has_spirv_pick;
-        for (position, faults) in self.release_faults.drain(..).enumerate() {
-            if coverage.is_of_interest(position) {
-                facts.objects[position].remarks.extend(faults.into_iter().map(Into::into));
-            }
-        }
-        for bundle in self.choices.all.iter().filter(|choice| choice.is_bundle()) {
-            let mut faults = targets::unmatchable(bundle, checks.rocm);
-            faults.extend(host::check(bundle, &coverage));
-            for found in faults {
-                match found.object {
-                    Some(position) => facts.objects[position].remarks.push(found.fault.into()),
-                    None => facts.add_fault(bundle.place.clone(), found.fault),
-                }
-            }
-        }
-        if let Some(rocm) = checks.rocm {
-            release::check_bundles(&self.choices, coverage.needs, rocm, facts);
-        }
-        facts.records.extend(coverage.records);
-    }
-
-    fn check_nothing_is_lost(&mut self, originals: &Twins) {
-        let present: HashSet<_> = self.facts.objects.iter().map(|it| &it.object.place).collect();
-        let lost = Vec::from_iter(originals.unpaired(&present).into_iter().cloned());
-        drop(present);
-        for place in lost {
-            self.facts.add_fault(place, against::missing_object());
-        }
-    }
 }

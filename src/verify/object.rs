@@ -5,11 +5,13 @@ use hashbrown::HashSet;
 use super::checks::Checks;
 use super::choices::Names;
 use super::findings::Findings;
-use super::{against, enqueues, handles, host, instructions, kernels, metadata, release, targets};
+use super::{
+    against, enqueues, handles, host, instructions, kernels, metadata, records, release, targets,
+};
 use crate::abi::Target;
 use crate::analysis::pairing::Twins;
 use crate::bytes::budget::Allowance;
-use crate::container::Surroundings;
+use crate::container::{ObjectNames, Surroundings};
 use crate::diagnostic::{Fault, Rule};
 use crate::loader;
 use crate::report::{Object, ObjectFacts};
@@ -23,6 +25,7 @@ pub(super) struct Checked {
     /// What the release cannot run. That counts only if an expected GPU would load the object.
     pub release_faults: Vec<Fault>,
     pub names: Option<Names>,
+    pub names_for_others: Option<ObjectNames>,
 }
 
 pub(super) fn check(
@@ -72,5 +75,6 @@ pub(super) fn check(
         target: Some(object.target),
         release_faults: checks.rocm.map_or_else(Vec::new, |rocm| release::of_object(&loaded, rocm)),
         names,
+        names_for_others: records::names_for_others(object, surroundings, checks),
     }
 }

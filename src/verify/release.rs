@@ -38,6 +38,9 @@ pub(super) fn check_bundles(
         if let Some(compression) = choice.compression {
             needs.push(Need { file: choice.place.file(), feature: compression.feature() });
         }
+        if choice.is_split {
+            needs.push(Need { file: choice.place.file(), feature: Feature::Kpack });
+        }
     }
     needs.extend(of_picks);
 

@@ -15,6 +15,8 @@ mod files;
 mod fuzz_findings;
 mod generated;
 mod inspect;
+mod installation_builder;
+mod installations;
 mod layers;
 mod limits;
 mod link;

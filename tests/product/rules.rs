@@ -27,7 +27,7 @@ thread_local! {
 }
 
 #[track_caller]
-fn assert_found(rule: &str, tripped: &[&str], missed: &[&str]) {
+pub fn assert_found(rule: &str, tripped: &[&str], missed: &[&str]) {
     assert!(tripped.contains(&rule), "{rule} is not in {tripped:?}");
     assert!(!missed.contains(&rule), "the near miss trips {rule}");
     TRIED.with_borrow_mut(|tried| tried.insert(rule.into()));
@@ -124,8 +124,14 @@ fn an_exception_that_matches_nothing() {
 
 #[test]
 fn every_rule_is_explained_and_is_tripped_by_a_case() {
-    let families =
-        [handles::CASES, loading::CASES, metadata::CASES, launches::CASES, containers::CASES];
+    let families = [
+        handles::CASES,
+        loading::CASES,
+        metadata::CASES,
+        launches::CASES,
+        containers::CASES,
+        crate::installations::CASES,
+    ];
     families.concat().iter().for_each(|case| case());
     an_exception_that_matches_nothing();
     let scratch = Scratch::new();

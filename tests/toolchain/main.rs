@@ -16,6 +16,7 @@ mod differential;
 mod graph;
 mod hip;
 mod hosts;
+mod installations;
 mod instructions;
 mod linker_scripts;
 mod lld;

@@ -3,12 +3,12 @@
 use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 
-use super::registrations;
 use super::sections::{self, Section};
+use super::{loading, offload_table, registrations};
 use crate::bytes::fields::{LE, file_range, short_c_string};
 use crate::bytes::pieces::Pieces;
 use crate::code_object::elf::{FileHeader, SectionHeader};
-use crate::container::format::{Format, Listing, Part, Reading, Rebuild, SizeLimit};
+use crate::container::format::{Fact, Format, Listing, Part, Reading, Rebuild, SizeLimit};
 use crate::container::{embedded, splice};
 use crate::diagnostic::{Fault, Result, fault};
 
@@ -16,6 +16,18 @@ pub(in crate::container) fn is_host(start: &[u8]) -> bool {
     start.starts_with(&elf::ELFMAG)
         && start.get(4..6) == Some(&[elf::ELFCLASS64.0, elf::ELFDATA2LSB.0])
         && start.get(18..20) != Some(&elf::EM_AMDGPU.0.to_le_bytes())
+}
+
+/// Says what the loader makes of the file, if that may have device code or should have some.
+fn add_host(bytes: &[u8], has_offload_table: bool, listing: &mut Listing) {
+    if !listing.may_lead_to_code() && !has_offload_table {
+        return;
+    }
+    let openmp_kernels = registrations::openmp_kernels(bytes).unwrap_or_default();
+    if let Some(mut host) = loading::describe(bytes, openmp_kernels) {
+        host.unlinked_kernels = registrations::count_unlinked_kernels(bytes);
+        listing.facts.push(Fact::Host(host));
+    }
 }
 
 pub(in crate::container) struct ElfHost;
@@ -54,12 +66,19 @@ impl Format for ElfHost {
         let all: Vec<_> = headers.iter().filter(has_contents).map(section).collect();
         let table = file_range(bytes, header.e_shoff(LE), size_of_val(headers) as u64);
         listing.registry = if from.needs.registrations { registrations::find(bytes) } else { None };
-        sections::list(from, &all, size_of::<FileHeader>(), table, listing)
+        let listed = sections::list(from, &all, size_of::<FileHeader>(), table, listing);
+        if from.needs.installation {
+            let is_table = |section: &Section| {
+                offload_table::section_names().any(|it| it.as_bytes() == section.name)
+            };
+            add_host(bytes, all.iter().any(is_table), listing);
+        }
+        listed
     }
 
     /// Nothing tells where else the size of embedded code is recorded, or a checksum of it.
     fn is_writable(&self, part: &Part) -> bool {
-        !embedded::is_embedded(part)
+        !embedded::is_embedded(part) && !part.is_file()
     }
 
     fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {

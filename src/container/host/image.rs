@@ -1,4 +1,4 @@
-//! A linked x86-64 ELF file, as the dynamic loader would map and relocate it at address 0.
+//! A linked ELF file, as the dynamic loader would map it at address 0, and on x86-64 relocate it.
 
 use std::ops::Range;
 
@@ -11,6 +11,7 @@ use crate::code_object::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, Sy
 
 pub(super) struct Image<'a> {
     pub bytes: &'a [u8],
+    is_x86_64: bool,
     /// The loadable segments, sorted by address.
     segments: Vec<&'a ProgramHeader>,
     sections: SectionTable<'a, FileHeader>,
@@ -22,13 +23,20 @@ pub(super) struct Image<'a> {
 
 impl<'a> Image<'a> {
     pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        let header =
-            FileHeader::parse(bytes).ok().filter(|it| it.e_machine(LE) == elf::EM_X86_64)?;
+        let header = FileHeader::parse(bytes).ok()?;
+        let is_x86_64 = header.e_machine(LE) == elf::EM_X86_64;
         let all = header.program_headers(LE, bytes).ok()?;
         let mut segments: Vec<_> = all.iter().filter(|it| it.p_type(LE) == elf::PT_LOAD).collect();
         segments.sort_by_key(|segment| segment.p_vaddr(LE));
         let sections = header.sections(LE, bytes).ok()?;
-        Some(Self { bytes, segments, sections, pointers: HashMap::new(), imports: HashMap::new() })
+        Some(Self {
+            bytes,
+            is_x86_64,
+            segments,
+            sections,
+            pointers: HashMap::new(),
+            imports: HashMap::new(),
+        })
     }
 
     pub fn section(&self, name: &str) -> Option<Range<u64>> {
@@ -40,6 +48,9 @@ impl<'a> Image<'a> {
 
     /// Reads the pointers in `wanted`, and the imports that start with `prefix`.
     pub fn relocate(&mut self, wanted: &[Range<u64>], prefix: &[u8]) -> Option<()> {
+        if !self.is_x86_64 {
+            return None;
+        }
         let contents = |section: &SectionHeader| section.data(LE, self.bytes).ok();
         let dynsym = self.sections.iter().find(|it| it.sh_type(LE) == elf::SHT_DYNSYM)?;
         let symbols: &[Sym] = records(contents(dynsym)?);

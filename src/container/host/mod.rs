@@ -2,6 +2,8 @@
 
 pub(super) mod elf;
 mod image;
+mod loading;
+mod offload_table;
 mod registrations;
 mod sections;
 pub(super) mod windows;

@@ -10,45 +10,17 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 
 use super::image::Image;
+use super::offload_table::{self, Language};
 use super::x86::{Call, Tracer};
 use crate::bytes::fields::c_string;
 use crate::container::entries::read;
-use crate::container::surroundings::{Registered, Registry};
+use crate::container::surroundings::{BundleId, Registered, Registry};
 
 /// A wrapper starts with "FPIH" and version 1. The pointer to its bundle follows.
 pub(super) const WRAPPER: &[u8] = b"FPIH\x01\0\0\0";
 
-/// A section with a table of names, whose fields are at these offsets.
-struct Table {
-    section: &'static str,
-    entry_size: usize,
-    /// The offset of a u16 that is 4 for HIP.
-    kind: Option<usize>,
-    flags: usize,
-    name: u64,
-    /// The offset of a u64 that is 0 for a kernel.
-    size: usize,
-}
-
-const TABLES: [Table; 2] = [
-    Table {
-        section: "llvm_offload_entries",
-        entry_size: 56,
-        kind: Some(10),
-        flags: 12,
-        name: 24,
-        size: 32,
-    },
-    // clang writes this table up to version 19.
-    Table {
-        section: "hip_offloading_entries",
-        entry_size: 32,
-        kind: None,
-        flags: 24,
-        name: 8,
-        size: 16,
-    },
-];
+/// In a library that kpack has split it starts so instead, and has the number of its unit at 16.
+const SPLIT_WRAPPER: &[u8] = b"HIPK\x01\0\0\0";
 
 /// A registered name whose text has not been read yet.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -57,15 +29,15 @@ struct Name {
     is_variable: bool,
 }
 
-/// The names for each bundle, by its file offset. They are `None` where they are unknown.
-type NamesByBundle = HashMap<usize, Option<BTreeSet<Name>>>;
+/// The names for each bundle. They are `None` where they are unknown.
+type NamesByBundle = HashMap<BundleId, Option<BTreeSet<Name>>>;
 
 pub(super) fn find(bytes: &[u8]) -> Option<Registry> {
     let mut image = Image::new(bytes)?;
     let wrappers = image.section(".hipFatBinSegment")?;
     let constructors = image.section(".init_array")?;
     let mut wanted = vec![wrappers, constructors.clone()];
-    wanted.extend(TABLES.iter().filter_map(|table| image.section(table.section)));
+    wanted.extend(offload_table::section_names().filter_map(|name| image.section(name)));
     image.relocate(&wanted, b"__hipRegister")?;
 
     let mut tracer = Tracer::new(&image);
@@ -82,7 +54,7 @@ pub(super) fn find(bytes: &[u8]) -> Option<Registry> {
     }
     let mut unknown = bundles.values_mut().filter(|names| names.is_none());
     if let (Some(only), None) = (unknown.next(), unknown.next()) {
-        *only = TABLES.iter().find_map(|table| table.names(&image));
+        *only = names_in_table(&image);
     }
 
     read_names(&image, bundles)
@@ -94,29 +66,38 @@ fn read_names(image: &Image, bundles: NamesByBundle) -> Option<Registry> {
     let mut registry = Registry::new();
     for (bundle, names) in bundles {
         let Some(names) = names else { continue };
-        let mut all = BTreeSet::new();
-        for Name { address, is_variable } in names {
-            let name = c_string(image.at(address)?, 0)?;
-            bytes_left = bytes_left.checked_sub(name.len())?;
-            all.insert(Registered { is_variable, name: name.into() });
-        }
-        registry.insert(bundle, all.into_iter().collect());
+        registry.insert(bundle, texts(image, names, &mut bytes_left)?.into());
     }
     Some(registry)
 }
 
-/// The file offset of the one bundle that a constructor registers.
-fn bundle(image: &Image, calls: &[Call]) -> Option<usize> {
+/// Reads the names, each once, and takes their lengths from `bytes_left`.
+fn texts(image: &Image, names: BTreeSet<Name>, bytes_left: &mut usize) -> Option<Vec<Registered>> {
+    let mut all = BTreeSet::new();
+    for Name { address, is_variable } in names {
+        let name = c_string(image.at(address)?, 0)?;
+        *bytes_left = bytes_left.checked_sub(name.len())?;
+        all.insert(Registered { is_variable, name: name.into() });
+    }
+    Some(all.into_iter().collect())
+}
+
+/// The one bundle that a constructor registers.
+fn bundle(image: &Image, calls: &[Call]) -> Option<BundleId> {
     let mut registrations = calls.iter().filter(|call| call.import == b"__hipRegisterFatBinary");
     let wrapper = registrations.next()?.first?;
     if registrations.any(|call| call.first != Some(wrapper)) {
         return None;
     }
-    if !image.at(wrapper)?.starts_with(WRAPPER) {
+    let contents = image.at(wrapper)?;
+    if contents.starts_with(SPLIT_WRAPPER) {
+        return Some(BundleId::Unit(u32::from_le_bytes(read(contents, 16).ok()?)));
+    }
+    if !contents.starts_with(WRAPPER) {
         return None;
     }
     let address = image.pointer(wrapper.checked_add(8)?)?;
-    Some(image.range(address)?.start)
+    Some(BundleId::Offset(image.range(address)?.start))
 }
 
 /// Returns the names that the calls register, or `None` if any of them is not a constant.
@@ -133,22 +114,46 @@ fn names(calls: &[Call]) -> Option<Vec<Name>> {
     Some(names)
 }
 
-impl Table {
-    fn names(&self, image: &Image) -> Option<BTreeSet<Name>> {
-        // Surfaces, textures and declarations have other low bits.
-        const KIND_AND_EXTERN: u32 = 0xf;
-        const MANAGED: u32 = 1;
-        let mut names = BTreeSet::new();
-        for address in image.section(self.section)?.step_by(self.entry_size) {
-            let entry = image.at(address)?.get(..self.entry_size)?;
-            let is_hip = self.kind.is_none_or(|at| read(entry, at).ok() == Some([4, 0]));
-            let flags = u32::from_le_bytes(read(entry, self.flags).ok()?);
-            if is_hip && flags & KIND_AND_EXTERN <= MANAGED {
-                let is_variable = read(entry, self.size).ok()? != [0; 8];
-                let name = image.pointer(address.checked_add(self.name)?)?;
-                names.insert(Name { address: name, is_variable });
-            }
+fn names_in_table(image: &Image) -> Option<BTreeSet<Name>> {
+    // Surfaces, textures and declarations have other low bits.
+    const KIND_AND_EXTERN: u32 = 0xf;
+    const MANAGED: u32 = 1;
+    let mut names = BTreeSet::new();
+    for entry in offload_table::entries(image, Language::Hip)? {
+        if entry.flags & KIND_AND_EXTERN <= MANAGED {
+            names.insert(Name {
+                address: image.pointer(entry.name_pointer)?,
+                is_variable: entry.is_variable,
+            });
         }
-        Some(names).filter(|names| !names.is_empty())
     }
+    Some(names).filter(|names| !names.is_empty())
+}
+
+/// The kernels that OpenMP's runtime looks up in the image for a GPU when it loads that.
+pub(super) fn openmp_kernels(bytes: &[u8]) -> Option<Vec<Registered>> {
+    let mut image = Image::new(bytes)?;
+    let entries = offload_table::entries(&image, Language::OpenMp).filter(|it| !it.is_empty())?;
+    let tables =
+        Vec::from_iter(offload_table::section_names().filter_map(|name| image.section(name)));
+    image.relocate(&tables, b"__tgt_")?;
+    let mut names = BTreeSet::new();
+    for entry in entries.iter().filter(|entry| !entry.is_variable) {
+        names.insert(Name { address: image.pointer(entry.name_pointer)?, is_variable: false });
+    }
+    let mut bytes_left = bytes.len();
+    let mut kernels = texts(&image, names, &mut bytes_left)?;
+    // The table also has entries of no size for what a program requires, and for indirect functions.
+    kernels.retain(|kernel| kernel.name.starts_with(b"__omp_offloading_"));
+    Some(kernels)
+}
+
+/// How many kernels of HIP a linked file lists although it registers no device code at all.
+pub(super) fn count_unlinked_kernels(bytes: &[u8]) -> usize {
+    let Some(image) = Image::new(bytes) else { return 0 };
+    if image.section(".hipFatBinSegment").is_some() {
+        return 0;
+    }
+    let entries = offload_table::entries(&image, Language::Hip).unwrap_or_default();
+    entries.iter().filter(|entry| !entry.is_variable).count()
 }

@@ -6,6 +6,7 @@ use super::registrations::WRAPPER;
 use crate::bytes::name::Quoted;
 use crate::container::format::{Content, Fact, Listing, Part, Reading};
 use crate::container::kpack::split::Split;
+use crate::container::package::zip;
 use crate::container::place::{Name, Step};
 use crate::container::sequence::{self, Sequence};
 use crate::container::{bundle, embedded, entries};
@@ -66,11 +67,21 @@ pub(super) fn list(
         only.step = None;
     }
     listing.parts = parts;
+    let end = others
+        .iter()
+        .map(|other| other.end)
+        .chain(listing.parts.last().map(|part| part.range.end))
+        .max();
+    let zip_behind = zip::list_behind(from, end.unwrap_or(header), listing);
     embedded::search_around(from, &mut listing.parts)?;
     if let Some(reference) = reference {
-        listing.facts.push(Fact::Split(Split::read(reference, wrappers)?));
+        listing.facts.push(Fact::Split(Split::read(
+            reference,
+            wrappers,
+            listing.registry.as_ref(),
+        )?));
     }
-    Ok(())
+    zip_behind
 }
 
 /// Returns the contents of the first section that has one of the names.

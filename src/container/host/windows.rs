@@ -8,7 +8,8 @@ use super::sections::{self, Section};
 use crate::bytes::fields::file_range;
 use crate::container::embedded;
 use crate::container::entries::read;
-use crate::container::format::{Format, Listing, Reading};
+use crate::container::format::{Fact, Format, Listing, Reading};
+use crate::container::surroundings::Host;
 use crate::diagnostic::{Fault, fault};
 
 pub(in crate::container) fn is_windows(start: &[u8]) -> bool {
@@ -50,7 +51,11 @@ impl Format for Windows {
         });
         let why = match all {
             Ok(all) if all.iter().all(|section| section.range.is_some()) => {
-                return sections::list(from, &all, 0, None, listing);
+                let listed = sections::list(from, &all, 0, None, listing);
+                if from.needs.installation && listing.may_lead_to_code() {
+                    listing.facts.extend(describe(bytes).map(Fact::Host));
+                }
+                return listed;
             }
             Ok(_) => "a section ends past its end".to_owned(),
             Err(error) => error.to_string(),
@@ -58,6 +63,18 @@ impl Format for Windows {
         embedded::search_around(from, &mut listing.parts)?;
         Err(fault!(CodeUnread, "the Windows file is truncated or damaged: {why}"))
     }
+}
+
+/// It is `None` for anything but a 64-bit image, which is all that HIP runs in.
+fn describe(bytes: &[u8]) -> Option<Host> {
+    let mut host = Host::default();
+    if let Ok(Some(imports)) = PeFile64::parse(bytes).ok()?.import_table() {
+        let mut libraries = imports.descriptors().ok()?;
+        while let Ok(Some(library)) = libraries.next() {
+            host.note_library(imports.name(library.name.get(object::LittleEndian)).ok()?);
+        }
+    }
+    Some(host)
 }
 
 /// In an image, a section's range ends at its virtual size, before the padding.

@@ -6,17 +6,49 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::abi::{Setting, Target};
+use crate::abi::{Release, Setting, Target};
 use crate::bytes::limits::{MAX_ENTRIES, MAX_KPACK_PATHS, MAX_KPACK_REFERENCE, MAX_METADATA_DEPTH};
 use crate::bytes::name::{LONGEST_SHOWN, printable};
+use crate::bytes::name_set::NameSet;
+use crate::container::surroundings::{BundleId, Registered, Registry};
 use crate::diagnostic::{Fault, fault};
 
 /// What an archive has code for.
+#[derive(Clone)]
 pub(crate) struct Index {
-    /// The runtime takes the first archive that lists a target, whatever is in it.
+    /// The targets that it lists. The runtime looks into it only for these.
     pub targets: BTreeSet<String>,
     /// The targets of each unit.
     pub units: BTreeMap<String, BTreeSet<String>>,
+    /// What its objects have, by unit and then by target. `verify` fills this in.
+    pub names: BTreeMap<String, BTreeMap<String, ObjectNames>>,
+}
+
+/// The names that a host can ask one code object for.
+#[derive(Clone)]
+pub(crate) struct ObjectNames {
+    pub kernels: NameSet,
+    pub variables: NameSet,
+}
+
+/// How a release looks for a unit among the archives that list a fitting target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LookUp {
+    /// The first such archive decides, whatever is in it.
+    FirstArchive,
+    /// It goes on until one of them has the unit.
+    EveryArchive,
+}
+
+impl LookUp {
+    /// Without a release it is that of the newest. For 10.0 it is not known, so that fails nothing.
+    pub fn of(rocm: Option<Release>) -> Self {
+        if rocm.is_some_and(|rocm| rocm <= Release(7, 14)) {
+            Self::FirstArchive
+        } else {
+            Self::EveryArchive
+        }
+    }
 }
 
 /// A search path, relative to the library's folder unless it is absolute.
@@ -48,13 +80,19 @@ pub(crate) struct Located {
 pub(crate) struct Split {
     pub units: BTreeSet<String>,
     pub patterns: Vec<Pattern>,
+    /// What the library registers for each unit, as far as that is known.
+    pub registered: BTreeMap<String, Arc<[Registered]>>,
     /// The run fills these in when it has read all files.
     pub archives: Vec<Located>,
 }
 
 impl Split {
     /// Reads the section with the kpack reference, and the one with the wrappers that the library registers.
-    pub(in crate::container) fn read(reference: &[u8], wrappers: &[u8]) -> Result<Self, Fault> {
+    pub(in crate::container) fn read(
+        reference: &[u8],
+        wrappers: &[u8],
+        registry: Option<&Registry>,
+    ) -> Result<Self, Fault> {
         #[derive(Deserialize)]
         struct Reference {
             kernel_name: String,
@@ -76,32 +114,33 @@ impl Split {
         if numbers.is_empty() {
             numbers.insert(0);
         }
+        let unit = |number: &u32| format!("{kernel_name}#{number}");
+        let mut registered = BTreeMap::new();
+        for number in &numbers {
+            if let Some(names) = registry.and_then(|it| it.get(&BundleId::Unit(*number))) {
+                registered.insert(unit(number), names.clone());
+            }
+        }
         Ok(Self {
-            units: numbers.iter().map(|number| format!("{kernel_name}#{number}")).collect(),
+            units: numbers.iter().map(unit).collect(),
+            registered,
             patterns: kpack_search_paths.into_iter().map(Pattern).collect(),
             archives: Vec::new(),
         })
     }
 
     /// How many units have no code for `device`, in the best of the modes that it leaves open.
-    pub fn lacking(&self, device: Target) -> usize {
-        device.modes().map(|mode| self.lacking_in_mode(mode)).min().unwrap_or(self.units.len())
+    pub fn lacking(&self, device: Target, look_up: LookUp) -> usize {
+        let lacking_in = |mode| {
+            let tries = self.tries(mode, look_up);
+            self.units.iter().filter(|unit| !tries.iter().any(|it| it.has(unit))).count()
+        };
+        device.modes().map(lacking_in).min().unwrap_or(self.units.len())
     }
 
-    fn lacking_in_mode(&self, mode: Target) -> usize {
-        let Some(Picked { index, target }) = self.pick(mode) else { return self.units.len() };
-        let mut lacking = 0;
-        for unit in &self.units {
-            let has_code = index.units.get(unit).is_some_and(|targets| targets.contains(&target));
-            if !has_code {
-                lacking += 1;
-            }
-        }
-        lacking
-    }
-
-    /// The runtime tries the GPU with ever fewer features, and then its generic target.
-    fn pick(&self, mode: Target) -> Option<Picked<'_>> {
+    /// Where the runtime looks for each unit, in order. It tries the GPU with ever fewer features, and
+    /// then its generic target.
+    pub fn tries(&self, mode: Target, look_up: LookUp) -> Vec<Try<'_>> {
         let generic = mode.gpu().and_then(|gpu| gpu.generic);
         let mut ids = Vec::new();
         for mach in [Some(mode.mach), generic].into_iter().flatten() {
@@ -111,15 +150,32 @@ impl Split {
                 }
             }
         }
+        let mut tries = Vec::new();
         for id in &ids {
             for archive in &self.archives {
                 let is_opened = archive.opened_for.as_ref().is_none_or(|it| ids.contains(it));
                 if is_opened && archive.index.targets.contains(id) {
-                    return Some(Picked { index: &archive.index, target: id.clone() });
+                    tries.push(Try { index: &archive.index, target: id.clone() });
                 }
             }
         }
-        None
+        if look_up == LookUp::FirstArchive {
+            tries.truncate(1);
+        }
+        tries
+    }
+
+    /// Whether any of its archives has any code of this library.
+    pub fn has_code_in_archives(&self) -> bool {
+        // The units of one library lie side by side in an archive's sorted table.
+        let Some((first, last)) = self.units.first().zip(self.units.last()) else { return false };
+        let has_unit = |it: &Located| {
+            it.index
+                .units
+                .range::<String, _>(first..=last)
+                .any(|(unit, _)| self.units.contains(unit))
+        };
+        self.archives.iter().any(has_unit)
     }
 
     /// Returns the targets for which some archive has code of this library.
@@ -135,10 +191,16 @@ impl Split {
     }
 }
 
-/// The archive that the runtime takes for a GPU, and the target id that it looks up there.
-struct Picked<'a> {
-    index: &'a Index,
-    target: String,
+/// An archive that the runtime looks into for a GPU, and the target id that it looks up there.
+pub(crate) struct Try<'a> {
+    pub index: &'a Index,
+    pub target: String,
+}
+
+impl Try<'_> {
+    pub fn has(&self, unit: &str) -> bool {
+        self.index.units.get(unit).is_some_and(|targets| targets.contains(&self.target))
+    }
 }
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, Fault> {

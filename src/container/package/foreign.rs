@@ -1,4 +1,5 @@
-//! Packages that kdbind knows but does not read. A search would miss what they have compressed.
+//! Packages and kernel caches that kdbind knows but does not read. A search would miss what they have
+//! compressed or broken up into pages.
 
 use crate::container::format::{Format, Listing, Reading};
 use crate::diagnostic::{Fault, Subject, Unread, fault};
@@ -8,8 +9,7 @@ struct Magic {
     noun: &'static str,
 }
 
-const MAGICS: [Magic; 9] = [
-    Magic { bytes: b"\xed\xab\xee\xdb", noun: "an RPM package" },
+const MAGICS: [Magic; 7] = [
     Magic { bytes: b"7z\xbc\xaf\x27\x1c", noun: "a 7z archive" },
     Magic { bytes: b"Rar!\x1a\x07", noun: "a RAR archive" },
     Magic { bytes: b"MSCF\0\0\0\0", noun: "a cabinet archive" },
@@ -17,7 +17,6 @@ const MAGICS: [Magic; 9] = [
     Magic { bytes: b"\x04\x22\x4d\x18", noun: "an LZ4 stream" },
     Magic { bytes: b"LZIP\x01", noun: "an lzip stream" },
     Magic { bytes: b"\x89LZO\0", noun: "an lzop stream" },
-    Magic { bytes: b"\x5d\0\0\x80\0\xff\xff\xff\xff", noun: "an LZMA stream" },
 ];
 
 fn noun(start: &[u8]) -> Option<&'static str> {
@@ -26,8 +25,25 @@ fn noun(start: &[u8]) -> Option<&'static str> {
             return Some(magic.noun);
         }
     }
-    let is_bzip2 = start.starts_with(b"BZh") && start.get(4..10) == Some(b"1AY&SY");
-    is_bzip2.then_some("a bzip2 stream")
+    kernel_cache(start)
+}
+
+/// Tells a kernel cache from other SQLite files by its table, which the first page describes.
+fn kernel_cache(bytes: &[u8]) -> Option<&'static str> {
+    let page_size = match bytes.strip_prefix(b"SQLite format 3\0")?.first_chunk()? {
+        [0, 1] => 1 << 16,
+        size => usize::from(u16::from_be_bytes(*size)),
+    };
+    let has =
+        |text: &[u8]| memchr::memmem::find(&bytes[..page_size.min(bytes.len())], text).is_some();
+    // A row of the schema has the type, the name, and the name of the table, with nothing between them.
+    if has(b"tablekern_dbkern_db") {
+        Some("MIOpen's kernel cache")
+    } else if has(b"tablecache_v1cache_v1") && (has(b"kernel") || has(b"code")) {
+        Some("rocFFT's kernel cache")
+    } else {
+        None
+    }
 }
 
 pub(in crate::container) fn is_foreign(start: &[u8]) -> bool {

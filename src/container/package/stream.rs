@@ -1,34 +1,40 @@
-//! A file that is compressed as a whole, with gzip, xz or zstd.
+//! Decoders for streams of gzip, bzip2, LZMA, xz and zstd.
 
 use std::io::{self, Read};
 
+use bzip2::bufread::MultiBzDecoder;
 use liblzma::bufread::XzDecoder;
 use liblzma::stream as xz;
 
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge;
 
-use super::{tar, tar_stream};
 use crate::bytes::budget::{Allowance, Meter};
-use crate::bytes::compression::InflateError;
+use crate::bytes::compression::{InflateError, buffer};
 use crate::bytes::inflater::Gzip;
-use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
+
+use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
 
 #[derive(Clone, Copy)]
-pub(super) enum Compressor {
+pub(in crate::container) enum Compressor {
     Gzip,
+    Bzip2,
+    Lzma,
     Xz,
     Zstd,
 }
 
 impl Compressor {
-    fn of(start: &[u8]) -> Option<Self> {
+    pub fn of(start: &[u8]) -> Option<Self> {
         match start {
             [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
             // The second pattern is a skippable frame, which pzstd starts with.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
-            _ => None,
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => {
+                Some(Self::Bzip2)
+            }
+            _ => is_lzma(start).then_some(Self::Lzma),
         }
     }
 
@@ -37,6 +43,10 @@ impl Compressor {
         let window = meter.limit().max(128 << 20);
         let reader: Box<dyn Read> = match self {
             Self::Gzip => Box::new(Gzip::new(meter.inflaters(), data)?),
+            Self::Bzip2 => Box::new(MultiBzDecoder::new(data)),
+            Self::Lzma => {
+                Box::new(XzDecoder::new_stream(data, xz::Stream::new_lzma_decoder(window)?))
+            }
             Self::Xz => {
                 let stream = xz::Stream::new_stream_decoder(window, xz::CONCATENATED)?;
                 Box::new(XzDecoder::new_stream(data, stream))
@@ -51,8 +61,48 @@ impl Compressor {
     }
 }
 
+/// LZMA has no magic number, so each field of its header must be as an encoder writes it.
+fn is_lzma(start: &[u8]) -> bool {
+    const USUAL_PROPERTIES: u8 = 0x5d;
+    const LAST_PROPERTIES: u8 = 224;
+    // The range coder's first byte is always 0.
+    let Some(&[properties, d0, d1, d2, d3, ref size @ .., 0]) = start.first_chunk::<14>() else {
+        return false;
+    };
+    let dictionary = u32::from_le_bytes([d0, d1, d2, d3]);
+    let is_round =
+        dictionary >= 1 << 16 && matches!(dictionary >> dictionary.trailing_zeros(), 1 | 3);
+    is_round
+        && match u64::from_le_bytes(*size) {
+            u64::MAX => properties <= LAST_PROPERTIES,
+            size => properties == USUAL_PROPERTIES && (1..1 << 38).contains(&size),
+        }
+}
+
+/// Reads a member of a streamed archive into memory, within the allowance, and does work on it.
+pub(super) fn hold_member(
+    name: &Name,
+    contents: &mut dyn Read,
+    size: u64,
+    allowance: &mut Allowance,
+    work: impl FnOnce(&[u8], &mut Allowance),
+) -> Result<io::Result<()>, Fault> {
+    let held = allowance.hold(size, |len, inner| {
+        let mut plain = buffer(len)?;
+        Ok(match contents.read_to_end(&mut plain) {
+            Ok(read) if read == len => {
+                work(&plain, inner);
+                Ok(())
+            }
+            Ok(_) => Err(io::ErrorKind::UnexpectedEof.into()),
+            Err(error) => Err(error),
+        })
+    });
+    held.map_err(|error| fault!(LimitExceeded, "member '{name}': {error}"))
+}
+
 /// Reads compressed data, and tells a decoder that lacks memory from data that is corrupt.
-pub(super) struct Decoder<'a> {
+pub(in crate::container) struct Decoder<'a> {
     reader: Box<dyn Read + 'a>,
     meter: Meter<'a>,
 }
@@ -79,55 +129,7 @@ impl Read for Decoder<'_> {
     }
 }
 
-pub(in crate::container) fn is_stream(start: &[u8]) -> bool {
-    Compressor::of(start).is_some()
-}
-
-pub(in crate::container) struct Stream;
-
-impl Format for Stream {
-    fn noun(&self, _: &[u8]) -> &'static str {
-        "a compressed file"
-    }
-
-    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-        let whole = Part::new(0..from.bytes.len(), None, Content::Anything);
-        listing.parts.extend(Compressor::of(from.bytes).map(|codec| whole.encoded(codec)));
-        Ok(())
-    }
-
-    fn is_package(&self) -> bool {
-        true
-    }
-}
-
-impl Codec for Compressor {
-    fn decode(
-        &self,
-        encoded: Reading,
-        allowance: &mut Allowance,
-        visitor: &mut dyn Visitor,
-    ) -> Result<(), Fault> {
-        let open = || self.reader(encoded.bytes, encoded.meter).map_err(unread);
-        let mut reader = open()?;
-        let mut start = Vec::new();
-        (&mut reader).take(tar::BLOCK as u64).read_to_end(&mut start).map_err(unread)?;
-        let mut all = start.chain(reader);
-        if !tar::is_tar(&start) {
-            let mut visit = |plain: &[u8], inner: &mut Allowance| visitor.visit(plain, inner);
-            return allowance.hold_stream(Vec::new(), &mut all, &mut visit)?.map_err(unread);
-        }
-        let links = tar_stream::visit_members(&mut all, encoded, allowance, visitor)?;
-        drop(all);
-        if links.is_empty() {
-            return Ok(());
-        }
-        // A hard link comes after the bytes of its file, so those have to be inflated again.
-        tar_stream::visit_links(&mut open()?, links, encoded, allowance, visitor)
-    }
-}
-
-pub(super) fn unread(error: io::Error) -> Fault {
+pub(in crate::container) fn unread(error: io::Error) -> Fault {
     if error.kind() == io::ErrorKind::QuotaExceeded {
         return fault!(LimitExceeded, "{error}");
     }

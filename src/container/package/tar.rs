@@ -81,6 +81,7 @@ fn list_members(from: Reading, listing: &mut Listing) -> Result<(), Fault> {
         from.meter.spend(range.len() as u64)?;
         add(listing, link, range);
     }
+    listing.links = std::mem::take(&mut members.symbolic_links);
     members.fault_of_sparse_files()?;
     // An archive that is cut between two members shows it only by the lack of its end mark.
     let mark = from.bytes.get(end_of_last_file..).and_then(<[u8]>::last_chunk);
@@ -120,6 +121,7 @@ pub(super) struct Members<'r> {
     count: u64,
     by_name: HashMap<Name, LinkTarget>,
     pub links: Vec<File>,
+    pub symbolic_links: Vec<Name>,
     first_sparse: Option<Name>,
     /// The tar reader could not read the last header.
     has_bad_header: bool,
@@ -132,6 +134,7 @@ impl<'r> Members<'r> {
             count: 0,
             by_name: HashMap::new(),
             links: Vec::new(),
+            symbolic_links: Vec::new(),
             first_sparse: None,
             has_bad_header: false,
         }
@@ -154,6 +157,9 @@ impl<'r> Members<'r> {
             let is_excluded = name.is_excluded_by(self.from.excluded);
             let Some(target) = self.target_of(&mut entry) else {
                 self.by_name.remove(&name);
+                if entry.header().entry_type().is_symlink() {
+                    self.symbolic_links.push(name);
+                }
                 continue;
             };
             self.by_name.insert(name.clone(), target);

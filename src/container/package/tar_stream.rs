@@ -6,9 +6,10 @@ use std::io::{self, Read};
 use hashbrown::{HashMap, HashSet};
 use tar::{Archive, Entry};
 
+use super::stream;
 use super::tar::{BLOCK, File, MemberId, Members, unread};
 use crate::bytes::budget::{Allowance, Meter};
-use crate::bytes::compression::buffer;
+
 use crate::bytes::limits::MAX_TAR_GAP;
 use crate::container::format::{Reading, Visitor};
 use crate::container::found::EXCLUDED;
@@ -39,6 +40,9 @@ pub(super) fn visit_members(
     })?;
     members.fault_of_sparse_files()?;
 
+    for name in members.symbolic_links {
+        visitor.note_link(name);
+    }
     let mut links = Links::new();
     for link in members.links {
         if link.is_excluded {
@@ -113,21 +117,8 @@ fn with_contents(
     allowance: &mut Allowance,
     work: impl FnOnce(&[u8], &mut Allowance),
 ) -> Result<(), Fault> {
-    let held = allowance.hold(entry.size(), |len, inner| {
-        let mut plain = buffer(len)?;
-        Ok(match entry.read_to_end(&mut plain) {
-            Ok(read) if read == len => {
-                work(&plain, inner);
-                Ok(())
-            }
-            Ok(_) => Err(io::ErrorKind::UnexpectedEof.into()),
-            Err(error) => Err(error),
-        })
-    });
-    match held {
-        Ok(read) => read.map_err(unread),
-        Err(error) => Err(fault!(LimitExceeded, "member '{name}': {error}")),
-    }
+    let size = entry.size();
+    stream::hold_member(name, entry, size, allowance, work)?.map_err(unread)
 }
 
 /// Bounds what the tar reader takes from the stream. On its own it would take a long name of any size

@@ -11,19 +11,44 @@ use crate::bytes::wording::counted;
 use crate::container::entries;
 use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use crate::container::place::Name;
-use crate::diagnostic::{Fault, Rule, fault};
+use crate::diagnostic::{Fault, Rule, Unread, fault};
 
-/// An archive that has a script or a program in front is recognized by its end.
+/// An archive that has a script in front is recognized by its end.
 pub(in crate::container) fn is_zip(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK\x03\x04") || ends_as_zip(bytes)
 }
 
-/// Whether the bytes end with a sound end record of a zip archive that has no comment.
+/// Whether the bytes end with the end record of a zip archive, and the comment that belongs to that.
 fn ends_as_zip(bytes: &[u8]) -> bool {
-    let Some(end) = bytes.last_chunk::<22>() else { return false };
-    end.starts_with(b"PK\x05\x06")
-        && end.ends_with(&[0, 0])
+    const RECORD_SIZE: usize = 22;
+    let tail = &bytes[bytes.len().saturating_sub(RECORD_SIZE + usize::from(u16::MAX))..];
+    let reaches_the_end = |at: usize| {
+        let comment_size = entries::read(tail, at + RECORD_SIZE - 2).map(u16::from_le_bytes);
+        comment_size.is_ok_and(|size| at + RECORD_SIZE + usize::from(size) == tail.len())
+    };
+    memchr::memmem::find_iter(tail, b"PK\x05\x06").any(reaches_the_end)
         && ZipArchive::from_slice(bytes).is_ok()
+}
+
+/// Adds the members of a zip archive that follows a program, as in a self-extracting one. The program's
+/// own bytes end at `program_end`.
+pub(in crate::container) fn list_behind(
+    from: Reading,
+    program_end: usize,
+    listing: &mut Listing,
+) -> Result<(), Fault> {
+    if program_end >= from.bytes.len() || !ends_as_zip(from.bytes) {
+        return Ok(());
+    }
+    let mut archive = Listing::default();
+    let listed = Zip.list(from, &mut archive);
+    if archive.parts.first().is_some_and(|first| first.range.start < program_end) {
+        return Err(fault!(CodeUnread, "the zip archive at its end overlaps the program")
+            .leaving_unread(Unread::Package));
+    }
+    listing.parts.extend(archive.parts);
+    listing.excluded.extend(archive.excluded);
+    listed.map_err(|fault| fault.leaving_unread(Unread::Package))
 }
 
 pub(in crate::container) struct Zip;
@@ -59,6 +84,7 @@ impl Format for Zip {
                 CompressionMethod::STORE => Ok(Packing::Stored),
                 CompressionMethod::DEFLATE => Ok(Packing::Block(Method::Deflate)),
                 CompressionMethod::ZSTD => Ok(Packing::Stream(Compressor::Zstd)),
+                CompressionMethod::BZIP2 => Ok(Packing::Stream(Compressor::Bzip2)),
                 CompressionMethod::XZ => Ok(Packing::Stream(Compressor::Xz)),
                 _ => Err(format!("has compression method {method}, which kdbind does not read")),
             };

@@ -6,6 +6,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut options = kdbind::VerifyOptions::default();
     options.max_inflated = kdbind_fuzz::MAX_INFLATED;
     options.expect_targets = vec!["gfx900".into()];
+    options.rocm = Some((7, 14));
     let _ = kdbind::verify(bytes, &options);
     kdbind_fuzz::patch(bytes, |_| {});
 });

@@ -60,7 +60,7 @@ fn a_library_leads_to_its_archives_and_each_object_is_reported_once() {
 #[test]
 fn an_expected_target_is_looked_up_as_the_runtime_does() {
     let mut files = tree();
-    // The runtime opens no archive under another GPU's name, and takes the exact one though it lacks a unit.
+    // The runtime opens no archive under another GPU's name, and 7.14 takes the exact one though it lacks a unit.
     let both = [("lib/a.so#0", &none()[..]), ("lib/a.so#1", &none())];
     let lying = kpack("gfx906", true, &both);
     files.push((".kpack/k_gfx908.kpack", lying));
@@ -72,7 +72,8 @@ fn an_expected_target_is_looked_up_as_the_runtime_does() {
         };
         expect("gfx900:xnack-,gfx1100").exits(0);
         expect("gfx906").exits(1).prints("gfx906").prints("2 of its 2 bundles");
-        expect("gfx1101").exits(1).prints("1 of its 2 bundles");
+        expect("gfx1101 --rocm 7.14").exits(1).prints("1 of its 2 bundles");
+        expect("gfx1101").exits(0);
     }
 }
 

@@ -69,11 +69,11 @@ fn a_package_that_cannot_be_read_says_why() {
     let directory = find(&wheel, b"PK\x01\x02");
     assert_unread(&wheel[..wheel.len() - 30], "truncated");
     assert_unread(&with(&wheel, directory + 8, 2, 1), "member 'k.co' is encrypted");
-    assert_unread(&with(&wheel, directory + 10, 2, 12), "compression method");
+    assert_unread(&with(&wheel, directory + 10, 2, 98), "compression method");
     assert_unread(&with(&wheel, directory + 16, 4, 7), "checksum");
     assert_unread(&[tar_member("k.co", b'0', 512), vec![1; 100]].concat(), "truncated");
-    assert_unread(b"BZh91AY&SY....", "a bzip2 stream");
-    assert_unread(b"\xed\xab\xee\xdb\x03\0", "an RPM package");
+    assert_unread(b"7z\xbc\xaf\x27\x1c....", "a 7z archive");
+    assert_unread(b"\xed\xab\xee\xdb\x03\0", "the RPM package's headers");
 }
 
 #[test]

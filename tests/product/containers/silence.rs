@@ -98,5 +98,5 @@ fn allowing_damage_or_a_limit_leaves_expect_target_on() {
 fn a_truncated_package_in_a_walk_covers_no_target() {
     let wheel = zip(DEFLATED, &[("k", &none())]);
     walked(&wheel[..200], "--expect-target gfx900").exits(1).prints("target-missing");
-    walked(b"BZh91AY&SY", "--expect-target gfx900").exits(0);
+    walked(b"7z\xbc\xaf\x27\x1c....", "--expect-target gfx900").exits(0);
 }

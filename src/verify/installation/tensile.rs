@@ -1,0 +1,314 @@
+//! Follows each Tensile index to its parts, and each solution of a part to its kernel.
+//!
+//! A name from an index is only looked up among the files of the index's own folder, so it cannot lead
+//! anywhere else.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashSet;
+
+use super::gpu_names::target_in;
+use super::inventory::{Contents, Entry, Inventory, Location, PlacedFault};
+use super::sets::MOST_PARTNERS;
+use crate::abi::Target;
+use crate::bytes::name::Quoted;
+use crate::bytes::wording::counted;
+use crate::container::{IndexedKernel, TensileIndex};
+use crate::diagnostic::{Fault, Subject, fault};
+use crate::report::{ObjectKernels, RecordKind};
+
+/// Tensile tries a code object's file under each of these spellings.
+const XNACK_SPELLINGS: [&str; 3] = ["", "-xnack-", "-xnack+"];
+/// Tensile loads this file for each GPU, although no index names it.
+const HELPER_KERNELS: &str = "Kernels.so-000-";
+
+/// All that is known of one file.
+struct File<'r> {
+    location: &'r Location,
+    index: Option<&'r TensileIndex>,
+    objects: &'r [ObjectKernels],
+    is_unknown: bool,
+}
+
+/// The files of one folder of one package, by their names.
+type Files<'r> = BTreeMap<&'r str, File<'r>>;
+
+pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFault> {
+    let mut faults = Vec::new();
+    for packages in folders_with_an_index(inventory).values() {
+        for (package, files) in packages {
+            let mut folder = Folder {
+                files,
+                partners: Vec::new(),
+                seen: HashSet::new(),
+                reported: HashSet::new(),
+                faults: Vec::new(),
+            };
+            for (&name, file) in files {
+                let Some(index) = file.index.filter(|index| !index.placeholders.is_empty()) else {
+                    continue;
+                };
+                // Tensile prefers the compressed form.
+                if files.contains_key(&*format!("{name}.zlib")) {
+                    continue;
+                }
+                // A package that has the same index is another build, and is not installed with this one.
+                let others = packages
+                    .iter()
+                    .take(MOST_PARTNERS)
+                    .filter(|(other, _)| !package.is_empty() && !other.is_empty());
+                folder.partners = others
+                    .map(|(_, files)| files)
+                    .filter(|files| !files.contains_key(name))
+                    .collect();
+                folder.follow(name, file.location, index, expected);
+            }
+            faults.append(&mut folder.faults);
+        }
+    }
+    faults
+}
+
+/// The files of each such folder, by its installed path and then by the package that it is in.
+fn folders_with_an_index<'r>(
+    inventory: &'r Inventory,
+) -> BTreeMap<&'r str, BTreeMap<&'r [String], Files<'r>>> {
+    let is_index =
+        |entry: &&Entry| matches!(entry.contents, Contents::Record(RecordKind::TensileIndex(_)));
+    let indexes = inventory.entries.iter().filter(is_index);
+    let mut folders = BTreeMap::from_iter(
+        indexes.map(|entry| (entry.path.folder(), BTreeMap::<_, Files>::new())),
+    );
+    for entry in &inventory.entries {
+        let Some(packages) = folders.get_mut(entry.path.folder()) else { continue };
+        let files = packages.entry(entry.path.package()).or_default();
+        let new = File { location: &entry.location, index: None, objects: &[], is_unknown: false };
+        let file = files.entry(entry.path.file_name()).or_insert(new);
+        match entry.contents {
+            Contents::Record(RecordKind::TensileIndex(index)) => file.index = Some(index),
+            Contents::Record(RecordKind::Kernels(objects)) => file.objects = objects,
+            Contents::Unknown => file.is_unknown = true,
+            Contents::Record(_) | Contents::NoCode => {}
+        }
+    }
+    folders
+}
+
+/// The check of one folder of one package.
+struct Folder<'f, 'r> {
+    files: &'f Files<'r>,
+    /// The same folder in the packages that are installed with the index that is being followed.
+    partners: Vec<&'f Files<'r>>,
+    /// The parts that have been followed, each with the target for which that was done.
+    seen: HashSet<String>,
+    /// The files that have a fault already.
+    reported: HashSet<String>,
+    faults: Vec<PlacedFault>,
+}
+
+/// The kernels of one part that belong into one file.
+struct Need<'n> {
+    part: &'n Location,
+    stem: String,
+    suffix: &'static str,
+    kernels: Vec<&'n IndexedKernel>,
+}
+
+impl<'f, 'r> Folder<'f, 'r> {
+    fn find(&self, name: &str) -> Option<&'f File<'r>> {
+        self.files.get(name).or_else(|| self.partners.iter().find_map(|files| files.get(name)))
+    }
+
+    fn report(&mut self, file_name: &str, location: &Location, fault: Fault) {
+        if self.reported.insert(file_name.to_owned()) {
+            self.faults.push(location.with(fault.about(Subject::Feature(file_name.to_owned()))));
+        }
+    }
+
+    /// With expected GPUs, an index for another GPU is not followed.
+    fn follow(
+        &mut self,
+        name: &str,
+        location: &Location,
+        index: &TensileIndex,
+        expected: &[Target],
+    ) {
+        let own = target_in(name);
+        let mut devices = vec![own];
+        if let Some(own) = own
+            && !expected.is_empty()
+        {
+            devices = expected
+                .iter()
+                .filter(|&&device| own.runs_on(device))
+                .map(|&device| Some(device))
+                .collect();
+        }
+        let gpu = own.and_then(Target::gpu).map(|gpu| gpu.name);
+        for device in devices {
+            for stem in &index.placeholders {
+                self.follow_part(location, stem, gpu, device);
+            }
+            if let Some(gpu) = gpu {
+                self.check_helper_kernels(location, gpu);
+            }
+        }
+    }
+
+    /// `gpu` is the name that the index goes by, and `device` is the GPU that must run the code.
+    fn follow_part(
+        &mut self,
+        index: &Location,
+        stem: &str,
+        gpu: Option<&str>,
+        device: Option<Target>,
+    ) {
+        let shown_device = device.map(|device| device.to_string()).unwrap_or_default();
+        if !self.seen.insert(format!("{stem} {shown_device}")) {
+            return;
+        }
+        let name = format!("{stem}.dat");
+        let part = self.find(&format!("{name}.zlib")).or_else(|| self.find(&name));
+        let kernels = match part {
+            Some(File { is_unknown: true, .. }) => return,
+            Some(File { index: Some(part), .. }) => &part.kernels,
+            _ => {
+                let state = if part.is_some() { "is no Tensile index" } else { "is not there" };
+                let cost = self.cost_of_part(stem, gpu);
+                let fault = fault!(
+                    IndexDangling,
+                    "the index names {}, which {state}, so {cost} lost",
+                    Quoted(name.as_bytes())
+                );
+                return self.report(&name, index, fault);
+            }
+        };
+        let part = part.map_or(index, |part| part.location);
+        let (from_source, from_assembly): (Vec<_>, Vec<_>) =
+            kernels.iter().partition(|it| it.is_source);
+        self.check_code(
+            &Need { part, stem: stem.to_owned(), suffix: ".co", kernels: from_assembly },
+            device,
+        );
+        if let Some(stem) = stem_of_source_kernels(stem, gpu) {
+            self.check_code(&Need { part, stem, suffix: ".hsaco", kernels: from_source }, device);
+        }
+    }
+
+    /// Only a part says how many solutions it has, but each kernel beside it has at least one.
+    fn cost_of_part(&self, stem: &str, gpu: Option<&str>) -> String {
+        let mut kernels = 0;
+        for (stem, suffix) in
+            [(Some(stem.to_owned()), ".co"), (stem_of_source_kernels(stem, gpu), ".hsaco")]
+        {
+            let files = stem.map(|stem| self.spellings(&stem, suffix)).unwrap_or_default();
+            kernels += files
+                .values()
+                .flat_map(|file| file.objects)
+                .map(|it| it.kernels.len())
+                .max()
+                .unwrap_or(0);
+        }
+        match kernels {
+            0 => "all its solutions are".to_owned(),
+            1 => "at least 1 solution is".to_owned(),
+            _ => format!("at least {kernels} solutions are"),
+        }
+    }
+
+    /// The files that are there under any spelling of a name.
+    fn spellings(&self, stem: &str, suffix: &str) -> BTreeMap<String, &'f File<'r>> {
+        let mut found = BTreeMap::new();
+        for xnack in XNACK_SPELLINGS {
+            let name = format!("{stem}{xnack}{suffix}");
+            if let Some(file) = self.find(&name) {
+                found.insert(name, file);
+            }
+        }
+        found
+    }
+
+    fn check_code(&mut self, need: &Need, device: Option<Target>) {
+        let files = self.spellings(&need.stem, need.suffix);
+        if need.kernels.is_empty() || files.values().any(|file| file.is_unknown) {
+            return;
+        }
+        let mut has_code = false;
+        for (name, file) in &files {
+            for object in file
+                .objects
+                .iter()
+                .filter(|it| device.is_none_or(|device| it.target.runs_on(device)))
+            {
+                has_code = true;
+                self.check_kernels(need, name, object);
+            }
+        }
+        if !has_code {
+            let name = format!("{}{}", need.stem, need.suffix);
+            let state = match device {
+                _ if files.is_empty() => "is not there".to_owned(),
+                Some(device) => format!("has no code that runs on {device}"),
+                None => "has no code".to_owned(),
+            };
+            let solutions = solutions_of(&need.kernels);
+            let fault = fault!(
+                IndexDangling,
+                "the index needs {} for {solutions}, and that {state}",
+                Quoted(name.as_bytes())
+            );
+            self.report(&name, need.part, fault);
+        }
+    }
+
+    fn check_kernels(&mut self, need: &Need, file_name: &str, object: &ObjectKernels) {
+        let missing =
+            Vec::from_iter(need.kernels.iter().copied().filter(|it| !object.kernels.has(it.hash)));
+        let Some(first) = missing.first() else { return };
+        let others = if missing.len() == 1 {
+            String::new()
+        } else {
+            format!(" and {} more", missing.len() - 1)
+        };
+        let fault = fault!(
+            IndexDangling,
+            "the index needs kernel '{}'{others} for {}, which {} lacks",
+            first.shown,
+            solutions_of(&missing),
+            Quoted(file_name.as_bytes())
+        );
+        self.report(file_name, need.part, fault);
+    }
+
+    /// Not every solution needs those kernels, nor does every build have them. So this is a warning, and
+    /// only where the folder has them for another GPU.
+    fn check_helper_kernels(&mut self, index: &Location, gpu: &str) {
+        let stem = format!("{HELPER_KERNELS}{gpu}");
+        let has_others = self
+            .files
+            .range(HELPER_KERNELS..)
+            .next()
+            .is_some_and(|(name, _)| name.starts_with(HELPER_KERNELS));
+        if has_others && self.spellings(&stem, ".hsaco").is_empty() {
+            let name = format!("{stem}.hsaco");
+            let fault = fault!(
+                IndexDangling,
+                "Tensile loads its helper kernels from '{name}' with this index, and that is not there"
+            );
+            self.report(&name, index, fault.unproven());
+        }
+    }
+}
+
+/// A fallback part serves every GPU, and has a file for each. It is `None` if the GPU is unknown.
+fn stem_of_source_kernels(stem: &str, gpu: Option<&str>) -> Option<String> {
+    if !stem.contains("fallback") {
+        return Some(stem.to_owned());
+    }
+    let ending = format!("_{}", gpu?);
+    Some(format!("{}{ending}", stem.strip_suffix(&ending).unwrap_or(stem)))
+}
+
+fn solutions_of(kernels: &[&IndexedKernel]) -> String {
+    counted(kernels.iter().map(|kernel| kernel.solutions).sum(), "solution")
+}

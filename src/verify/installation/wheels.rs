@@ -1,0 +1,86 @@
+//! A wheel that has lost its device code. It has nothing to check, so only another build shows the loss.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
+
+use super::inventory::{Contents, Inventory, PlacedFault};
+use crate::diagnostic::fault;
+use crate::report::RecordKind;
+
+/// What is known of a wheel's device code. Of its files, the last in this order decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Code {
+    None,
+    Unknown,
+    Some,
+}
+
+/// Wheels that agree in this should all have device code if one does.
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    project: String,
+    /// The letters of the version's local label, which tell `+cpu` from `+rocm7.2`.
+    variant: String,
+    /// A wheel for any platform may be the fallback for machines without a GPU.
+    is_for_any_platform: bool,
+}
+
+impl Kind {
+    /// It is `None` for a platform that has no ROCm, and for a name that is not that of a wheel.
+    fn of(file_name: &str) -> Option<Self> {
+        let name = file_name.to_ascii_lowercase();
+        let fields = Vec::from_iter(name.strip_suffix(".whl")?.split('-'));
+        let [project, version, .., _, _, platform] = fields[..] else { return None };
+        let label = version.split_once('+').map_or("", |(_, label)| label);
+        (!platform.starts_with("macosx")).then(|| Self {
+            project: project.replace('.', "_"),
+            variant: label.chars().take_while(char::is_ascii_alphabetic).collect(),
+            is_for_any_platform: platform == "any",
+        })
+    }
+}
+
+pub(super) fn check(inventory: &Inventory) -> Vec<PlacedFault> {
+    let wheels = wheels(inventory);
+    let mut with_code = HashMap::new();
+    for (segments, _) in wheels.iter().filter(|(_, code)| **code == Code::Some) {
+        if let Some(kind) = Kind::of(file_name(segments)) {
+            with_code.entry(kind).or_insert(file_name(segments));
+        }
+    }
+    let mut faults = Vec::new();
+    for (segments, _) in wheels.iter().filter(|(_, code)| **code == Code::None) {
+        if let Some(other) = Kind::of(file_name(segments)).and_then(|kind| with_code.get(&kind)) {
+            let fault = fault!(
+                WheelWithoutCode,
+                "the wheel has no device code, although '{other}' has some"
+            );
+            faults.push(inventory.at(segments.to_vec()).with(fault));
+        }
+    }
+    faults
+}
+
+/// Each wheel of the PATH, by its segments.
+fn wheels<'r>(inventory: &'r Inventory) -> BTreeMap<&'r [String], Code> {
+    let mut wheels = BTreeMap::new();
+    for entry in &inventory.entries {
+        let code = match entry.contents {
+            Contents::NoCode | Contents::Record(RecordKind::TensileIndex(_)) => Code::None,
+            Contents::Unknown => Code::Unknown,
+            Contents::Record(_) => Code::Some,
+        };
+        for (depth, segment) in entry.path.0.iter().enumerate() {
+            if segment.to_ascii_lowercase().ends_with(".whl") {
+                let known = wheels.entry(&entry.path.0[..=depth]).or_insert(code);
+                *known = code.max(*known);
+            }
+        }
+    }
+    wheels
+}
+
+fn file_name(segments: &[String]) -> &str {
+    segments.last().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+}
