@@ -19,7 +19,7 @@ use crate::bytes::fields::file_range;
 use crate::bytes::name::{printable, shown};
 use crate::diagnostic::{Fault, Rule, fault};
 
-const NOUN: &str = "an AOTriton store";
+pub(crate) const NOUN: &str = "an AOTriton store";
 const HEADER_SIZE: usize = 16;
 const INFLATED_SIZE: usize = 4;
 const COUNT: usize = 8;

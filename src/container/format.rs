@@ -10,6 +10,7 @@ use super::tensile::TensileIndex;
 use crate::abi::Target;
 use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::context::Watcher;
+use crate::bytes::name::{printable, shown};
 use crate::bytes::pattern::PathPatterns;
 use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Error, Fault, Result, Unread};
@@ -33,8 +34,30 @@ pub(super) struct Listing {
     pub registry: Option<Registry>,
     /// The members of a package that have been left out, since they are excluded.
     pub excluded: Vec<Name>,
-    /// The members of a package that are symbolic links.
-    pub links: Vec<Name>,
+    pub stubs: Vec<NamedStub>,
+}
+
+/// A member of a package that has no bytes to read. Another file may still need it to be there.
+#[derive(Clone)]
+pub(crate) enum Stub {
+    Empty,
+    /// A symbolic link to this path.
+    Link(String),
+}
+
+pub(super) struct NamedStub {
+    pub name: Name,
+    pub stub: Stub,
+}
+
+impl NamedStub {
+    pub fn link(name: Name, target: &[u8]) -> Self {
+        Self { name, stub: Stub::Link(printable(shown(target))) }
+    }
+
+    pub fn empty(name: Name) -> Self {
+        Self { name, stub: Stub::Empty }
+    }
 }
 
 impl Listing {
@@ -58,8 +81,7 @@ pub(crate) enum Fact {
     Host(Host),
     /// It names the kernels of other files.
     TensileIndex(Arc<TensileIndex>),
-    /// It is a symbolic link in a package, which is not followed.
-    Link,
+    Stub(Stub),
 }
 
 /// One entry of a bundle's table.
@@ -136,8 +158,7 @@ pub(super) trait Visitor {
     /// `reason` completes "it is ...".
     fn skip_member(&mut self, name: Name, reason: &'static str);
 
-    /// Takes a member that is a symbolic link.
-    fn note_link(&mut self, name: Name);
+    fn note_stub(&mut self, member: NamedStub);
 }
 
 /// How an encoded part becomes plain bytes, and back. `encoded` is always the part as it was read.

@@ -28,8 +28,9 @@ mod tensile;
 mod walk;
 mod walked;
 
+pub(crate) use aks2::NOUN as AOTRITON_STORE;
 pub(crate) use file::{Input, read, rewrite};
-pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs};
+pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs, Stub};
 pub(crate) use found::{EXCLUDED, Found, Item, SkippedPart};
 pub(crate) use kpack::archive::is_kpack;
 pub(crate) use kpack::split::{Index, Located, LookUp, ObjectNames, Pattern, Split};

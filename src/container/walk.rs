@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use super::format::{
-    Codec, Content, Fact, Format, Listing, Needs, Part, Reading, Rebuild, SizeLimit, Storage,
-    Visitor,
+    Codec, Content, Fact, Format, Listing, NamedStub, Needs, Part, Reading, Rebuild, SizeLimit,
+    Storage, Stub, Visitor,
 };
 use super::found::{EXCLUDED, Found, Item};
 use super::hashes;
@@ -151,7 +151,7 @@ impl<'w, T: Send> Walker<'w, T> {
         let place = visit.surroundings.place.clone();
         let mut listing = Listing::default();
         let listed = format.list(self.reading(visit.bytes, allowance.meter()), &mut listing);
-        let Listing { mut parts, facts, registry, excluded, links } = listing;
+        let Listing { mut parts, facts, registry, excluded, stubs } = listing;
         if let Err(error) = allowance.meter().spend_on_parts(parts.len()) {
             return Walked::unread(place, error.into(), format.when_unread());
         }
@@ -172,8 +172,8 @@ impl<'w, T: Send> Walker<'w, T> {
         for name in excluded {
             found.skip(place.then(Some(&Step::new(name))), EXCLUDED);
         }
-        for name in links.into_iter().filter(|_| self.needs.installation) {
-            found.items.push(Item::Fact(place.then(Some(&Step::new(name))), Fact::Link));
+        for member in stubs {
+            self.add_stub(member, &place, &mut found);
         }
         let mut changes = Vec::with_capacity(parts.len());
         for child in self.children(&Parent { format, visit: &visit, parts: &parts }, allowance) {
@@ -192,6 +192,14 @@ impl<'w, T: Send> Walker<'w, T> {
         let Visit { bytes, size_limit, .. } = visit;
         let new_bytes = format.rebuild(Rebuild { bytes, parts: &parts, changes, size_limit });
         Walked::changed(found, new_bytes, &place, size_limit)
+    }
+
+    fn add_stub(&self, NamedStub { name, stub }: NamedStub, package: &Place, found: &mut Found<T>) {
+        if self.needs.installation
+            && !(matches!(stub, Stub::Empty) && name.is_excluded_by(self.excluded))
+        {
+            found.items.push(Item::Fact(package.then(Some(&Step::new(name))), Fact::Stub(stub)));
+        }
     }
 
     /// Walks through all parts of a container, on several threads.
@@ -373,11 +381,8 @@ impl<T: Send> Visitor for Decoding<'_, T> {
         self.found.skip(place, reason);
     }
 
-    fn note_link(&mut self, name: Name) {
-        if self.walker.needs.installation {
-            let place = self.encoded.surroundings.place.then(Some(&Step::new(name)));
-            self.found.items.push(Item::Fact(place, Fact::Link));
-        }
+    fn note_stub(&mut self, member: NamedStub) {
+        self.walker.add_stub(member, &self.encoded.surroundings.place, &mut self.found);
     }
 }
 

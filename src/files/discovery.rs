@@ -175,7 +175,11 @@ impl<'e> Discovery<'e> {
     }
 
     fn pass_over(&mut self, name: FileName) {
-        self.passed_over.push(PassedOver { name, roots: vec![self.roots.len()], was_read: false });
+        self.passed_over.push(PassedOver {
+            name,
+            roots: vec![self.roots.len()],
+            found_instead: None,
+        });
     }
 
     fn leave_out(&mut self, path: &Path, real: PathBuf) {

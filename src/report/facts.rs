@@ -101,7 +101,7 @@ impl FileFacts {
             Fact::Split(split) => RecordKind::SplitLibrary(split.clone()),
             Fact::Index(index) => RecordKind::Archive(index.clone()),
             Fact::TensileIndex(index) => RecordKind::TensileIndex(index.clone()),
-            Fact::Link => RecordKind::Link,
+            Fact::Stub(stub) => RecordKind::Stub(stub.clone()),
             Fact::Choice | Fact::Bundle(_) | Fact::Compressed(_) | Fact::Host(_) => return,
         };
         self.records.push(Record { place: place.clone(), kind });
@@ -122,8 +122,8 @@ pub(crate) struct ReadFile {
 pub(crate) struct PassedOver {
     pub name: FileName,
     pub roots: Vec<usize>,
-    /// It is known to have no code. Otherwise it is excluded or is a symbolic link.
-    pub was_read: bool,
+    /// What it is, if it has been read. Otherwise it is excluded or is a symbolic link.
+    pub found_instead: Option<String>,
 }
 
 /// A PATH of the command line.

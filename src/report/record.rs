@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::abi::Target;
 use crate::bytes::name_set::NameSet;
-use crate::container::{Host, Index, Place, Split, TensileIndex};
+use crate::container::{Host, Index, Place, Split, Stub, TensileIndex};
 
 #[derive(Clone)]
 pub(crate) struct Record {
@@ -28,8 +28,8 @@ pub(crate) enum RecordKind {
     TensileIndex(Arc<TensileIndex>),
     /// A host file that has device code or leads to some, and needs HIP's library.
     Host(Box<Host>),
-    /// A symbolic link in a package.
-    Link,
+    /// An empty file or a symbolic link in a package.
+    Stub(Stub),
 }
 
 #[derive(Clone)]

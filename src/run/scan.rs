@@ -89,7 +89,7 @@ impl Scan<'_> {
                     run.passed_over.push(PassedOver {
                         name: file.name,
                         roots: file.roots,
-                        was_read: true,
+                        found_instead: Some(reason.to_owned()),
                     });
                 }
                 None => {

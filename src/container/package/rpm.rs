@@ -11,7 +11,9 @@ use hashbrown::HashMap;
 use super::stream::{self, Compressor};
 use crate::bytes::budget::{Allowance, Meter};
 use crate::container::entries::{self, read};
-use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
+use crate::container::format::{
+    Codec, Content, Format, Listing, NamedStub, Part, Reading, Visitor,
+};
 use crate::container::found::EXCLUDED;
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
@@ -113,7 +115,14 @@ fn visit_members(
         let name = Name::file(entry.name().as_bytes());
         let mut names = Vec::new();
         match entry.mode() & FILE_TYPE {
-            SYMBOLIC_LINK => visitor.note_link(name),
+            SYMBOLIC_LINK => {
+                let mut target = Vec::new();
+                (&mut member)
+                    .take(LONGEST_MEMBER_HEADER)
+                    .read_to_end(&mut target)
+                    .map_err(unread)?;
+                visitor.note_stub(NamedStub::link(name, &target));
+            }
             REGULAR_FILE if entry.file_size() != 0 => {
                 names = earlier_names.remove(&entry.ino()).unwrap_or_default();
                 names.push(name);
@@ -121,6 +130,7 @@ fn visit_members(
             REGULAR_FILE if entry.nlink() > 1 => {
                 earlier_names.entry(entry.ino()).or_default().push(name)
             }
+            REGULAR_FILE => visitor.note_stub(NamedStub::empty(name)),
             _ => {}
         }
         for name in names.extract_if(.., |name| name.is_excluded_by(from.excluded)) {

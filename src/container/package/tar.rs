@@ -11,7 +11,7 @@ use tar::{Archive, Entry, Header};
 use crate::bytes::fields::file_range;
 use crate::bytes::name::printable;
 use crate::container::entries;
-use crate::container::format::{Content, Format, Listing, Part, Reading};
+use crate::container::format::{Content, Format, Listing, NamedStub, Part, Reading};
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, Rule, fault};
 
@@ -81,7 +81,7 @@ fn list_members(from: Reading, listing: &mut Listing) -> Result<(), Fault> {
         from.meter.spend(range.len() as u64)?;
         add(listing, link, range);
     }
-    listing.links = std::mem::take(&mut members.symbolic_links);
+    listing.stubs = std::mem::take(&mut members.stubs);
     members.fault_of_sparse_files()?;
     // An archive that is cut between two members shows it only by the lack of its end mark.
     let mark = from.bytes.get(end_of_last_file..).and_then(<[u8]>::last_chunk);
@@ -121,7 +121,7 @@ pub(super) struct Members<'r> {
     count: u64,
     by_name: HashMap<Name, LinkTarget>,
     pub links: Vec<File>,
-    pub symbolic_links: Vec<Name>,
+    pub stubs: Vec<NamedStub>,
     first_sparse: Option<Name>,
     /// The tar reader could not read the last header.
     has_bad_header: bool,
@@ -134,7 +134,7 @@ impl<'r> Members<'r> {
             count: 0,
             by_name: HashMap::new(),
             links: Vec::new(),
-            symbolic_links: Vec::new(),
+            stubs: Vec::new(),
             first_sparse: None,
             has_bad_header: false,
         }
@@ -157,8 +157,12 @@ impl<'r> Members<'r> {
             let is_excluded = name.is_excluded_by(self.from.excluded);
             let Some(target) = self.target_of(&mut entry) else {
                 self.by_name.remove(&name);
-                if entry.header().entry_type().is_symlink() {
-                    self.symbolic_links.push(name);
+                let kind = entry.header().entry_type();
+                if kind.is_symlink() {
+                    self.stubs
+                        .push(NamedStub::link(name, &entry.link_name_bytes().unwrap_or_default()));
+                } else if kind.is_file() {
+                    self.stubs.push(NamedStub::empty(name));
                 }
                 continue;
             };

@@ -40,8 +40,8 @@ pub(super) fn visit_members(
     })?;
     members.fault_of_sparse_files()?;
 
-    for name in members.symbolic_links {
-        visitor.note_link(name);
+    for member in members.stubs {
+        visitor.note_stub(member);
     }
     let mut links = Links::new();
     for link in members.links {

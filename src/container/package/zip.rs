@@ -9,7 +9,9 @@ use crate::bytes::budget::Allowance;
 use crate::bytes::compression::{InflateError, Method, buffer};
 use crate::bytes::wording::counted;
 use crate::container::entries;
-use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
+use crate::container::format::{
+    Codec, Content, Format, Listing, NamedStub, Part, Reading, Visitor,
+};
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, Rule, Unread, fault};
 
@@ -74,6 +76,7 @@ impl Format for Zip {
             let method = record.compression_method();
             let name = Name::file(record.file_path().as_bytes());
             if size == 0 {
+                listing.stubs.extend((!record.is_dir()).then(|| NamedStub::empty(name)));
                 continue;
             } else if name.is_excluded_by(from.excluded) {
                 listing.excluded.push(name);

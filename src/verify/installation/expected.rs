@@ -112,7 +112,7 @@ fn gaps_in_sets(inventory: &Inventory, sets: &Sets, device: Target) -> Vec<Place
     let mut faults = Vec::new();
     for lacking in sets.lacking(device) {
         let gap = gap_in(lacking.set.files, &mut lacking.set.targets.iter());
-        faults.push(inventory.at(lacking.folder.segments()).with(gap));
+        faults.push(inventory.at(lacking.set.segments.clone()).with(gap));
     }
     faults
 }

@@ -1,10 +1,12 @@
 //! The files of one PATH, in a form that is the same for a directory and for a package.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashSet;
 
 use crate::bytes::name::printable_path;
 use crate::bytes::slash_path;
-use crate::container::{EXCLUDED, Place};
+use crate::container::{EXCLUDED, Place, Stub};
 use crate::diagnostic::Fault;
 use crate::report::{FileFacts, FileName, Origin, ReadFile, RecordKind, Root, RunFacts, Trouble};
 
@@ -54,8 +56,8 @@ pub(super) enum Contents<'r> {
     Record(&'r RecordKind),
     /// It is there, and may be anything: it is excluded, is a symbolic link, or could not be read.
     Unknown,
-    /// It has been read, and has no device code.
-    NoCode,
+    /// It has been read, and has no device code. The text completes "it is ...".
+    NoCode(&'r str),
 }
 
 /// One thing that is known of a file. A file can have several.
@@ -110,11 +112,39 @@ impl<'r> Inventory<'r> {
                 let below = path_below(&run.roots[root], &file.name);
                 let path = TreePath::new(below.as_deref(), &file.name, &Place::default());
                 let location = all[root].at(path.0.clone());
-                let contents = if file.was_read { Contents::NoCode } else { Contents::Unknown };
+                let contents =
+                    file.found_instead.as_deref().map_or(Contents::Unknown, Contents::NoCode);
                 all[root].entries.push(Entry { path, contents, is_alone: false, location });
             }
         }
+        all.iter_mut().for_each(Self::settle_stubs);
         all
+    }
+
+    /// Makes the empty files and the links of packages count as they do on the disk, where a link that
+    /// leads nowhere is not there. One with an absolute path may lead anywhere once it is installed.
+    fn settle_stubs(&mut self) {
+        let is_link = |entry: &Entry| {
+            matches!(entry.contents, Contents::Record(RecordKind::Stub(Stub::Link(_))))
+        };
+        let mut paths = BTreeSet::new();
+        if self.entries.iter().any(is_link) {
+            paths.extend(self.entries.iter().map(|entry| format!("{}/", entry.path.installed())));
+        }
+        let exists = |path: String| {
+            let start = path + "/";
+            paths.range(start.clone()..).next().is_some_and(|it| it.starts_with(&start))
+        };
+        self.entries.retain_mut(|entry| {
+            let Contents::Record(RecordKind::Stub(stub)) = entry.contents else { return true };
+            let Stub::Link(target) = stub else {
+                entry.contents = Contents::NoCode("an empty file");
+                return true;
+            };
+            entry.contents = Contents::Unknown;
+            target.starts_with('/')
+                || slash_path::beside(entry.path.installed(), target).is_none_or(exists)
+        });
     }
 
     /// The location of a folder or package, from its segments.
@@ -135,16 +165,16 @@ impl<'r> Inventory<'r> {
         };
         let Ok(facts) = &file.facts else { return add(&Place::default(), Contents::Unknown) };
         for record in &facts.records {
-            let is_link = matches!(record.kind, RecordKind::Link);
-            add(
-                &record.place,
-                if is_link { Contents::Unknown } else { Contents::Record(&record.kind) },
-            );
+            add(&record.place, Contents::Record(&record.kind));
         }
         for part in facts.skipped.iter().filter(|part| part.place.as_member().is_some()) {
             add(
                 &part.place,
-                if part.reason == EXCLUDED { Contents::Unknown } else { Contents::NoCode },
+                if part.reason == EXCLUDED {
+                    Contents::Unknown
+                } else {
+                    Contents::NoCode(part.reason)
+                },
             );
         }
         for object in facts.objects.iter().filter(|facts| facts.object.target.is_none()) {

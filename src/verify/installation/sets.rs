@@ -1,6 +1,7 @@
 //! Sets of files that are for one GPU each, such as those of one library.
 //!
-//! A set is what lies under the folder above the first name in a path that names a GPU. Packages that
+//! A set is what lies under the folder above the first name in a path that names a GPU. Where a
+//! Tensile library's folder comes after that name, the search goes on from there. Packages that
 //! have files for different GPUs in the same folder are installed together, and complete each other.
 //! Those that share a GPU are builds of the same thing, and do not.
 
@@ -14,6 +15,9 @@ use crate::bytes::slash_path;
 
 /// Only so many other packages are asked for what one lacks, which keeps the work linear.
 pub(super) const MOST_PARTNERS: usize = 256;
+
+/// Each of these looks for its indexes in a folder of its own name.
+pub(super) const TENSILE_LIBRARIES: [&str; 3] = ["rocblas", "hipblaslt", "hipsparselt"];
 
 /// The folder of a set.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +35,14 @@ impl SetFolder {
         let mut by_package_name = None;
         for (depth, segment) in file.0.iter().enumerate() {
             let names = Vec::from_iter(slash_path::installed(segment).split('/'));
-            let Some(first) = names.iter().position(|name| names_any_gpu(name)) else { continue };
+            let library = names.iter().rposition(|name| TENSILE_LIBRARIES.contains(name));
+            let mut with_a_gpu = (0..names.len()).filter(|&at| names_any_gpu(names[at]));
+            let below_library = with_a_gpu.clone().find(|&at| Some(at) > library);
+            // A file such as a fallback part names no GPU itself, and belongs to its library all the same.
+            let is_in_library = library.is_some() && depth + 1 == file.0.len();
+            let Some(first) = below_library.or(with_a_gpu.next().filter(|_| !is_in_library)) else {
+                continue;
+            };
             let folder = Self { path: names[..first].join("/"), package: file.0[..depth].to_vec() };
             let is_package_name = first + 1 == names.len() && depth + 1 < file.0.len();
             if !is_package_name {
@@ -45,13 +56,18 @@ impl SetFolder {
         })
     }
 
-    pub fn segments(&self) -> Vec<String> {
-        self.package.iter().chain([&self.path]).cloned().collect()
+    /// ROCm's wheels for several families each install a library under a folder with their family's name.
+    /// Those folders are one set.
+    fn without_gpus(self) -> Self {
+        let names = self.path.split('/').map(|name| if names_any_gpu(name) { "*" } else { name });
+        Self { path: Vec::from_iter(names).join("/"), ..self }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Set {
+    /// These lead to its folder, or to the first of them.
+    pub segments: Vec<String>,
     pub files: usize,
     pub targets: BTreeSet<String>,
 }
@@ -75,7 +91,9 @@ pub(super) struct Sets(pub BTreeMap<SetFolder, Set>);
 
 impl Sets {
     pub fn add(&mut self, file: &TreePath, targets: impl IntoIterator<Item = String>) {
-        let set = self.0.entry(SetFolder::of(file)).or_default();
+        let folder = SetFolder::of(file);
+        let segments = folder.package.iter().chain([&folder.path]).cloned().collect();
+        let set = self.0.entry(folder.without_gpus()).or_insert(Set { segments, ..Set::default() });
         set.files += 1;
         set.targets.extend(targets);
     }

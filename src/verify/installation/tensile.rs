@@ -35,10 +35,13 @@ type Files<'r> = BTreeMap<&'r str, File<'r>>;
 
 pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFault> {
     let mut faults = Vec::new();
+    let has_helper_kernels =
+        inventory.entries.iter().any(|entry| entry.path.file_name().starts_with(HELPER_KERNELS));
     for packages in folders_with_an_index(inventory).values() {
         for (package, files) in packages {
             let mut folder = Folder {
                 files,
+                has_helper_kernels,
                 partners: Vec::new(),
                 seen: HashSet::new(),
                 reported: HashSet::new(),
@@ -88,7 +91,7 @@ fn folders_with_an_index<'r>(
             Contents::Record(RecordKind::TensileIndex(index)) => file.index = Some(index),
             Contents::Record(RecordKind::Kernels(objects)) => file.objects = objects,
             Contents::Unknown => file.is_unknown = true,
-            Contents::Record(_) | Contents::NoCode => {}
+            Contents::Record(_) | Contents::NoCode(_) => {}
         }
     }
     folders
@@ -99,6 +102,8 @@ struct Folder<'f, 'r> {
     files: &'f Files<'r>,
     /// The same folder in the packages that are installed with the index that is being followed.
     partners: Vec<&'f Files<'r>>,
+    /// The installation has helper kernels for some GPU.
+    has_helper_kernels: bool,
     /// The parts that have been followed, each with the target for which that was done.
     seen: HashSet<String>,
     /// The files that have a fault already.
@@ -262,6 +267,9 @@ impl<'f, 'r> Folder<'f, 'r> {
     }
 
     fn check_kernels(&mut self, need: &Need, file_name: &str, object: &ObjectKernels) {
+        if self.reported.contains(file_name) {
+            return;
+        }
         let missing =
             Vec::from_iter(need.kernels.iter().copied().filter(|it| !object.kernels.has(it.hash)));
         let Some(first) = missing.first() else { return };
@@ -281,19 +289,15 @@ impl<'f, 'r> Folder<'f, 'r> {
     }
 
     /// Not every solution needs those kernels, nor does every build have them. So this is a warning, and
-    /// only where the folder has them for another GPU.
+    /// only where the installation has them for another GPU.
     fn check_helper_kernels(&mut self, index: &Location, gpu: &str) {
         let stem = format!("{HELPER_KERNELS}{gpu}");
-        let has_others = self
-            .files
-            .range(HELPER_KERNELS..)
-            .next()
-            .is_some_and(|(name, _)| name.starts_with(HELPER_KERNELS));
-        if has_others && self.spellings(&stem, ".hsaco").is_empty() {
+        let may_have_code = |file: &&File| file.is_unknown || !file.objects.is_empty();
+        if self.has_helper_kernels && !self.spellings(&stem, ".hsaco").values().any(may_have_code) {
             let name = format!("{stem}.hsaco");
             let fault = fault!(
                 IndexDangling,
-                "Tensile loads its helper kernels from '{name}' with this index, and that is not there"
+                "Tensile loads its helper kernels from '{name}' with this index, and that is not there or has no code"
             );
             self.report(&name, index, fault.unproven());
         }

@@ -4,13 +4,11 @@ use hashbrown::{HashMap, HashSet};
 
 use super::gpu_names::target_in;
 use super::inventory::{Contents, Entry, Inventory, PlacedFault};
-use super::sets::Sets;
+use super::sets::{Sets, TENSILE_LIBRARIES};
 use crate::abi::Target;
 use crate::diagnostic::{Subject, fault};
 use crate::report::RecordKind;
 
-/// Each of these looks for its indexes in a folder of its own name.
-const LIBRARIES: [&str; 3] = ["rocblas", "hipblaslt", "hipsparselt"];
 const PREFIX: &str = "TensileLibrary";
 
 /// The GPUs that a root serves.
@@ -36,16 +34,12 @@ impl Root {
 
 /// Whether a file that should be a binary index has been read, and is none.
 fn is_no_index(entry: &Entry) -> bool {
-    matches!(entry.contents, Contents::NoCode) && !entry.path.file_name().ends_with(".yaml")
+    matches!(entry.contents, Contents::NoCode(_)) && !entry.path.file_name().ends_with(".yaml")
 }
 
-/// Nothing names a root, so only its own name shows that one is damaged from its first byte on.
-pub(super) fn unreadable_roots(inventory: &Inventory) -> Vec<PlacedFault> {
-    let is_root = |entry: &&Entry| Root::of(entry.path.file_name()).is_some();
-    let fault =
-        fault!(CodeUnread, "it has the name of a Tensile index, and is none that kdbind can read");
-    let unreadable = inventory.entries.iter().filter(|entry| is_no_index(entry)).filter(is_root);
-    unreadable.map(|entry| entry.location.with(fault.clone())).collect()
+/// Whether a file has the name of a root, and has turned out to be something else.
+pub(super) fn is_unreadable_root(entry: &Entry) -> bool {
+    is_no_index(entry) && Root::of(entry.path.file_name()).is_some()
 }
 
 pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFault> {
@@ -72,7 +66,7 @@ pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFau
             );
             faults.push(
                 inventory
-                    .at(lacking.folder.segments())
+                    .at(lacking.set.segments.clone())
                     .with(fault.about(Subject::Target(device.to_string()))),
             );
         }
@@ -92,7 +86,7 @@ fn libraries_without_a_folder(inventory: &Inventory, roots: &Sets) -> Vec<Placed
         }
     }
     let mut faults = Vec::new();
-    for library in LIBRARIES {
+    for library in TENSILE_LIBRARIES {
         let Some(hosts) = hosts.get(library) else { continue };
         let with_a_folder = packages_with_a_folder(inventory, roots, library);
         // A package that has its own copy of the library keeps its folder for that.
@@ -120,15 +114,17 @@ fn packages_with_a_folder<'r>(
     let has_name = |path: &str, name: &str| path.split('/').any(|it| it.eq_ignore_ascii_case(name));
     let mut packages = HashSet::new();
     for folder in roots.0.keys() {
-        let is_anothers = LIBRARIES.iter().any(|other| has_name(&folder.path, other));
+        let is_anothers = TENSILE_LIBRARIES.iter().any(|other| has_name(&folder.path, other));
         if has_name(&folder.path, library) || !is_anothers {
             packages.insert(&folder.package[..]);
         }
     }
     // The folder may also be excluded, or be a symbolic link.
     for entry in &inventory.entries {
-        if matches!(entry.contents, Contents::Unknown) && has_name(entry.path.installed(), library)
-        {
+        let path = entry.path.installed();
+        let may_be_folder =
+            [library, "library"].contains(&entry.path.file_name()) && !has_name(path, "include");
+        if matches!(entry.contents, Contents::Unknown) && may_be_folder && has_name(path, library) {
             packages.insert(entry.path.package());
         }
     }
@@ -140,5 +136,5 @@ fn library_of(name: &str) -> Option<&'static str> {
     let name = name.to_ascii_lowercase();
     let stem = name.strip_prefix("lib").unwrap_or(&name).split(['.', '-']).next()?;
     let is_shared = name.contains(".so") || name.ends_with(".dll");
-    LIBRARIES.into_iter().find(|&library| is_shared && library == stem)
+    TENSILE_LIBRARIES.into_iter().find(|&library| is_shared && library == stem)
 }

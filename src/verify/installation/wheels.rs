@@ -67,7 +67,7 @@ fn wheels<'r>(inventory: &'r Inventory) -> BTreeMap<&'r [String], Code> {
     let mut wheels = BTreeMap::new();
     for entry in &inventory.entries {
         let code = match entry.contents {
-            Contents::NoCode | Contents::Record(RecordKind::TensileIndex(_)) => Code::None,
+            Contents::NoCode(_) | Contents::Record(RecordKind::TensileIndex(_)) => Code::None,
             Contents::Unknown => Code::Unknown,
             Contents::Record(_) => Code::Some,
         };

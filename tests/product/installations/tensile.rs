@@ -81,6 +81,10 @@ fn a_library_needs_a_folder_of_its_own_name() {
     assert_eq!(rocblas().with("librocblas.so.5", &library).rules(flags), NOTHING);
     let lone = rocblas().with("libhipblaslt-1a2b3c4d.so.1", &library);
     assert_eq!(lone.rules(flags), ["index-missing"]);
+    assert_eq!(
+        lone.clone().with("include/hipblaslt/a.h", "text").rules(&format!("{flags} --exclude *.h")),
+        ["index-missing"]
+    );
     // Nothing beside a file that is named alone has been looked at.
     assert_eq!(findings_in(&lone.written(), "tree/libhipblaslt-1a2b3c4d.so.1", flags), NOTHING);
 }
@@ -96,7 +100,42 @@ fn an_excluded_or_linked_file_is_not_missing() {
     for path in ["tree", "p.tar", "p.tar.gz"] {
         assert_eq!(findings_in(&scratch, path, ""), NOTHING);
     }
-    scratch.shell("rm tree/real; kdbind verify tree").exits(1).prints("index-dangling");
+    scratch.shell("rm tree/real; tar -C tree -cf p.tar .; gzip -kf p.tar").exits(0);
+    for path in ["tree", "p.tar", "p.tar.gz"] {
+        scratch.kdbind(&format!("verify {path}")).exits(1).prints("index-dangling");
+    }
+}
+
+#[test]
+fn a_familys_folder_above_the_libraries_does_not_join_them() {
+    let under = |folder: &str, library: &str, tree: Tree| {
+        let moved = tree
+            .0
+            .into_iter()
+            .map(|(path, bytes)| (format!("{folder}/{}", path.replace("rocblas", library)), bytes));
+        Vec::from_iter(moved)
+    };
+    let whole = under("sdk_gfx90X", "hipblaslt", rocblas());
+    let pruned = under("sdk_gfx90X", "rocblas", rocblas().without("gfx906"));
+    let tree = Tree([whole, pruned].concat().into_iter().collect());
+    assert_eq!(tree.rules(BOTH), ["index-missing", "target-missing"]);
+
+    let apart = [("gfx900", "gfx906"), ("gfx906", "gfx900")]
+        .map(|(own, other)| under(&format!("sdk_{own}"), "rocblas", rocblas().without(other)));
+    assert_eq!(Tree(apart.concat().into_iter().collect()).rules(BOTH), NOTHING);
+}
+
+#[test]
+fn an_empty_file_is_no_index_and_no_store() {
+    for name in ["TensileLibrary_lazy_gfx900.dat", "k.aks2"] {
+        let sound =
+            Tree::default().with("k", sample("none.hsaco")).with("none.aks2", aks2(&[("a", &[])]));
+        assert_eq!(sound.with(name, "").rules(""), ["code-unread"]);
+    }
+    assert_eq!(
+        rocblas().with("rocblas/Kernels.so-000-gfx900.hsaco", "").rules(""),
+        ["index-dangling"]
+    );
 }
 
 #[test]
