@@ -54,6 +54,9 @@ mod verify;
 mod files;
 mod policy;
 
+#[cfg(feature = "cli")]
+mod doctor;
+
 mod run;
 
 #[cfg(any(feature = "cli", feature = "capi"))]

@@ -3,6 +3,8 @@
 mod constants;
 mod descriptor;
 mod gpu;
+mod overrides;
+mod products;
 mod release;
 mod simd;
 mod target;

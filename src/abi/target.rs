@@ -78,6 +78,15 @@ impl Target {
         }
     }
 
+    /// The target of a GPU with these settings, of which it keeps those for features that it has.
+    pub fn with_possible_features(gpu: &Gpu, sramecc: Setting, xnack: Setting) -> Self {
+        Self {
+            mach: gpu.mach,
+            sramecc: if gpu.features.has_sramecc { sramecc } else { Setting::Any },
+            xnack: if gpu.features.has_xnack { xnack } else { Setting::Any },
+        }
+    }
+
     /// Reads a target id of a known GPU.
     pub fn parse(id: &str) -> Option<Self> {
         let mut parts = id.split(':');

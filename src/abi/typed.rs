@@ -2,27 +2,17 @@
 
 use std::str::FromStr;
 
+use super::products::{self, Line};
 use super::release::Release;
 use super::target::Target;
 use crate::bytes::list;
 use crate::bytes::name::Quoted;
 
-/// A GPU, and the names under which AMD sells it.
-struct Instinct {
-    gpu: &'static str,
-    products: &'static [&'static str],
-}
-
-#[rustfmt::skip]
-const INSTINCTS: [Instinct; 7] = [
-    Instinct { gpu: "gfx900", products: &["mi25"] },
-    Instinct { gpu: "gfx906", products: &["mi50", "mi60"] },
-    Instinct { gpu: "gfx908", products: &["mi100"] },
-    Instinct { gpu: "gfx90a", products: &["mi200", "mi210", "mi250", "mi250x"] },
-    Instinct { gpu: "gfx942", products: &["mi300", "mi300a", "mi300x", "mi308x", "mi325", "mi325x"] },
-    Instinct { gpu: "gfx950", products: &["mi350", "mi350x", "mi355", "mi355x"] },
-    Instinct { gpu: "gfx1250", products: &["mi450", "mi450x", "mi455x"] },
-];
+/// In a product's name, these words come before the model.
+const BRANDS: [&str; 10] =
+    ["amd", "instinct", "radeon", "rx", "ryzen", "ai", "max", "max+", "pro", "hx"];
+/// These come after it.
+const ENDINGS: [&str; 5] = ["xt", "xtx", "gre", "graphics", "oam"];
 
 /// A larger major version is a release that has lost its dots, as in `rocm64` or `60401`.
 const LARGEST_MAJOR: u16 = 29;
@@ -32,12 +22,37 @@ impl Target {
     pub fn typed_list(values: &[String]) -> Result<Vec<Self>, String> {
         let mut targets = Vec::new();
         let mut words = list::items(values).peekable();
+        // It is set between the first word of a product's name and its model.
+        let mut line = None;
+        let mut is_after_model = false;
         while let Some(word) = words.next() {
-            // In "AMD Instinct MI300X", only the last word names the GPU.
-            if is_brand(word) && words.peek().is_some() {
+            let plain = word.to_lowercase().replace("(tm)", "").replace('™', "");
+            let is_ryzen_tier =
+                line == Some(Line::Ryzen) && ["3", "5", "7", "9"].contains(&&*plain);
+            if (BRANDS.contains(&&*plain) || is_ryzen_tier) && words.peek().is_some() {
+                line = if plain == "ryzen" {
+                    Some(Line::Ryzen)
+                } else {
+                    line.or(Some(Line::Graphics))
+                };
                 continue;
             }
-            let target = Self::typed(word)?;
+            if is_after_model && ENDINGS.contains(&&*plain) {
+                continue;
+            }
+            // A bare number is no model, unless what follows shows that it is one.
+            let ending = words
+                .peek()
+                .map(|next| next.to_ascii_lowercase())
+                .filter(|next| ENDINGS.contains(&&**next));
+            if ending.is_some() {
+                line.get_or_insert(Line::Graphics);
+            }
+            let with_ending =
+                ending.and_then(|ending| Self::typed(&format!("{word}{ending}"), line).ok());
+            let target = with_ending.map_or_else(|| Self::typed(word, line), Ok)?;
+            line = None;
+            is_after_model = !plain.contains("gfx");
             if !targets.contains(&target) {
                 targets.push(target);
             }
@@ -45,10 +60,11 @@ impl Target {
         Ok(targets)
     }
 
-    fn typed(word: &str) -> Result<Self, String> {
+    fn typed(word: &str, line: Option<Line>) -> Result<Self, String> {
         let id = normalized_id(word);
         let (name, features) = id.split_at(id.find(':').unwrap_or(id.len()));
-        let name = gpu_of_product(name).unwrap_or(name);
+        let line = line.or(Some(Line::Graphics).filter(|_| name.parse::<u32>().is_err()));
+        let name = line.and_then(|line| products::gpu_of(name, line)).unwrap_or(name);
         let word = Quoted(word.as_bytes());
         if Self::parse(name).is_none() {
             return Err(format!(
@@ -68,10 +84,6 @@ impl Target {
     }
 }
 
-fn is_brand(word: &str) -> bool {
-    word.eq_ignore_ascii_case("amd") || word.eq_ignore_ascii_case("instinct")
-}
-
 /// Rewrites a word in the spelling of a target id.
 fn normalized_id(word: &str) -> String {
     let word = word.to_ascii_lowercase();
@@ -80,12 +92,6 @@ fn normalized_id(word: &str) -> String {
     let id = word[start..].replace('_', "-");
     // File names have dashes in place of colons.
     id.replace("-xnack", ":xnack").replace("-sramecc", ":sramecc")
-}
-
-fn gpu_of_product(name: &str) -> Option<&'static str> {
-    let name = name.replace('-', "");
-    let instinct = INSTINCTS.iter().find(|instinct| instinct.products.contains(&name.as_str()))?;
-    Some(instinct.gpu)
 }
 
 impl FromStr for Release {

@@ -73,6 +73,11 @@ fn is_auditwheel_hash(text: &str) -> bool {
     text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// A path without any digit or separator, which is the same for `liba_rocm64.so` and `liba_rocm7.2.so`.
+pub(crate) fn without_numbers(path: &str) -> String {
+    path.replace(|c: char| c.is_ascii_digit() || "._-".contains(c), "")
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

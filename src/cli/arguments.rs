@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::abi::Release;
 use crate::flags::{BindingFlags, DiffFlags, LimitFlags, SelectionFlags, VerifyFlags};
 use crate::policy::ReportFormat;
 use crate::report::SortKey;
@@ -46,6 +47,12 @@ pub(super) enum Command {
         after_help = "Examples:\n  kdbind verify build/ --deny warnings --expect-target gfx90a,gfx1100\n  kdbind verify bound.hsaco --against k.hsaco"
     )]
     Verify(Verify),
+
+    /// Say which installed packages will run on this machine's GPUs
+    #[command(
+        after_help = "Examples:\n  kdbind doctor\n  kdbind doctor ~/venv --gpu 'RX 6700 XT' --rocm 7.2"
+    )]
+    Doctor(Doctor),
 
     /// Show the GPUs, the kernels and what they need, the handles, and who enqueues whom
     #[command(
@@ -111,7 +118,7 @@ pub(super) struct Patch {
 
     /// The form of the report
     #[arg(long, default_value = "text", ignore_case = true)]
-    pub format: PatchFormat,
+    pub format: TextOrJson,
 
     #[command(flatten)]
     pub limits: LimitFlags,
@@ -143,6 +150,36 @@ pub(super) struct Verify {
     pub format: Option<ReportFormat>,
 
     /// List each file and part that has no code object, and what it is
+    #[arg(short, long)]
+    pub verbose: bool,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Doctor {
+    /// Environments, folders, wheels or libraries [default: the active environment, and ROCm]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+
+    /// Judge for these GPUs and not for this machine's, such as gfx1100 or 'RX 7900 XTX'
+    #[arg(long, value_name = "GFX,...")]
+    pub gpu: Vec<String>,
+
+    /// Read the GPUs from this folder [default: /sys/class/kfd/kfd/topology]
+    #[arg(long, value_name = "DIR")]
+    pub topology: Option<PathBuf>,
+
+    /// Judge for this ROCm release and not for the one that is found
+    #[arg(long, value_name = "X.Y")]
+    pub rocm: Option<Release>,
+
+    /// The form of the report
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: TextOrJson,
+
+    /// Name the files that keep each package from running
     #[arg(short, long)]
     pub verbose: bool,
 
@@ -238,7 +275,7 @@ pub(super) struct Shim {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum PatchFormat {
+pub(super) enum TextOrJson {
     Text,
     Json,
 }

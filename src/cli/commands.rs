@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::arguments::{Diff, DiffFormat, Extract, Link, Patch, PatchFormat, Shim, Verify};
+use super::arguments::{Diff, DiffFormat, Doctor, Extract, Link, Patch, Shim, TextOrJson, Verify};
 use super::console::{self, Console, Stream};
 use super::progress::with_progress;
 use crate::bytes::name::printable_path;
@@ -10,9 +10,11 @@ use crate::diagnostic::Result;
 use crate::flags::LimitFlags;
 use crate::link::{self, LinkJob};
 use crate::policy::{ExitCode, ReportFormat, exit_code};
+use crate::render::doctor::Screen;
 use crate::render::page::{Medium, Page};
-use crate::render::{changes, json, junit, sarif, text};
+use crate::render::{changes, doctor_json, json, junit, sarif, text};
 use crate::report::Run;
+use crate::run::doctor::{Consultation, DoctorJob};
 use crate::run::extract::ExtractJob;
 use crate::run::patch_files::PatchJob;
 use crate::run::{self, verify_paths};
@@ -46,6 +48,30 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     Ok(exit_code(&run))
 }
 
+pub(super) fn doctor(arguments: &Doctor) -> Result<ExitCode> {
+    let job = DoctorJob {
+        paths: &arguments.paths,
+        gpus: &arguments.gpu,
+        topology: arguments.topology.as_deref(),
+        rocm: arguments.rocm,
+        max_inflated: arguments.limits.max_inflated,
+    };
+    let result = with_progress(|progress| job.run(progress))?;
+    result.failures.iter().for_each(console::complain);
+    let Consultation { machine, diagnosis, .. } = &result;
+    let screen = Screen {
+        machine,
+        diagnosis,
+        medium: Stream::Output.medium(),
+        is_verbose: arguments.verbose,
+    };
+    Stream::Output.print(|out| match arguments.format {
+        TextOrJson::Text => screen.write(out),
+        TextOrJson::Json => doctor_json::write(out, machine, diagnosis),
+    })?;
+    Ok(result.exit_code())
+}
+
 pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
     let job = PatchJob {
         paths: &arguments.paths,
@@ -58,8 +84,8 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
     console::tell_of_all(&run);
     let mode = if arguments.dry_run { text::PatchMode::DryRun } else { text::PatchMode::Write };
     stream.print(|out| match arguments.format {
-        PatchFormat::Text => text::patch(out, &run, mode),
-        PatchFormat::Json => json::write(out, &run, json::Command::Patch),
+        TextOrJson::Text => text::patch(out, &run, mode),
+        TextOrJson::Json => json::write(out, &run, json::Command::Patch),
     })?;
     Ok(exit_code(&run))
 }

@@ -47,7 +47,7 @@ fn with_values(command: clap::Command) -> clap::Command {
         let values: Vec<_> = match argument.get_id().as_str() {
             "allow" | "deny" => rules().chain(["warnings"]).collect(),
             "words" => rules().collect(),
-            "target" | "expect_target" => Gpu::names().collect(),
+            "target" | "expect_target" | "gpu" => Gpu::names().collect(),
             "fail_on" => Gates::names(),
             _ => return argument,
         };

@@ -23,6 +23,13 @@ pub(crate) struct Host {
 }
 
 impl Host {
+    /// The version in `libamdhip64.so.7` or `amdhip64_7.dll`. A name without one fits any release.
+    pub fn hip_major(&self) -> Option<u16> {
+        let library = self.hip_library.as_deref()?;
+        let (_, version) = library.split_once(".so.").or(library.split_once("amdhip64_"))?;
+        version.split('.').next()?.parse().ok()
+    }
+
     /// Takes the name of a library that it needs.
     pub(super) fn note_library(&mut self, name: &[u8]) {
         let name = shown(name).to_ascii_lowercase();

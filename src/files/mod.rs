@@ -8,8 +8,12 @@ pub(crate) mod mapping;
 pub(crate) mod standard;
 
 #[cfg(feature = "cli")]
+pub(crate) mod environment;
+#[cfg(feature = "cli")]
 pub(crate) mod heap;
 #[cfg(feature = "cli")]
 pub(crate) mod output;
 #[cfg(feature = "cli")]
 pub(crate) mod patch_lock;
+#[cfg(feature = "cli")]
+pub(crate) mod topology;

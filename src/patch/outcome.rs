@@ -49,5 +49,9 @@ pub(super) fn unchanged(
         }
         handles.push(described);
     }
-    ObjectFacts { object: Object { handles, ..Object::new(place, object) }, remarks }
+    ObjectFacts {
+        too_large_for: Vec::new(),
+        object: Object { handles, ..Object::new(place, object) },
+        remarks,
+    }
 }

@@ -78,6 +78,10 @@ pub(crate) fn judge_without_rules(facts: RunFacts) -> Run {
     draft.finish()
 }
 
+pub(crate) fn is_error_by_default(fault: &Fault) -> bool {
+    Levels::default().of_fault(fault) == Some(Severity::Error)
+}
+
 /// Fails with the first thing that keeps a file from being handled as a whole.
 pub(crate) fn first_error(facts: &FileFacts, is_named: bool) -> Result<()> {
     let state = FileState { is_named, has_code: facts.has_code };
@@ -103,7 +107,7 @@ struct Judged {
 
 fn findings_of(name: &FileName, facts: FileFacts, levels: &Levels) -> Judged {
     let mut judged = Judged::default();
-    for ObjectFacts { object, remarks } in facts.objects {
+    for ObjectFacts { object, remarks, .. } in facts.objects {
         judged.objects.push(Object { findings: findings(remarks, levels), ..object });
     }
     let mut faults: Vec<(Place, Fault)> = Vec::new();
@@ -140,7 +144,7 @@ fn findings(remarks: Vec<Remark>, levels: &Levels) -> Vec<Finding> {
 fn warnings_of(name: &FileName, facts: FileFacts) -> Judged {
     let warning = |remark: Remark| Finding::new(remark, Severity::Warning);
     let mut judged = Judged::default();
-    for ObjectFacts { object, remarks } in facts.objects {
+    for ObjectFacts { object, remarks, .. } in facts.objects {
         judged
             .objects
             .push(Object { findings: remarks.into_iter().map(warning).collect(), ..object });

@@ -5,11 +5,17 @@ pub(crate) mod json;
 pub(crate) mod text;
 
 #[cfg(feature = "cli")]
+mod advice;
+#[cfg(feature = "cli")]
 pub(crate) mod changes;
 #[cfg(feature = "cli")]
 pub(crate) mod ci_guard;
 #[cfg(feature = "cli")]
 mod coverage;
+#[cfg(feature = "cli")]
+pub(crate) mod doctor;
+#[cfg(feature = "cli")]
+pub(crate) mod doctor_json;
 #[cfg(feature = "cli")]
 pub(crate) mod dot;
 #[cfg(feature = "cli")]

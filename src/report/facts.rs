@@ -26,11 +26,13 @@ pub(crate) struct ObjectFacts {
     /// Its findings are still empty.
     pub object: Object,
     pub remarks: Vec<Remark>,
+    /// For `doctor`: the numbers of the machine's GPUs that its kernels would not fit under an override.
+    pub too_large_for: Vec<u8>,
 }
 
 impl From<Object> for ObjectFacts {
     fn from(object: Object) -> Self {
-        Self { object, remarks: Vec::new() }
+        Self { object, ..Self::default() }
     }
 }
 

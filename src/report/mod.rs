@@ -9,6 +9,7 @@ mod file_name;
 mod fingerprint;
 mod kernel;
 mod kernel_json;
+mod machine;
 mod model;
 mod ranking;
 mod record;
@@ -23,6 +24,9 @@ pub(crate) use facts::{
 pub(crate) use fields::{Field, MEASURED, OCCUPANCY, fields_by, measured_fields};
 pub(crate) use file_name::{FileName, Origin};
 pub use kernel::Kernel;
+pub(crate) use machine::{
+    Distribution, FoundRocm, Machine, MachineGpu, OVERRIDE_VARIABLE, Searched, SetOverride,
+};
 pub(crate) use model::{Extent, Skipped};
 pub use model::{Failure, Finding, Handle, HandleState, Object, Report};
 pub(crate) use ranking::SortKey;

@@ -53,6 +53,8 @@ pub(crate) struct ChoiceOffer {
     pub is_bundle: bool,
     /// For each expected GPU, whether the runtime would find code that runs on it.
     pub is_covered: Vec<bool>,
+    /// For each expected GPU, the positions in the file of the objects that it would load.
+    pub picks: Vec<Vec<usize>>,
     /// The target ids that it has code for.
     pub targets: BTreeSet<String>,
 }

@@ -25,7 +25,12 @@ impl Verifier {
         let expected =
             Target::typed_list(&settings.expect_targets).map_err(Error::invalid_option)?;
         Ok(Self {
-            checks: Checks { is_wanted: policy.wanted_rules(), rocm: settings.rocm, expected },
+            checks: Checks {
+                is_wanted: policy.wanted_rules(),
+                rocm: settings.rocm,
+                expected,
+                real_gpus: None,
+            },
             policy,
             excluded: PathPatterns::new(&settings.exclude).map_err(Error::invalid_option)?,
             context: Context::new(settings.max_inflated.unwrap_or(DEFAULT_MAX_INFLATED)),

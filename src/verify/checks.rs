@@ -1,6 +1,6 @@
 //! What `verify` is asked to look for.
 
-use crate::abi::{Release, Target};
+use crate::abi::{Gpu, Release, Target};
 use crate::diagnostic::Rule;
 
 pub(crate) struct Checks {
@@ -11,6 +11,9 @@ pub(crate) struct Checks {
     pub rocm: Option<Release>,
     /// The GPUs for which there must be code.
     pub expected: Vec<Target>,
+    /// The GPUs of the machine, if the run is for `doctor`. An override may give them the code of others.
+    /// Such a run reads only the objects for the expected GPUs, and blames a set's gap on its files.
+    pub real_gpus: Option<Vec<&'static Gpu>>,
 }
 
 impl Checks {

@@ -71,9 +71,14 @@ impl Coverage {
             Vec::from_iter(choice.candidates.iter().filter(|it| !for_hip.contains(&it.record)));
 
         let mut is_covered = Vec::new();
+        let mut picks = Vec::new();
         for &device in &checks.expected {
-            let has_for_others = self.pick_by_header(&by_header, device);
-            let has_for_hip = self.pick_as_hip(choice, &table, device);
+            let fitting = by_header.iter().filter(|candidate| candidate.target.runs_on(device));
+            let mut picked = Vec::from_iter(fitting.map(|candidate| candidate.position));
+            let has_for_others = !picked.is_empty();
+            let has_for_hip = self.pick_as_hip(choice, &table, device, &mut picked);
+            self.picked.extend(&picked);
+            picks.push(picked);
             // An archive has the code of many libraries, and it is unknown whose could not be read.
             is_covered.push((has_for_others || has_for_hip) && !choice.is_archive);
         }
@@ -85,22 +90,19 @@ impl Coverage {
             place: choice.place.clone(),
             is_bundle: choice.is_bundle(),
             is_covered,
+            picks,
             targets: targets_with_code(choice, &table, &by_header),
         })
     }
 
-    /// Tells whether any of the objects runs on the GPU.
-    fn pick_by_header(&mut self, candidates: &[&Candidate], device: Target) -> bool {
-        let mut has_code = false;
-        for candidate in candidates.iter().filter(|candidate| candidate.target.runs_on(device)) {
-            self.picked.insert(candidate.position);
-            has_code = true;
-        }
-        has_code
-    }
-
-    /// Tells whether HIP's pick loads in some mode of the GPU, such as with XNACK on.
-    fn pick_as_hip(&mut self, choice: &Choice, table: &BundleTable, device: Target) -> bool {
+    /// Adds HIP's picks to `picked`, and tells whether the pick loads in some mode of the GPU, such as with XNACK on.
+    fn pick_as_hip(
+        &mut self,
+        choice: &Choice,
+        table: &BundleTable,
+        device: Target,
+        picked: &mut Vec<usize>,
+    ) -> bool {
         let by_record = choice.by_record();
         let mut has_code = false;
         for mode in device.modes() {
@@ -108,7 +110,7 @@ impl Coverage {
             let mut do_all_load = !picks.is_empty();
             for entry in picks {
                 let candidate = by_record.get(&entry.label.record);
-                self.picked.extend(candidate.map(|candidate| candidate.position));
+                picked.extend(candidate.map(|candidate| candidate.position));
                 for feature in features_of_pick(entry.offer, device) {
                     self.needs.push(Need { file: choice.place.file(), feature });
                 }

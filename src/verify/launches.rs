@@ -5,8 +5,8 @@ use crate::abi::{Descriptor, Gpu};
 use crate::analysis::occupancy::LARGEST_GROUP;
 use crate::bytes::name::Quoted;
 use crate::bytes::wording::counted;
-use crate::code_object::Kernel;
 use crate::code_object::metadata::Key;
+use crate::code_object::{CodeObject, Kernel};
 use crate::diagnostic::{Fault, Rule, fault};
 
 /// Reports what the descriptor alone shows.
@@ -137,6 +137,22 @@ fn more_than_allocated(kernel: &Kernel, kind: &str, key: Key, allocated: u32) ->
         RegisterMetadata,
         "kernel {name} has {listed} {kind} in its metadata, but its descriptor allocates {allocated}"
     ))
+}
+
+/// Whether any kernel that fits the object's own GPU has too many registers or too much LDS for another.
+pub(super) fn outgrows(object: &CodeObject, own: &Gpu, other: &Gpu) -> bool {
+    object.kernels.iter().any(|kernel| {
+        let Some(descriptor) =
+            object.symbol_of(kernel).and_then(|symbol| object.descriptor(symbol))
+        else {
+            return false;
+        };
+        let fits = |gpu: &Gpu| {
+            descriptor.sizes().group <= gpu.lds_kib * 1024
+                && oversized_group(kernel, descriptor, gpu).is_none()
+        };
+        fits(own) && !fits(other)
+    })
 }
 
 /// All waves of a work-group must be resident at once, so their registers limit its size.

@@ -6,11 +6,13 @@ use super::checks::Checks;
 use super::choices::Names;
 use super::findings::Findings;
 use super::{
-    against, enqueues, handles, host, instructions, kernels, metadata, records, release, targets,
+    against, enqueues, handles, host, instructions, kernels, launches, metadata, records, release,
+    targets,
 };
 use crate::abi::Target;
 use crate::analysis::pairing::Twins;
 use crate::bytes::budget::Allowance;
+use crate::code_object::CodeObject;
 use crate::container::{ObjectNames, Surroundings};
 use crate::diagnostic::{Fault, Rule};
 use crate::loader;
@@ -28,6 +30,30 @@ pub(super) struct Checked {
     pub names_for_others: Option<ObjectNames>,
 }
 
+/// For `doctor`: the target in an object's header, if no expected GPU can run the object.
+fn target_of_no_interest(bytes: &[u8], checks: &Checks) -> Option<Target> {
+    const ABI_VERSION: usize = 8;
+    const FLAGS: usize = 48;
+    checks.real_gpus.as_ref()?;
+    // Version 2 has its target in a note.
+    let version = bytes.get(ABI_VERSION).filter(|&&abi| abi != 0)?.checked_add(2)?;
+    let target =
+        Target::from_flags(u32::from_le_bytes(*bytes.get(FLAGS..)?.first_chunk()?), version);
+    let is_of_interest = checks.expected.iter().any(|&device| target.runs_on(device));
+    (target.gpu().is_some() && !is_of_interest).then_some(target)
+}
+
+/// For `doctor`: the machine's GPUs that lack the registers or LDS which the object's own GPU has for it.
+fn too_large_for(object: &CodeObject, checks: &Checks) -> Vec<u8> {
+    let Some(own) = object.target.gpu() else { return Vec::new() };
+    let others = checks
+        .real_gpus
+        .iter()
+        .flatten()
+        .filter(|real| real.mach != own.mach && real.isa == own.isa);
+    others.filter(|real| launches::outgrows(object, own, real)).map(|real| real.mach).collect()
+}
+
 pub(super) fn check(
     bytes: &[u8],
     surroundings: &Surroundings,
@@ -36,10 +62,18 @@ pub(super) fn check(
     allowance: &mut Allowance,
 ) -> Checked {
     let place = &surroundings.place;
+    if let Some(target) = target_of_no_interest(bytes, checks) {
+        let object = Object { target: Some(target.to_string()), ..Object::at(place) };
+        return Checked { facts: object.into(), target: Some(target), ..Checked::default() };
+    }
     let loaded = match loader::load(bytes) {
         Ok(loaded) => loaded,
         Err(fault) => {
-            let facts = ObjectFacts { object: Object::at(place), remarks: vec![fault.into()] };
+            let facts = ObjectFacts {
+                object: Object::at(place),
+                remarks: vec![fault.into()],
+                ..ObjectFacts::default()
+            };
             return Checked { facts, ..Checked::default() };
         }
     };
@@ -71,6 +105,7 @@ pub(super) fn check(
         facts: ObjectFacts {
             object: Object::new(place, object),
             remarks: findings.finish(&loaded, allowance),
+            too_large_for: too_large_for(object, checks),
         },
         target: Some(object.target),
         release_faults: checks.rocm.map_or_else(Vec::new, |rocm| release::of_object(&loaded, rocm)),

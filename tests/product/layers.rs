@@ -6,7 +6,7 @@ use std::fs;
 use crate::support::project;
 
 /// From the bottom up. The layers of one row do not import each other.
-const ROWS: [&[&str]; 16] = [
+const ROWS: [&[&str]; 17] = [
     &["bytes"],
     &["abi"],
     &["diagnostic"],
@@ -17,6 +17,7 @@ const ROWS: [&[&str]; 16] = [
     &["report"],
     &["patch", "verify", "inspect", "diff"],
     &["policy", "files"],
+    &["doctor"],
     &["run"],
     &["render", "flags"],
     &["link"],

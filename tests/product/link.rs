@@ -9,9 +9,10 @@ use std::os::unix::process::ExitStatusExt;
 
 use crate::support::{KDBIND, Ran, Scratch, sample};
 
-const COMMANDS: [&str; 10] = [
+const COMMANDS: [&str; 11] = [
     "patch",
     "verify",
+    "doctor",
     "inspect",
     "diff",
     "extract",

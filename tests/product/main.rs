@@ -10,6 +10,7 @@ mod configuration;
 mod container_builder;
 mod containers;
 mod diff;
+mod doctor;
 mod elf;
 mod files;
 mod fuzz_findings;

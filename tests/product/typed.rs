@@ -36,11 +36,28 @@ fn targets() {
             "MI250X:xnack-, AMD Instinct MI300X",
         ],
     );
+    let cards = [
+        "RX 7900 XTX",
+        "AMD Radeon RX 7900 GRE",
+        "rx7900xtx",
+        "7900 xt",
+        "RX-7900-XT",
+        "Radeon PRO W7900",
+    ];
+    assert_same("--expect-target", "gfx1100", &cards);
+    let processors = ["AMD Ryzen AI Max+ 395, Ryzen 7 7840U", "Radeon(TM) 8060S Graphics;780M"];
+    assert_same("--expect-target", "gfx1151,gfx1103", &processors);
+    assert_same("--expect-target", "gfx1031", &["RX 6750 XT", "6700 XT"]);
+    assert_same("--expect-target", "gfx1150", &["Ryzen AI 9 HX 370"]);
     assert_same("--expect-target", "gfx11-generic", &["GFX11_GENERIC"]);
     for (value, cause) in [
         ("", "no target"),
         (";", "no target"),
-        ("RX 7900 XTX", "rocminfo"),
+        ("RX 9999 XTX", "rocminfo"),
+        ("7900", "rocminfo"),
+        ("RX 6750 GRE", "rocminfo"),
+        ("Ryzen 5 7600", "rocminfo"),
+        ("AMD Radeon", "rocminfo"),
         ("gfx90", "rocminfo"),
         ("gfx90a:xnack", "features"),
         ("gfx90a:xnack+:xnack-", "each once"),

@@ -13,6 +13,7 @@ mod bundlers;
 mod children;
 mod compilers;
 mod differential;
+mod doctor;
 mod graph;
 mod hip;
 mod hosts;

@@ -60,17 +60,19 @@ fn check_offer(file: &Place, offer: &FileOffer, expected: &[Target], facts: &mut
 /// Finds the gaps of the code that is spread over several files.
 pub(super) fn check_shared_code(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFault> {
     let mut sets = Sets::default();
+    let mut archives = Vec::new();
     let mut units: BTreeMap<&String, BTreeSet<String>> = BTreeMap::new();
     let mut units_with_a_library = HashSet::<&String>::new();
     for entry in &inventory.entries {
         match entry.contents {
             Contents::Record(RecordKind::Code(offer)) if is_in_a_set(&entry.path, offer) => {
-                sets.add(&entry.path, offer.choices[0].targets.iter().cloned());
+                sets.add(entry, offer.choices[0].targets.iter().cloned());
             }
             Contents::Record(RecordKind::SplitLibrary(split)) => {
                 units_with_a_library.extend(&split.units)
             }
             Contents::Record(RecordKind::Archive(index)) => {
+                archives.push(entry.location.clone());
                 for (unit, targets) in &index.units {
                     units.entry(unit).or_default().extend(targets.iter().cloned());
                 }
@@ -82,8 +84,11 @@ pub(super) fn check_shared_code(inventory: &Inventory, expected: &[Target]) -> V
 
     let mut faults = Vec::new();
     for &device in expected {
-        faults
-            .extend(gap_in_archives(&units, device).map(|gap| inventory.at(Vec::new()).with(gap)));
+        // Beside a library, an archive's other units belong to libraries that nobody has installed.
+        let is_unused = inventory.blames_files && !units_with_a_library.is_empty();
+        if let Some(gap) = gap_in_archives(&units, device).filter(|_| !is_unused) {
+            faults.extend(inventory.blame(&[], &archives, gap));
+        }
         faults.extend(gaps_in_sets(inventory, &sets, device));
     }
     faults
@@ -104,15 +109,20 @@ fn gaps_in_sets(inventory: &Inventory, sets: &Sets, device: Target) -> Vec<Place
         Gap { device, lacking: files, of: files }.fault(&extent, targets)
     };
     let all = sets.0.values();
-    if all.len() != 0 && !all.clone().any(|set| any_runs_on(&set.targets, device)) {
-        let gap =
-            gap_in(all.clone().map(|set| set.files).sum(), &mut all.flat_map(|set| &set.targets));
+    if all.len() != 0
+        && !inventory.blames_files
+        && !all.clone().any(|set| any_runs_on(&set.targets, device))
+    {
+        let gap = gap_in(
+            all.clone().map(|set| set.files.len()).sum(),
+            &mut all.flat_map(|set| &set.targets),
+        );
         return vec![inventory.at(Vec::new()).with(gap)];
     }
     let mut faults = Vec::new();
     for lacking in sets.lacking(device) {
-        let gap = gap_in(lacking.set.files, &mut lacking.set.targets.iter());
-        faults.push(inventory.at(lacking.set.segments.clone()).with(gap));
+        let gap = gap_in(lacking.set.files.len(), &mut lacking.set.targets.iter());
+        faults.extend(inventory.blame(&lacking.set.segments, &lacking.set.files, gap));
     }
     faults
 }

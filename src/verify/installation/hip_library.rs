@@ -6,6 +6,7 @@ use hashbrown::HashSet;
 
 use super::inventory::{Contents, Entry, Inventory, PlacedFault};
 use crate::abi::Release;
+use crate::bytes::unversioned;
 use crate::diagnostic::{Subject, fault};
 use crate::report::RecordKind;
 
@@ -41,19 +42,14 @@ pub(super) fn check(inventory: &Inventory, rocm: Release) -> Vec<PlacedFault> {
     faults
 }
 
-/// Reads the version in `libamdhip64.so.7` or `amdhip64_7.dll`. A name without one fits any release.
 fn client<'r>(entry: &'r Entry<'r>) -> Option<Client<'r>> {
     let Contents::Record(RecordKind::Host(host)) = entry.contents else { return None };
-    let library = host.hip_library.as_deref()?;
-    let (_, version) = library.split_once(".so.").or(library.split_once("amdhip64_"))?;
-    Some(Client { entry, library, major: version.split('.').next()?.parse().ok()? })
+    Some(Client { entry, library: host.hip_library.as_deref()?, major: host.hip_major()? })
 }
 
 /// Siblings for different releases, such as `liba_rocm64.so` and `liba_rocm72.so`, have the same one.
 fn path_without_numbers(entry: &Entry) -> Vec<String> {
     let mut segments = entry.path.package().to_vec();
-    segments.push(
-        entry.path.installed().replace(|c: char| c.is_ascii_digit() || "._-".contains(c), ""),
-    );
+    segments.push(unversioned::without_numbers(entry.path.installed()));
     segments
 }

@@ -9,6 +9,7 @@ use crate::bytes::slash_path;
 use crate::container::{EXCLUDED, Place, Stub};
 use crate::diagnostic::Fault;
 use crate::report::{FileFacts, FileName, Origin, ReadFile, RecordKind, Root, RunFacts, Trouble};
+use crate::verify::checks::Checks;
 
 /// The path of a file below its PATH. It has one more segment for each package that the file is in, as
 /// in `["dist/a.whl", "lib/a.so"]`. A package that is the PATH itself counts as a folder.
@@ -92,13 +93,18 @@ impl Location {
 pub(super) struct Inventory<'r> {
     /// The position of the PATH.
     root: usize,
+    /// What some files lack together is reported on each of them, and not once on their folder.
+    pub blames_files: bool,
     pub entries: Vec<Entry<'r>>,
 }
 
 impl<'r> Inventory<'r> {
-    pub fn of_each_root(run: &'r RunFacts) -> Vec<Self> {
-        let mut all =
-            Vec::from_iter((0..run.roots.len()).map(|root| Self { root, entries: Vec::new() }));
+    pub fn of_each_root(run: &'r RunFacts, checks: &Checks) -> Vec<Self> {
+        let mut all = Vec::from_iter((0..run.roots.len()).map(|root| Self {
+            root,
+            blames_files: checks.real_gpus.is_some(),
+            entries: Vec::new(),
+        }));
         for (position, file) in run.files.iter().enumerate() {
             // An archive outside the PATH matters only to the library that leads to it.
             if !matches!(file.name.origin, Origin::Needed { .. }) {
@@ -151,6 +157,15 @@ impl<'r> Inventory<'r> {
     pub fn at(&self, mut segments: Vec<String>) -> Location {
         segments.retain(|segment| !segment.is_empty());
         Location::BelowRoot { root: self.root, segments }
+    }
+
+    /// Places a fault that some files in a folder have together.
+    pub fn blame(&self, folder: &[String], files: &[Location], fault: Fault) -> Vec<PlacedFault> {
+        if self.blames_files {
+            files.iter().map(|file| file.with(fault.clone())).collect()
+        } else {
+            vec![self.at(folder.to_vec()).with(fault)]
+        }
     }
 
     fn add_file(&mut self, root: &Root, position: usize, file: &'r ReadFile) {

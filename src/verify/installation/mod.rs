@@ -32,7 +32,7 @@ pub(crate) fn across_files(run: &mut RunFacts, checks: &Checks) {
         return;
     }
     let mut faults = Vec::new();
-    for inventory in Inventory::of_each_root(run) {
+    for inventory in Inventory::of_each_root(run, checks) {
         faults.extend(check_root(&inventory, checks));
     }
     inventory::add_faults(run, faults);

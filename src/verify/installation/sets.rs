@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::gap::any_runs_on;
 use super::gpu_names::names_any_gpu;
-use super::inventory::TreePath;
+use super::inventory::{Entry, Location, TreePath};
 use crate::abi::Target;
 use crate::bytes::slash_path;
 
@@ -68,7 +68,7 @@ impl SetFolder {
 pub(super) struct Set {
     /// These lead to its folder, or to the first of them.
     pub segments: Vec<String>,
-    pub files: usize,
+    pub files: Vec<Location>,
     pub targets: BTreeSet<String>,
 }
 
@@ -90,11 +90,11 @@ impl PlacedSet<'_> {
 pub(super) struct Sets(pub BTreeMap<SetFolder, Set>);
 
 impl Sets {
-    pub fn add(&mut self, file: &TreePath, targets: impl IntoIterator<Item = String>) {
-        let folder = SetFolder::of(file);
+    pub fn add(&mut self, file: &Entry, targets: impl IntoIterator<Item = String>) {
+        let folder = SetFolder::of(&file.path);
         let segments = folder.package.iter().chain([&folder.path]).cloned().collect();
         let set = self.0.entry(folder.without_gpus()).or_insert(Set { segments, ..Set::default() });
-        set.files += 1;
+        set.files.push(file.location.clone());
         set.targets.extend(targets);
     }
 

@@ -49,9 +49,9 @@ pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFau
         let is_part = matches!(entry.contents, Contents::Record(RecordKind::TensileIndex(_)))
             && name.starts_with(PREFIX);
         match Root::of(name).filter(|_| !is_no_index(entry)) {
-            Some(Root::For(target)) => roots.add(&entry.path, [target.to_string()]),
-            Some(Root::ForAll) => roots.add(&entry.path, expected.iter().map(Target::to_string)),
-            None if is_part => roots.add(&entry.path, []),
+            Some(Root::For(target)) => roots.add(entry, [target.to_string()]),
+            Some(Root::ForAll) => roots.add(entry, expected.iter().map(Target::to_string)),
+            None if is_part => roots.add(entry, []),
             None => {}
         }
     }
@@ -64,11 +64,8 @@ pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFau
                 IndexMissing,
                 "the Tensile library has no index for {device}, {others}{present}"
             );
-            faults.push(
-                inventory
-                    .at(lacking.set.segments.clone())
-                    .with(fault.about(Subject::Target(device.to_string()))),
-            );
+            let fault = fault.about(Subject::Target(device.to_string()));
+            faults.extend(inventory.blame(&lacking.set.segments, &lacking.set.files, fault));
         }
     }
     faults.extend(libraries_without_a_folder(inventory, &roots));

@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes as c
+import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -41,11 +42,14 @@ if __name__ == "__main__":
     parser.add_argument("file", type=Path)
     parser.add_argument("--gpu", required=True)
     parser.add_argument("--hip", metavar="KERNEL", help="FILE is a bundle or a host library")
+    parser.add_argument("--override", help="the value of HSA_OVERRIDE_GFX_VERSION")
     parser.add_argument("--drop-fills", action="store_true")
     parser.add_argument("--twice", action="store_true", help="report on the second load")
     options = parser.parse_args()
     process.limit(cpu_seconds=10)
     machine.plug_in(options.gpu)
+    if options.override:
+        os.environ["HSA_OVERRIDE_GFX_VERSION"] = options.override
     process.finish(
         lambda: load(options.file, options.hip, drop_fills=options.drop_fills, twice=options.twice)
     )

@@ -1,0 +1,72 @@
+//! Groups the pieces into what a user has installed: distributions, wheels and libraries.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use hashbrown::HashMap;
+
+use super::pieces::Piece;
+use crate::bytes::name::printable_path;
+use crate::report::Distribution;
+
+pub(super) struct Package<'r> {
+    pub name: String,
+    pub has_own_hip: bool,
+    pub pieces: Vec<Piece<'r>>,
+}
+
+pub(super) fn of<'r>(
+    pieces: Vec<Piece<'r>>,
+    owners: &HashMap<&Path, Distribution>,
+) -> Vec<Package<'r>> {
+    // A folder such as `rocblas` belongs to the library of that name.
+    let mut libraries = HashMap::new();
+    for piece in pieces.iter().filter(|piece| piece.host.is_some()) {
+        let name = file_name(piece.file);
+        let stem = name.strip_prefix("lib").unwrap_or(&name).split('.').next().unwrap_or_default();
+        libraries.insert(stem.to_owned(), name.clone());
+    }
+    let mut packages = BTreeMap::new();
+    for piece in pieces {
+        let owner = owners.get(piece.file);
+        // An archive that nothing is wrong with speaks through its library.
+        if owner.is_none()
+            && piece.archive.is_some()
+            && piece.faults.is_empty()
+            && piece.path == printable_path(piece.file)
+        {
+            continue;
+        }
+        let name = owner
+            .map_or_else(|| name_without_owner(&piece, &libraries), |owner| owner.name.clone());
+        let has_own_hip = owner.is_some_and(|owner| owner.has_own_hip);
+        let new = Package { name: name.clone(), has_own_hip, pieces: Vec::new() };
+        packages.entry(name).or_insert(new).pieces.push(piece);
+    }
+    packages.into_values().collect()
+}
+
+fn file_name(path: &Path) -> String {
+    printable_path(path.file_name().map_or(path, Path::new))
+}
+
+/// A file for one GPU, or an index, goes by its library or its folder, and anything else by its own name.
+fn name_without_owner(piece: &Piece, libraries: &HashMap<String, String>) -> String {
+    let name = file_name(piece.file);
+    if name.ends_with(".whl") {
+        return name.split('-').next().unwrap_or_default().to_owned();
+    }
+    let is_member = piece.path != printable_path(piece.file);
+    let mut folders =
+        piece.file.ancestors().skip(1).filter(|it| it.file_name().is_some()).map(file_name);
+    let is_for_one_gpu =
+        name.contains("gfx") || folders.clone().take(3).any(|it| it.contains("gfx"));
+    if piece.host.is_some() || (is_member && !is_for_one_gpu) {
+        return name;
+    }
+    if let Some(library) = folders.clone().take(4).find_map(|folder| libraries.get(&folder)) {
+        return library.clone();
+    }
+    let folder = folders.find(|it| !it.contains("gfx") && it != "library");
+    folder.filter(|_| is_for_one_gpu || piece.is_index).unwrap_or(name)
+}
