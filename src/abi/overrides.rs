@@ -42,6 +42,10 @@ impl Gpu {
             .collect()
     }
 
+    pub fn runs_code_of(&self, other: &Self) -> bool {
+        self.mach == other.mach || self.stand_ins().iter().any(|it| it.mach == other.mach)
+    }
+
     pub fn by_version([major, minor, step]: [u32; 3]) -> Option<&'static Self> {
         Self::by_name(&format!("gfx{major}{minor:x}{step:x}")).filter(|_| minor < 16 && step < 16)
     }

@@ -26,7 +26,7 @@ const fn products(gpu: &'static str, graphics: &'static str, ryzen: &'static str
 
 #[rustfmt::skip]
 const TABLE: &[Products] = &[
-    products("gfx900", "mi25", ""),
+    products("gfx900", "mi25 56 64", ""),
     products("gfx906", "mi50 mi60 vii", ""),
     products("gfx908", "mi100", ""),
     products("gfx90a", "mi200 mi210 mi250 mi250x", ""),

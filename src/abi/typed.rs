@@ -9,8 +9,10 @@ use crate::bytes::list;
 use crate::bytes::name::Quoted;
 
 /// In a product's name, these words come before the model.
-const BRANDS: [&str; 10] =
-    ["amd", "instinct", "radeon", "rx", "ryzen", "ai", "max", "max+", "pro", "hx"];
+const BRANDS: [&str; 13] = [
+    "amd", "instinct", "radeon", "rx", "vega", "ryzen", "ai", "max", "max+", "pro", "hx", "w/",
+    "with",
+];
 /// These come after it.
 const ENDINGS: [&str; 5] = ["xt", "xtx", "gre", "graphics", "oam"];
 
@@ -37,7 +39,9 @@ impl Target {
                 };
                 continue;
             }
-            if is_after_model && ENDINGS.contains(&&*plain) {
+            let is_memory =
+                plain.strip_suffix("gb").is_some_and(|size| size.parse::<u32>().is_ok());
+            if is_after_model && (ENDINGS.contains(&&*plain) || is_memory) {
                 continue;
             }
             // A bare number is no model, unless what follows shows that it is one.
@@ -68,7 +72,8 @@ impl Target {
         let word = Quoted(word.as_bytes());
         if Self::parse(name).is_none() {
             return Err(format!(
-                "{word} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic. \
+                "{word} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic, \
+                 or as a common product such as 'RX 7900 XTX'. \
                  `rocminfo | grep gfx` or `amdgpu-arch` gives the name of an installed GPU."
             ));
         }

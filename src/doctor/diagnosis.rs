@@ -24,9 +24,11 @@ pub(crate) enum Cause {
     Damaged,
     NoDevicePackage,
     NoCode,
+    OtherXnack,
     FilesMissing,
     KernelsFail,
     TooLarge,
+    ForeignCode,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]

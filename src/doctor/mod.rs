@@ -126,13 +126,10 @@ impl Doctor<'_> {
     fn best_value(&self, variable: &str, positions: Vec<usize>) -> Option<OverrideEffect> {
         let reals =
             Vec::from_iter(positions.iter().map(|&position| self.machine.gpus[position].gpu));
-        let runs_code_of = |real: &Gpu, other: &Gpu| {
-            real.mach == other.mach || real.stand_ins().iter().any(|it| it.mach == other.mach)
-        };
         let mut effects = Vec::new();
         for candidate in reals[0].stand_ins().into_iter().chain([reals[0]]) {
             let changes_any = reals.iter().any(|real| real.mach != candidate.mach);
-            if changes_any && reals.iter().all(|real| runs_code_of(real, candidate)) {
+            if changes_any && reals.iter().all(|real| real.runs_code_of(candidate)) {
                 effects.push(self.effect(variable, Some(candidate), positions.clone()));
             }
         }
@@ -144,7 +141,7 @@ impl Doctor<'_> {
     fn removals(&self) -> Vec<OverrideEffect> {
         let mut by_variable = BTreeMap::<_, Vec<_>>::new();
         for (position, gpu) in self.machine.gpus.iter().enumerate() {
-            if let Some(set) = &gpu.set_override {
+            if let Some(set) = gpu.set_override.as_ref().filter(|_| gpu.gets_fitting_code()) {
                 by_variable.entry(&set.variable).or_default().push(position);
             }
         }
@@ -172,7 +169,10 @@ impl Doctor<'_> {
             for &position in &effect.gpus {
                 let gpu = &self.machine.gpus[position];
                 let then = self.outcome(package, gpu, taken_for.unwrap_or(gpu.gpu));
-                let now = &report.outcomes[position];
+                // An override that cannot work has to go in any case, so it is no measure.
+                let without =
+                    (!gpu.gets_fitting_code()).then(|| self.outcome(package, gpu, gpu.gpu));
+                let now = without.as_ref().unwrap_or(&report.outcomes[position]);
                 if then.problems.iter().any(|problem| problem.cause == Cause::TooLarge) {
                     effect.too_large.push(package.name.clone());
                 }

@@ -3,7 +3,7 @@
 use super::diagnosis::{Cause, Outcome, Problem, Verdict};
 use super::packages::Package;
 use super::pieces::Piece;
-use crate::abi::{Feature, Gpu, Target};
+use crate::abi::{Feature, Gpu, Setting, Target};
 use crate::container::LookUp;
 use crate::diagnostic::{Fault, Rule, Subject};
 use crate::policy;
@@ -26,6 +26,13 @@ pub(super) fn of(package: &Package, device: Device) -> Outcome {
         has_running_code |= judge.piece(piece);
     }
     let mut problems = judge.problems;
+    if has_running_code && device.target.gpu().is_some_and(|gpu| !device.real.runs_code_of(gpu)) {
+        let message = format!(
+            "its code for {} loads, but {} is not known to run it",
+            device.target, device.real.name
+        );
+        problems.push(Problem { cause: Cause::ForeignCode, path: package.name.clone(), message });
+    }
     problems.sort();
     problems.dedup();
     let verdict = match (problems.is_empty(), has_running_code) {
@@ -118,6 +125,7 @@ impl Judge<'_> {
             Rule::HostRuntime => Some(Cause::OtherHip),
             Rule::TargetMissing if piece.split.is_some() => Some(Cause::NoDevicePackage),
             Rule::IndexMissing if fault.subject == Subject::Whole => Some(Cause::NoDevicePackage),
+            Rule::TargetMissing if self.runs_in_other_xnack_mode(piece) => Some(Cause::OtherXnack),
             Rule::TargetMissing | Rule::IndexMissing => Some(Cause::NoCode),
             Rule::DeviceLinkMissing | Rule::CodeUnread => Some(Cause::Damaged),
             _ if !policy::is_error_by_default(fault) => None,
@@ -125,6 +133,13 @@ impl Judge<'_> {
             Rule::IndexDangling => Some(Cause::FilesMissing),
             _ => Some(Cause::Damaged),
         }
+    }
+
+    fn runs_in_other_xnack_mode(&self, piece: &Piece) -> bool {
+        let target = self.device.target;
+        let either = Target { xnack: Setting::Any, ..target };
+        let own = Vec::from_iter(piece.targets().into_iter().filter_map(|id| Target::parse(id)));
+        own.iter().any(|it| it.runs_on(either)) && !own.iter().any(|it| it.runs_on(target))
     }
 
     /// The run has expected other targets too, and a fault may be about one of those.

@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::abi::Release;
 use crate::bytes::name::printable_path;
-use crate::bytes::unversioned;
+
 use crate::container::{Host, Index, Place, Split};
 use crate::diagnostic::{Fault, Unread};
 use crate::report::{FileFacts, FileOffer, ObjectFacts, RecordKind, RunFacts, Trouble};
@@ -103,7 +103,7 @@ impl Piece<'_> {
 fn for_other_releases(pieces: &[Piece], rocm: Option<Release>) -> HashSet<String> {
     let mut siblings: HashMap<_, Vec<&Piece>> = HashMap::new();
     for piece in pieces.iter().filter(|piece| piece.host.is_some() && built_for(piece).is_some()) {
-        siblings.entry(unversioned::without_numbers(&piece.path)).or_default().push(piece);
+        siblings.entry(without_release(&piece.path)).or_default().push(piece);
     }
     let mut unused = HashSet::new();
     for group in siblings.values() {
@@ -116,6 +116,13 @@ fn for_other_releases(pieces: &[Piece], rocm: Option<Release>) -> HashSet<String
         );
     }
     unused
+}
+
+/// The path without the version that follows each `rocm` in it. Any other number tells libraries apart.
+fn without_release(path: &str) -> Vec<String> {
+    let is_in_version = |c: char| c.is_ascii_digit() || "._-".contains(c);
+    let path = path.to_ascii_lowercase();
+    path.split("rocm").map(|part| part.trim_start_matches(is_in_version).to_owned()).collect()
 }
 
 /// How well a library suits a release. The fields count in their order, and more is better.

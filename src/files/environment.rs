@@ -96,6 +96,7 @@ pub(crate) fn owners<'p>(
     let mut by_plain_path: HashMap<_, _> =
         wanted.iter().map(|&path| (without_dots(path), path)).collect();
     let mut owners = HashMap::new();
+    let mut with_own_hip = HashSet::new();
     let mut seen = HashSet::new();
     for record in others.filter(|path| path.ends_with("RECORD")) {
         let Some(info) =
@@ -105,15 +106,28 @@ pub(crate) fn owners<'p>(
         };
         let Some(text) = read_regular(record).filter(|_| seen.insert(info)) else { continue };
         let files = Vec::from_iter(text.lines().filter_map(path_in_record));
-        let has_own_hip = files.iter().any(|file| file.contains("libamdhip64"));
-        let distribution = Distribution { name: name_of(info), has_own_hip };
+        let mut distribution = describe(info);
+        // ROCm's own wheels are the machine's release.
+        distribution.has_own_hip = files.iter().any(|file| file.contains("libamdhip64"))
+            && !normalized(&distribution.name).starts_with("rocm-sdk");
+        if distribution.has_own_hip {
+            with_own_hip.insert(normalized(&distribution.name));
+        }
         for file in files {
             if let Some(path) = by_plain_path.remove(&without_dots(&info.with_file_name(file))) {
                 owners.insert(path, distribution.clone());
             }
         }
     }
+    // An extension, such as one of PyTorch, uses the HIP that the package which it requires has loaded.
+    for owner in owners.values_mut() {
+        owner.has_own_hip |= owner.requires.iter().any(|name| with_own_hip.contains(name));
+    }
     owners
+}
+
+fn normalized(name: &str) -> String {
+    name.to_ascii_lowercase().replace(['_', '.'], "-")
 }
 
 /// A line has a path, a hash and a size. Only the path can have a comma, and then it is quoted.
@@ -123,12 +137,19 @@ fn path_in_record(line: &str) -> Option<String> {
     Some(quoted.map_or_else(|| path.to_owned(), |path| path.replace("\"\"", "\"")))
 }
 
-/// The name that pip knows, which the folder spells with underscores.
-fn name_of(info: &Path) -> String {
+/// The name is the one that pip knows, which the folder spells with underscores.
+fn describe(info: &Path) -> Distribution {
     let metadata = read_regular(&info.join("METADATA")).unwrap_or_default();
     let folder = info.file_stem().unwrap_or_default().to_string_lossy();
     let name = metadata.lines().find_map(|line| line.strip_prefix("Name:"));
-    printable(shown(name.or(folder.split('-').next()).unwrap_or_default().trim().as_bytes()))
+    let name =
+        printable(shown(name.or(folder.split('-').next()).unwrap_or_default().trim().as_bytes()));
+    let requirements = metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist:"));
+    let ends_name = |c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c);
+    let always = requirements.filter(|it| !it.contains("extra"));
+    let requires =
+        always.filter_map(|it| it.trim().split(ends_name).next()).map(normalized).collect();
+    Distribution { name, has_own_hip: false, requires }
 }
 
 fn without_dots(path: &Path) -> PathBuf {

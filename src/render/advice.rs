@@ -21,11 +21,13 @@ pub(super) fn paragraphs(machine: &Machine, diagnosis: &Diagnosis) -> Vec<String
     let mut by_cause = BTreeMap::<_, Vec<String>>::new();
     for package in &diagnosis.packages {
         for (position, outcome) in package.outcomes.iter().enumerate() {
+            let gpu = &machine.gpus[position];
             let is_cured = cures
                 .iter()
                 .any(|it| it.gpus.contains(&position) && it.helps.contains(&package.name));
-            if let Some(problem) = outcome.problems.first().filter(|_| !is_cured) {
-                let gpu = &machine.gpus[position];
+            if let Some(problem) =
+                outcome.problems.first().filter(|_| !is_cured && gpu.gets_fitting_code())
+            {
                 let names = by_cause
                     .entry((problem.cause, gpu.taken_for().unwrap_or(gpu.gpu).name))
                     .or_default();
@@ -33,6 +35,15 @@ pub(super) fn paragraphs(machine: &Machine, diagnosis: &Diagnosis) -> Vec<String
                 names.dedup();
             }
         }
+    }
+    // Beside a card on which all runs, what an integrated GPU lacks hardly matters.
+    let runs_all = |&position: &usize| {
+        diagnosis.packages.iter().all(|it| it.outcomes[position].problems.is_empty())
+    };
+    if let Some(position) = (0..machine.gpus.len()).find(runs_all).filter(|_| !by_cause.is_empty())
+    {
+        let gpu = machine.gpus[position].gpu.name;
+        advice.push(format!("All of it runs on {gpu}. To keep programs to that GPU, name it in ROCR_VISIBLE_DEVICES."));
     }
     for ((cause, gpu), names) in by_cause {
         advice.extend(about_cause(cause, gpu, &names));
@@ -72,11 +83,9 @@ fn about_set_override(gpu: &MachineGpu) -> Option<String> {
             "{assignment} names no GPU. Unset it, or write it as three numbers, such as 10.3.0."
         ));
     };
-    let is_safe = taken_for.mach == gpu.gpu.mach
-        || gpu.gpu.stand_ins().iter().any(|it| it.mach == taken_for.mach);
-    (!is_safe).then(|| {
+    (!gpu.gets_fitting_code()).then(|| {
         format!(
-            "{assignment} may do harm: {} is not known to run the code of {}. That code loads, but may crash or give wrong results.",
+            "{assignment} may do harm: {} is not known to run the code of {}. That code loads, but may crash or give wrong results. Unset it.",
             gpu.gpu.name, taken_for.name
         )
     })
@@ -123,7 +132,10 @@ fn about_override(effect: &OverrideEffect, machine: &Machine) -> String {
 fn about_cause(cause: Cause, gpu: &str, names: &[String]) -> Option<String> {
     let packages = listed(names);
     Some(match cause {
-        Cause::InvalidOverride | Cause::TooLarge => return None,
+        Cause::InvalidOverride | Cause::TooLarge | Cause::ForeignCode => return None,
+        Cause::OtherXnack => format!(
+            "The code of {packages} needs the other XNACK mode. HSA_XNACK=1 asks for XNACK, and HSA_XNACK=0 turns it off."
+        ),
         Cause::NoCode | Cause::NoDevicePackage
             if names.iter().any(|name| name.replace('_', "-").starts_with("rocm-sdk")) =>
         {

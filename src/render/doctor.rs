@@ -1,6 +1,7 @@
 //! The screen of `doctor`.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use unicode_width::UnicodeWidthStr;
 
@@ -16,6 +17,10 @@ use crate::report::{Machine, MachineGpu};
 /// The width in a pipe, since this text is often pasted into a report.
 const DEFAULT_WIDTH: usize = 80;
 const WIDEST_NAME: usize = 28;
+const NARROWEST_NAME: usize = 12;
+const VERDICT_WIDTH: usize = 8;
+/// This includes the gap before it.
+const WIDEST_REASON: usize = 31;
 /// With `--verbose`, so many problems are shown for each package and GPU.
 const MOST_PROBLEMS: usize = 5;
 
@@ -52,7 +57,11 @@ impl Screen<'_> {
 
     fn write_machine(&self, out: &mut dyn Write) -> io::Result<()> {
         let Machine { gpus, topology, searched, rocm } = self.machine;
-        let source = topology.as_deref().map_or("--gpu".to_owned(), printable_path);
+        // The longest words around a path have this width.
+        let short = |path: &Path| {
+            shortened(&printable_path(path), self.width().saturating_sub(31).max(30)).into_owned()
+        };
+        let source = topology.as_deref().map_or("--gpu".to_owned(), short);
         for gpu in self.distinct_gpus().into_iter().map(|position| &gpus[position]) {
             let count = gpus.iter().filter(|other| is_same_kind(other, gpu)).count();
             let count = if count == 1 { String::new() } else { format!("{count} x ") };
@@ -67,7 +76,7 @@ impl Screen<'_> {
                 out,
                 "ROCm:  {}, from {}",
                 rocm.release,
-                rocm.source.as_deref().map_or("--rocm".to_owned(), printable_path)
+                rocm.source.as_deref().map_or("--rocm".to_owned(), short)
             )?,
             None => writeln!(
                 out,
@@ -76,7 +85,7 @@ impl Screen<'_> {
         }
         for place in searched {
             let named_by = place.named_by.map(|name| format!(", from {name}")).unwrap_or_default();
-            writeln!(out, "Read:  {}{named_by}", printable_path(&place.path))?;
+            writeln!(out, "Read:  {}{named_by}", short(&place.path))?;
         }
         Ok(())
     }
@@ -86,15 +95,18 @@ impl Screen<'_> {
         let packages = &self.diagnosis.packages;
         let name_width =
             packages.iter().map(|it| it.name.width()).max().unwrap_or(0).min(WIDEST_NAME);
+        let left = self.width().saturating_sub(VERDICT_WIDTH * columns.len() + WIDEST_REASON);
+        let name_width = name_width.min(left.max(NARROWEST_NAME));
         let gpu_at = |position: usize| &self.machine.gpus[position];
         if columns.len() > 1 {
-            let titles =
-                String::from_iter(columns.iter().map(|&at| format!("{:8}", gpu_at(at).gpu.name)));
+            let titles = String::from_iter(
+                columns.iter().map(|&at| format!("{:VERDICT_WIDTH$}", gpu_at(at).gpu.name)),
+            );
             writeln!(out, "{}", titles.trim_end())?;
         }
         for package in packages {
             let verdicts = String::from_iter(
-                columns.iter().map(|&at| format!("{:8}", word(&package.outcomes[at]))),
+                columns.iter().map(|&at| format!("{:VERDICT_WIDTH$}", word(&package.outcomes[at]))),
             );
             let name = shortened(&package.name, name_width);
             let padding = " ".repeat(name_width.saturating_sub(name.width()));
@@ -142,8 +154,10 @@ pub(super) fn reason(outcome: &Outcome, gpu: &MachineGpu) -> String {
         Cause::NoCode if outcome.verdict == Verdict::Partly => format!("some parts lack {name}"),
         // The list of its GPUs would seem to contradict "no code".
         Cause::NoCode if problem.message.contains(&format!("for {name}:")) => {
-            "other XNACK or ECC mode".into()
+            "needs the other ECC mode".into()
         }
+        Cause::OtherXnack => "needs the other XNACK mode".into(),
+        Cause::ForeignCode => "gets another GPU's code".into(),
         Cause::NoCode => format!("no code for {name}"),
         Cause::FilesMissing => "some of its files are missing".into(),
         Cause::KernelsFail => "some kernels cannot start".into(),
@@ -163,7 +177,7 @@ fn gpu_list(package: &PackageReport, own: &Gpu, width: usize) -> String {
         let more = if hidden == 0 { String::new() } else { format!(" +{hidden}") };
         let text =
             format!("{}has gfx{}{more}", if has_reason { "; " } else { "" }, numbers.join(" "));
-        if text.len() <= width || shown.len() == 1 {
+        if text.len() <= width {
             return text;
         }
         let least_alike = (0..shown.len()).min_by_key(|&at| likeness(&shown[at])).unwrap_or(0);

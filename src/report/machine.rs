@@ -1,6 +1,7 @@
 //! What `doctor` has found out about a machine, before it reads any code.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::abi::{Gpu, Release, Setting, Target};
 
@@ -27,6 +28,11 @@ impl MachineGpu {
     /// The GPU whose code the runtime picks. It is `None` if the override names none.
     pub fn taken_for(&self) -> Option<&'static Gpu> {
         self.set_override.as_ref().map_or(Some(self.gpu), |it| Gpu::by_override(&it.value))
+    }
+
+    /// Whether the runtime gives it code in its own instruction set.
+    pub fn gets_fitting_code(&self) -> bool {
+        self.taken_for().is_some_and(|other| self.gpu.runs_code_of(other))
     }
 
     /// Its target id, if the runtime takes it for a GPU.
@@ -64,6 +70,8 @@ pub(crate) struct Machine {
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Distribution {
     pub name: String,
-    /// It has its own copy of HIP's library, and so does not run on the machine's release.
+    /// It or one that it requires has a copy of HIP's library, so it does not run on the machine's release.
     pub has_own_hip: bool,
+    /// The normalized names of the distributions that it requires.
+    pub requires: Arc<[String]>,
 }

@@ -166,7 +166,14 @@ fn an_override_stays_within_one_instruction_set() {
     assert_eq!(machine.json("", "--gpu gfx1100")["override"], Value::Null);
     assert_eq!(machine.json("", "--gpu gfx906")["override"], Value::Null);
     machine.run("HSA_OVERRIDE_GFX_VERSION=10.3.0", "--gpu gfx1100").prints("may do harm");
+    assert_eq!(
+        machine.verdicts("HSA_OVERRIDE_GFX_VERSION=10.3.0", "--gpu gfx1100")[1],
+        "all-gpus partly"
+    );
+    assert_eq!(machine.json("HSA_OVERRIDE_GFX_VERSION=9.0.0", "")["override"], "10.3.0");
     machine.run("HSA_OVERRIDE_GFX_VERSION=10.3", "").exits(1).prints("names no GPU");
+    let machine = machine.install("native", &[("n.so", library(&["gfx1031"]))]);
+    assert_eq!(machine.json("HSA_OVERRIDE_GFX_VERSION=10.3", "")["override"], Value::Null);
 }
 
 #[test]
@@ -192,7 +199,7 @@ fn each_gpu_gets_its_own_verdict_and_its_own_variable() {
 fn the_features_come_from_the_topology_and_the_variables() {
     let machine = Machine::with_gpus(&[90_010]).install("a", &[("a.hsaco", sample("xnack.hsaco"))]);
     assert_eq!(machine.json("", "")["gpus"][0]["target"], "gfx90a:sramecc+:xnack-");
-    machine.run("", "").exits(1).prints("other XNACK or ECC mode");
+    machine.run("", "").exits(1).prints("needs the other XNACK mode").prints("HSA_XNACK=1");
     machine.run("HSA_XNACK=1", "").exits(0);
 }
 
@@ -268,6 +275,11 @@ fn damage_and_the_release_count_only_in_the_code_that_the_gpu_picks() {
         .install("own", &[("own/a.so", fat_binary(&packed)), ("own/libamdhip64.so", host(&[]))]);
     assert_eq!(machine.verdicts("", "--rocm 6.3"), ["new fails", "a runs", "own runs"]);
     machine.run("", "--gpu gfx900").prints("a    its GPU code is damaged");
+    machine.0.write(
+        &format!("{SITE}/new-1.0.dist-info/METADATA"),
+        "Name: new\nRequires-Dist: Own (==1.0)\n",
+    );
+    machine.run("", "--rocm 6.3").exits(0);
 }
 
 #[test]

@@ -48,6 +48,8 @@ fn targets() {
     let processors = ["AMD Ryzen AI Max+ 395, Ryzen 7 7840U", "Radeon(TM) 8060S Graphics;780M"];
     assert_same("--expect-target", "gfx1151,gfx1103", &processors);
     assert_same("--expect-target", "gfx1031", &["RX 6750 XT", "6700 XT"]);
+    assert_same("--expect-target", "gfx1103", &["AMD Ryzen 7 7840HS w/ Radeon 780M Graphics"]);
+    assert_same("--expect-target", "gfx1200,gfx900", &["RX 9060 XT 16GB, Vega 64"]);
     assert_same("--expect-target", "gfx1150", &["Ryzen AI 9 HX 370"]);
     assert_same("--expect-target", "gfx11-generic", &["GFX11_GENERIC"]);
     for (value, cause) in [
