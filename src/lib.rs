@@ -83,8 +83,8 @@ pub use cli::main as __main;
 pub use diagnostic::{Error, ErrorKind, Severity};
 pub use patch::{Hide, PatchOptions};
 pub use report::{
-    Change, ChangeKind, Difference, Failure, FieldChange, FileChange, Finding, Handle, HandleState,
-    Kernel, Object, Report, TargetChange,
+    Argument, Change, ChangeKind, Difference, Failure, FieldChange, FileChange, Finding, Handle,
+    HandleState, Kernel, Object, Report, TargetChange,
 };
 pub use run::{DiffOptions, InspectOptions, VerifyOptions};
 
@@ -180,7 +180,8 @@ pub fn inspect_paths(
     Ok(run::inspect::paths(&owned_paths(paths)?, options, depth, &())?.into_report())
 }
 
-/// Finds the GPUs and kernels that came or went, and the kernels whose needs have changed.
+/// Finds the GPUs and kernels that came or went, and the kernels whose needs, instructions or
+/// arguments have changed.
 ///
 /// # Errors
 ///

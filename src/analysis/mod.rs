@@ -1,6 +1,7 @@
 //! What follows from loaded objects, before any command judges or changes them.
 
 mod blocks;
+pub(crate) mod code_identity;
 pub(crate) mod comparison;
 pub(crate) mod exposure;
 pub(crate) mod graph;

@@ -1,10 +1,14 @@
 //! `--target` and `--kernel`.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hashbrown::HashMap;
 
 use crate::abi::Target;
+use crate::bytes::demangle::readable;
+use crate::bytes::name::Quoted;
 use crate::bytes::pattern::{NamePattern, NamePatterns};
 use crate::diagnostic::{Error, Result};
 
@@ -12,8 +16,16 @@ use crate::diagnostic::{Error, Result};
 pub(crate) struct Selection {
     targets: Vec<Target>,
     kernels: NamePatterns,
+    /// The first pattern for kernels, as it was typed.
+    first_pattern: Option<String>,
     /// The names that have been matched. The code for each GPU has the same ones, and demangling is slow.
     answers: Mutex<HashMap<String, bool>>,
+}
+
+/// A function's name without its result, its template arguments and its parameters.
+fn bare_name(name: &str) -> &str {
+    let name = name.trim_start_matches("void ").trim_start_matches("(anonymous namespace)::");
+    name.split(['<', '(']).next().unwrap_or(name)
 }
 
 impl Selection {
@@ -23,8 +35,9 @@ impl Selection {
         for text in kernels {
             patterns.push(NamePattern::new(text).map_err(Error::invalid_option)?);
         }
+        let first_pattern = kernels.first().cloned();
         let kernels = NamePatterns::new(&patterns).map_err(Error::invalid_option)?;
-        Ok(Self { targets, kernels, answers: Mutex::default() })
+        Ok(Self { targets, kernels, first_pattern, answers: Mutex::default() })
     }
 
     pub fn has_everything(&self) -> bool {
@@ -54,6 +67,27 @@ impl Selection {
         let answer = !self.kernels.matching(name).is_empty();
         self.answers().insert(name.to_owned(), answer);
         answer
+    }
+
+    /// A sentence with the names that are nearest to the pattern, among those that it has been tried on.
+    pub fn suggestion(&self) -> Option<String> {
+        const MOST_SUGGESTED: usize = 3;
+        let wanted = bare_name(self.first_pattern.as_ref()?).replace(['*', '?'], "").to_lowercase();
+        let names = BTreeSet::from_iter(
+            self.answers().keys().map(|name| bare_name(&readable(name)).to_owned()),
+        );
+        let mut names = Vec::from_iter(names);
+        names.sort_by_cached_key(|name| {
+            let name = name.to_lowercase();
+            let last = name.rsplit("::").next().unwrap_or_default();
+            let likeness =
+                strsim::sorensen_dice(&name, &wanted).max(strsim::sorensen_dice(last, &wanted));
+            Reverse((likeness * 1000.0) as u32)
+        });
+        let quoted = Vec::from_iter(
+            names.iter().take(MOST_SUGGESTED).map(|name| Quoted(name.as_bytes()).to_string()),
+        );
+        (!quoted.is_empty()).then(|| format!("The nearest names are {}.", quoted.join(", ")))
     }
 
     fn answers(&self) -> MutexGuard<'_, HashMap<String, bool>> {

@@ -206,7 +206,10 @@ pub(super) struct Inspect {
     /// Only the first N of that table; without --sort, the largest
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
-    /// Show each kernel's inputs, and list each file and part that has no code object
+    /// Print the instructions of the kernels that --kernel chooses, with an installed llvm-objdump
+    #[arg(long, requires = "kernel", conflicts_with_all = ["summary", "sort", "top", "format"])]
+    pub disassemble: bool,
+    /// Show each kernel's inputs, with --kernel also its arguments and addresses, and what was skipped
     #[arg(short, long)]
     pub verbose: bool,
 
@@ -222,6 +225,9 @@ pub(super) struct Diff {
     pub new: PathBuf,
     #[command(flatten)]
     pub comparison: DiffFlags,
+    /// Without --fail-on, take the gates from this file [default: kdbind.toml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// The form of the report
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: DiffFormat,
@@ -241,6 +247,10 @@ pub(super) struct Extract {
     /// Write only the objects that run on one of these GPUs
     #[arg(long, value_name = "GFX,...")]
     pub target: Vec<String>,
+
+    /// Write only the objects that have a kernel whose mangled or demangled name matches (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub kernel: Vec<String>,
 
     #[command(flatten)]
     pub limits: LimitFlags,

@@ -91,7 +91,12 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
 }
 
 pub(super) fn diff(arguments: &Diff) -> Result<ExitCode> {
-    let options = arguments.comparison.options(&arguments.limits);
+    let mut options = arguments.comparison.options(&arguments.limits);
+    if options.fail_on.is_empty()
+        && let Some(file) = arguments.config.clone().or_else(verify_paths::default_configuration)
+    {
+        options.fail_on = run::diff::configured_gates(&file)?;
+    }
     let comparison = with_progress(|progress| {
         run::diff::paths(&arguments.old, &arguments.new, &options, progress)
     })?;
@@ -119,6 +124,7 @@ pub(super) fn extract(arguments: &Extract) -> Result<ExitCode> {
         path: &arguments.path,
         directory: &arguments.output,
         targets: &arguments.target,
+        kernels: &arguments.kernel,
         max_inflated: arguments.limits.max_inflated(),
     };
     let run = with_progress(|progress| job.run(progress))?;

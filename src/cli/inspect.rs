@@ -10,7 +10,7 @@ use crate::inspect::Depth;
 use crate::policy::{ExitCode, exit_code};
 use crate::render::kernels::{self, TableOptions};
 use crate::render::page::{Medium, Page};
-use crate::render::{dot, json, overview, text};
+use crate::render::{dot, json, kernel_details, overview, text};
 use crate::report::{Run, SortKey};
 use crate::run;
 
@@ -20,6 +20,14 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
         return Err(Error::invalid_option(text));
     }
     let options = arguments.selection.options(&arguments.limits);
+    if arguments.disassemble {
+        let run = with_progress(|progress| {
+            run::disassemble::paths(&arguments.paths, &options, progress)
+        })?;
+        console::tell_of_all(&run);
+        Stream::Output.print(|out| kernel_details::write_disassembly(out, &run))?;
+        return Ok(exit_code(&run));
+    }
     let depth = if arguments.summary { Depth::Extent } else { Depth::Everything };
     let mut run =
         with_progress(|progress| run::inspect::paths(&arguments.paths, &options, depth, progress))?;

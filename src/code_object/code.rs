@@ -118,6 +118,15 @@ impl<'a> CodeObject<'a> {
         Some(&rest[..len.min(rest.len())])
     }
 
+    /// The same without the padding at its end, which depends on what comes after it.
+    pub fn instructions_from(&self, start: Address, starts: &[Address]) -> &'a [u8] {
+        // These are zeros, `s_nop 0`, and `s_code_end`.
+        const PADDING: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
+        let (words, _) = self.code_from(start, starts).unwrap_or_default().as_chunks();
+        let last = words.iter().rposition(|&word| !PADDING.contains(&u32::from_le_bytes(word)));
+        words[..last.map_or(0, |last| last + 1)].as_flattened()
+    }
+
     /// The size of each kernel's code, by its descriptor. Assembly need not give one.
     pub fn code_sizes(&self) -> HashMap<SymbolId, u32> {
         let sizes_by_start = self.sizes_by_start();

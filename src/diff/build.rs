@@ -1,18 +1,17 @@
 //! One side of a comparison.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+
+use super::instances::{Instance, Instances};
+use crate::analysis::code_identity;
 
 use crate::analysis::selection::Selection;
 use crate::bytes::context::Context;
 use crate::container::{self, Input, Place};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader;
-use crate::report::{self, FileFacts, MEASURED, Object, ObjectFacts, Run, measured_fields};
+use crate::report::{self, FileFacts, Object, ObjectFacts, Run};
 
-/// A kernel's numbers, in the order of `measured_fields`.
-pub(super) type Values = [Option<u32>; MEASURED];
-/// Several bundles of a file can each have a kernel of one name.
-pub(super) type Instances = BTreeSet<Values>;
 pub(super) type Kernels = BTreeMap<String, Instances>;
 /// The kernels of a file, by their target.
 pub(super) type File = BTreeMap<String, Kernels>;
@@ -37,8 +36,22 @@ fn describe(bytes: &[u8], place: &Place, selection: &Selection) -> Result<Option
     if !selection.has_target(loaded.object.target) {
         return Ok(None);
     }
-    let kernels =
-        report::kernels(&loaded, selection).into_iter().map(|described| described.kernel).collect();
+    let object = &loaded.object;
+    let described = report::kernels(&loaded, selection);
+    let hashes = if described.is_empty() {
+        Default::default()
+    } else {
+        code_identity::of_each_function(object)
+    };
+    let mut kernels = Vec::new();
+    for report::DescribedKernel { mut kernel, descriptor } in described {
+        // An empty kernel starts where the next function does.
+        let start = descriptor
+            .filter(|_| kernel.code_size != Some(0))
+            .and_then(|id| object.entry_point(&object.symbols[id]));
+        kernel.identity.code = start.and_then(|start| hashes.get(&start).copied()).unwrap_or(0);
+        kernels.push(kernel);
+    }
     Ok(Some(Object { kernels, ..Object::new(place, &loaded.object) }.into()))
 }
 
@@ -52,9 +65,8 @@ impl Build {
                 let path = file.name.path_in_tree(&object.place);
                 let known = build.files.entry(path).or_default().entry(target).or_default();
                 for kernel in std::mem::take(&mut object.kernels) {
-                    let values =
-                        std::array::from_fn(|index| (measured_fields()[index].value)(&kernel));
-                    known.entry(kernel.name).or_default().insert(values);
+                    let instance = Instance::of(&kernel);
+                    *known.entry(kernel.name).or_default().entry(instance).or_default() += 1;
                 }
             }
         }

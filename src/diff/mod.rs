@@ -1,6 +1,7 @@
-//! Compares two builds: their GPUs, their kernels, and what each kernel needs.
+//! Compares two builds: their GPUs, their kernels, and each kernel's needs, instructions and arguments.
 
 mod build;
+mod instances;
 mod pairs;
 
 pub(crate) use build::{Build, read};
@@ -8,15 +9,11 @@ pub(crate) use build::{Build, read};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use build::{File, Instances, Values};
+use build::File;
 use pairs::Pair;
 
 use crate::abi::Target;
-use crate::report::{
-    Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange, measured_fields,
-};
-
-type ChangedFields = BTreeMap<&'static str, FieldChange>;
+use crate::report::{Change, ChangeKind, Difference, FileChange, TargetChange, measured_fields};
 
 pub(crate) fn compare(old: &Build, new: &Build) -> Difference {
     let targets = target_change(all_targets(old), all_targets(new));
@@ -47,14 +44,24 @@ fn compare_file(file: &Pair<File>, difference: &mut Difference) {
         for kernel in pairs::kernels(old.get(target), new.get(target)) {
             difference.compared.has_old_kernel |= kernel.old.is_some();
             difference.compared.has_common_kernel |= kernel.is_in_both();
-            for fields in changed_instances(&kernel) {
-                difference.changes.push(Change {
-                    path: file.name.to_owned(),
-                    target: target.clone(),
-                    kernel: kernel.name.to_owned(),
-                    change: kind(&kernel),
-                    fields,
-                });
+            if kernel.old == kernel.new {
+                continue;
+            }
+            let change = Change {
+                path: file.name.to_owned(),
+                target: target.clone(),
+                kernel: kernel.name.to_owned(),
+                change: kind(&kernel),
+                fields: BTreeMap::new(),
+                code_changed: false,
+                arguments_changed: false,
+                failed_gates: Vec::new(),
+            };
+            match kernel.old.zip(kernel.new) {
+                Some((old, new)) => {
+                    difference.changes.extend(instances::changes(old, new, &change))
+                }
+                None => difference.changes.push(change),
             }
         }
     }
@@ -75,35 +82,6 @@ fn target_change(old: BTreeSet<String>, new: BTreeSet<String>) -> TargetChange {
         added: Target::sorted(new.difference(&old).cloned()),
         removed: Target::sorted(old.difference(&new).cloned()),
     }
-}
-
-/// Gives the changed fields of each instance of a kernel. A kernel that was added or removed gets
-/// one entry without fields.
-fn changed_instances(kernel: &Pair<Instances>) -> Vec<ChangedFields> {
-    let Pair { old: Some(old), new: Some(new), .. } = kernel else {
-        return vec![ChangedFields::new()];
-    };
-    // The instances that only one build has are paired from the worst, which sorts last. When the
-    // old ones run out, the rest are compared with the worst of all old instances.
-    let mut only_old: Vec<_> = old.difference(new).collect();
-    let only_new: Vec<_> = new.difference(old).collect();
-    let mut changed = Vec::new();
-    for new_values in only_new.into_iter().rev() {
-        if let Some(old_values) = only_old.pop().or(old.last()) {
-            changed.push(changed_fields(old_values, new_values));
-        }
-    }
-    changed
-}
-
-fn changed_fields(old: &Values, new: &Values) -> ChangedFields {
-    let mut changed = ChangedFields::new();
-    for (index, field) in measured_fields().iter().enumerate() {
-        if old[index] != new[index] {
-            changed.insert(field.name, FieldChange { old: old[index], new: new[index] });
-        }
-    }
-    changed
 }
 
 /// Changes are listed in the order of these variants.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::build::{Build, File, Instances, Kernels};
+use super::build::{Build, File, Kernels};
+use super::instances::Instances;
 use crate::bytes::unversioned;
 
 /// A file or a kernel, as each build has it. At least one build does.

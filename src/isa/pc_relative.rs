@@ -12,7 +12,9 @@
 //! Every word is tried as a start, so the search needs neither symbols nor control flow and misses
 //! nothing. A constant that only looks like a start costs at worst an answer of "unknown".
 
-use super::decode::constant;
+use std::ops::Range;
+
+use super::decode::{Instruction, constant};
 use super::fields::{S_ADD_NC_U64, S_ADD_U32, S_SUB_U32, SOP1, SOPP, bits};
 use crate::abi::Isa;
 
@@ -28,7 +30,23 @@ pub(crate) fn distances(isa: Isa, code: &[u8]) -> Option<impl Iterator<Item = Op
     let (words, _) = code.as_chunks();
     let search = Search { isa, opcodes, words };
     let starts = (0..words.len()).filter(move |&index| search.is_get_pc(index));
-    Some(starts.map(move |start| search.distance(start)))
+    Some(starts.map(move |start| Some(search.reference(start)?.distance)))
+}
+
+/// One address that code computes in the compilers' way.
+pub(crate) struct Reference {
+    /// It counts from the start of the code, modulo 2^64.
+    pub distance: u64,
+    /// The bytes of the instructions that add the distance: one, or one for each half.
+    pub addition: Range<usize>,
+}
+
+/// Gives the addresses that `distances` knows, with the instructions that hold them.
+pub(crate) fn references(isa: Isa, code: &[u8]) -> Option<impl Iterator<Item = Reference>> {
+    let (words, _) = code.as_chunks();
+    let search = Search { isa, opcodes: Opcodes::of(isa)?, words };
+    let starts = (0..words.len()).filter(move |&index| search.is_get_pc(index));
+    Some(starts.filter_map(move |start| search.reference(start)))
 }
 
 /// The SOP1 opcodes of `s_getpc_b64` and `s_sext_i32_i16`.
@@ -69,8 +87,8 @@ impl Search<'_> {
         is_sop1(word, self.opcodes.get_pc) && bits(word, 6, 0) == 0
     }
 
-    /// The distance that the `s_getpc_b64` at `start` and the addition after it give.
-    fn distance(&self, start: usize) -> Option<u64> {
+    /// The address that the `s_getpc_b64` at `start` and the addition after it give.
+    fn reference(&self, start: usize) -> Option<Reference> {
         let register = bits(self.word(start), 22, 16);
         let next = start + 1;
         let add =
@@ -79,7 +97,24 @@ impl Search<'_> {
         let addend = addend(self.isa, register, words)?;
         // `s_getpc_b64` gives the address of the next instruction.
         let pc = 4 * next as u64;
-        Some(pc.wrapping_add(addend))
+        let end = self.end_of_addition(add, register);
+        Some(Reference { distance: pc.wrapping_add(addend), addition: 4 * add..4 * end })
+    }
+
+    /// The index of the word after the addition at `add`, and after that for the upper half if one follows.
+    fn end_of_addition(&self, add: usize, register: u32) -> usize {
+        const S_ADDC_U32: u32 = 4;
+        let after = |index: usize| {
+            let code = self.words.get(index..).unwrap_or_default().as_flattened();
+            index + Instruction::read(self.isa, code).map_or(1, |instruction| instruction.size / 4)
+        };
+        let end = after(add);
+        let next = (end..end + LOOKAHEAD).find(|&index| !is_wait(self.isa, self.word(index)));
+        let adds_carry = |&index: &usize| {
+            scalar_kind(self.word(index)) == Some(S_ADDC_U32)
+                && bits(self.word(index), 22, 16) == register + 1
+        };
+        next.filter(adds_carry).map_or(end, after)
     }
 
     /// Whether this instruction is one that compilers put before the addition, and that leaves

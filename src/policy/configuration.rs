@@ -1,4 +1,4 @@
-//! `kdbind.toml`, which has the settings of `verify` under the names of their flags.
+//! `kdbind.toml`, which has the settings of `verify`, and the gates of `diff`, under the names of their flags.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -10,6 +10,7 @@ use serde::de::{self, Deserializer, MapAccess, SeqAccess};
 use toml::Spanned;
 
 use super::exceptions::{Exception, ExceptionList};
+use super::gates::Gates;
 use super::levels::Scope;
 use super::settings::Settings;
 use crate::abi::Target;
@@ -32,6 +33,7 @@ struct Keys {
     exception: Option<Spanned<List<ExceptionKeys>>>,
     exclude: Option<Spanned<List<Value>>>,
     expect_target: Option<Spanned<List<Value>>>,
+    fail_on: Option<Spanned<List<Value>>>,
     format: Option<Spanned<Value>>,
     max_inflated: Option<Spanned<Value>>,
     rocm: Option<Spanned<Value>>,
@@ -59,9 +61,9 @@ enum List<T> {
 
 /// Fills in what `settings` leave open from the `text` of the configuration at `path`.
 pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<()> {
-    let file =
-        File { path, text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() };
-    let keys: Keys = toml::from_str(text).map_err(|error| file.syntax_error(&error))?;
+    let file = File::new(path, text);
+    let keys = file.keys()?;
+    file.gates(keys.fail_on)?;
 
     // If a flag and the file name the same rule, the flag wins.
     let flags = list::items(&settings.allow).chain(list::items(&settings.deny));
@@ -94,6 +96,12 @@ pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<
     Ok(())
 }
 
+/// The values of `fail-on`, which is the only key for `diff`.
+pub(crate) fn gates(path: &Path, text: &str) -> Result<Vec<String>> {
+    let file = File::new(path, text);
+    file.gates(file.keys()?.fail_on)
+}
+
 fn items<T>(list: Option<Spanned<List<T>>>) -> Vec<Spanned<T>> {
     let Some(list) = list else { return Vec::new() };
     let span = list.span();
@@ -111,7 +119,19 @@ struct File<'f> {
     line_ends: Vec<usize>,
 }
 
-impl File<'_> {
+impl<'f> File<'f> {
+    fn new(path: &'f Path, text: &'f str) -> Self {
+        Self { path, text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
+    }
+
+    fn keys(&self) -> Result<Keys> {
+        toml::from_str(self.text).map_err(|error| self.syntax_error(&error))
+    }
+
+    fn gates(&self, list: Option<Spanned<List<Value>>>) -> Result<Vec<String>> {
+        self.list(list, |text| Gates::new(&[text.to_owned()]).map(|_| text.to_owned()))
+    }
+
     fn line(&self, span: &Range<usize>) -> u64 {
         self.line_ends.partition_point(|&end| end < span.start) as u64 + 1
     }

@@ -4,12 +4,16 @@ use crate::bytes::list;
 use crate::bytes::name::Quoted;
 use crate::bytes::wording::{counted, nearest};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::report::{ChangeKind, Compared, Difference, measured_fields};
+use crate::report::{Change, ChangeKind, Compared, Difference, measured_fields};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Gate {
     /// A kernel of both builds is worse in one of the fields that have this gate's name.
     Measure(&'static str),
+    /// A kernel of both builds has other instructions.
+    Code,
+    /// It has other arguments.
+    Arguments,
     /// A kernel is gone.
     Kernels,
     /// A target is gone from the build, or from a file that both builds have.
@@ -21,13 +25,15 @@ impl Gate {
         let measures = measured_fields().iter().filter_map(|field| field.measure);
         let mut gates = Vec::from_iter(measures.map(|measure| Self::Measure(measure.gate)));
         gates.dedup();
-        gates.extend([Self::Kernels, Self::Targets]);
+        gates.extend([Self::Code, Self::Arguments, Self::Kernels, Self::Targets]);
         gates
     }
 
     fn name(self) -> &'static str {
         match self {
             Self::Measure(name) => name,
+            Self::Code => "code",
+            Self::Arguments => "arguments",
             Self::Kernels => "kernels",
             Self::Targets => "targets",
         }
@@ -46,34 +52,41 @@ impl Gate {
         )))
     }
 
-    fn is_worse(self, difference: &Difference) -> bool {
-        let Difference { targets, files, changes, .. } = difference;
+    fn is_failed_by(self, change: &Change) -> bool {
         match self {
             Self::Measure(name) => {
-                let has_gate =
-                    |field: &&crate::report::Field| field.measure.is_some_and(|it| it.gate == name);
-                let mut fields = measured_fields().iter().filter(has_gate);
-                fields.any(|field| changes.iter().any(|change| field.loss(change) > 0))
+                let mut fields = measured_fields().iter();
+                fields.any(|field| {
+                    field.measure.is_some_and(|it| it.gate == name) && field.loss(change) > 0
+                })
             }
-            Self::Kernels => changes.iter().any(|it| it.change == ChangeKind::Removed),
-            Self::Targets => {
-                let mut in_both = files.iter().filter(|file| file.change == ChangeKind::Changed);
-                !targets.removed.is_empty() || in_both.any(|file| !file.targets.removed.is_empty())
-            }
+            Self::Code => change.code_changed,
+            Self::Arguments => change.arguments_changed,
+            Self::Kernels => change.change == ChangeKind::Removed,
+            Self::Targets => false,
         }
+    }
+
+    fn is_worse(self, difference: &Difference) -> bool {
+        let Difference { targets, files, changes, .. } = difference;
+        if self != Self::Targets {
+            return changes.iter().any(|change| self.is_failed_by(change));
+        }
+        let mut in_both = files.iter().filter(|file| file.change == ChangeKind::Changed);
+        !targets.removed.is_empty() || in_both.any(|file| !file.targets.removed.is_empty())
     }
 
     /// What is missing, if the gate has had nothing to compare.
     fn lack(self, compared: Compared) -> Option<&'static str> {
         match self {
-            Self::Measure(_) if !compared.has_common_kernel => {
+            Self::Measure(_) | Self::Code | Self::Arguments if !compared.has_common_kernel => {
                 Some("no selected kernel is in both builds")
             }
             Self::Kernels if !compared.has_old_kernel => {
                 Some("the old build has no selected kernel")
             }
             Self::Targets if !compared.has_old_target => Some("the old build has no selected code"),
-            Self::Measure(_) | Self::Kernels | Self::Targets => None,
+            Self::Measure(_) | Self::Code | Self::Arguments | Self::Kernels | Self::Targets => None,
         }
     }
 }
@@ -90,15 +103,31 @@ impl Gates {
         list::items(fail_on).map(Gate::by_name).collect::<Result<_>>().map(Self)
     }
 
+    /// Marks what fails a gate, and gives the difference its verdict.
+    pub fn judge(&self, difference: &mut Difference, unread: usize) {
+        for change in &mut difference.changes {
+            change.failed_gates = self
+                .0
+                .iter()
+                .filter(|gate| gate.is_failed_by(change))
+                .map(|gate| gate.name())
+                .collect();
+        }
+        difference.failed_gates = self.worse(difference);
+        difference.gate_failure = self.failure(difference, unread);
+    }
+
+    fn worse(&self, difference: &Difference) -> Vec<&'static str> {
+        self.0.iter().filter(|gate| gate.is_worse(difference)).map(|gate| gate.name()).collect()
+    }
+
     /// Why the gates do not pass, if they do not. `unread` counts the parts of both builds that could
     /// not be read.
-    pub fn failure(&self, difference: &Difference, unread: usize) -> Option<Error> {
+    pub(super) fn failure(&self, difference: &Difference, unread: usize) -> Option<Error> {
         if self.0.is_empty() {
             return None;
         }
-        let worse = Vec::from_iter(
-            self.0.iter().filter(|gate| gate.is_worse(difference)).map(|gate| gate.name()),
-        );
+        let worse = self.worse(difference);
         if !worse.is_empty() {
             let text = format!("worse than before: {}", worse.join(", "));
             return Some(Error::new(ErrorKind::GateFailed, text));

@@ -2,11 +2,11 @@
 
 use std::io;
 
-use hashbrown::HashSet;
-
+use super::change_groups::{self, ChangeGroup};
 use super::names::shortened;
 use super::page::{Line, Medium, Page};
 use super::table::{Column, Kind, or_dash};
+use crate::abi::Target;
 use crate::bytes::demangle::readable;
 use crate::bytes::wording::counted;
 use crate::report::{
@@ -26,32 +26,65 @@ impl Limits {
     const MARKDOWN: Self = Self { entries: 50, name_width: 300 };
 }
 
-/// One changed field of one kernel. Only a kernel's first row names it.
+/// So many GPUs are named in a row. More are counted.
+const MOST_NAMED_GPUS: usize = 2;
+
+/// One thing that has changed in one kernel. Only a kernel's first row names it.
 struct ChangeRow<'d> {
-    change: &'d Change,
-    /// This is `None` for a kernel that was added or removed.
-    field: Option<&'static Field>,
+    group: &'d ChangeGroup<'d>,
+    aspect: Aspect,
     is_first: bool,
 }
 
+#[derive(Clone, Copy)]
+enum Aspect {
+    /// The kernel was added or removed.
+    Whole,
+    Field(&'static Field),
+    Code,
+    Arguments,
+}
+
+/// What has failed a gate comes first, then what else is worse, then the rest, and the counts last.
 pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> {
     let limits = if page.medium == Medium::Markdown { Limits::MARKDOWN } else { Limits::NONE };
+    let files = files_to_list(difference);
+    let groups = change_groups::of(difference);
+    let rows: Vec<_> = groups.iter().take(limits.entries).flat_map(rows).collect();
+
+    if !difference.failed_gates.is_empty() {
+        page.words(failed_gates(difference))?;
+    }
+    let is_cause = |group: &ChangeGroup| !group.change.failed_gates.is_empty();
+    let are_kernels_first =
+        groups.first().is_some_and(is_cause) && !difference.failed_gates.contains(&"targets");
+    if are_kernels_first {
+        page.table(columns(&groups, limits), &rows)?;
+    }
     let changed_gpus = gpus(&difference.targets);
     if !changed_gpus.is_empty() {
         page.words(format!("GPUs {changed_gpus}"))?;
     }
-
-    let files = files_to_list(difference);
-    let lines: Vec<_> = files.iter().copied().take(limits.entries).map(file_line).collect();
-    page.paragraph(&lines)?;
-
-    let changes = changes_to_list(difference);
-    let rows: Vec<_> = changes.iter().copied().take(limits.entries).flat_map(rows).collect();
-    page.table(columns(&changes, limits), &rows)?;
-
+    page.paragraph(&Vec::from_iter(files.iter().copied().take(limits.entries).map(file_line)))?;
+    if !are_kernels_first {
+        page.table(columns(&groups, limits), &rows)?;
+    }
     let unshown =
-        changes.len().saturating_sub(limits.entries) + files.len().saturating_sub(limits.entries);
+        groups.len().saturating_sub(limits.entries) + files.len().saturating_sub(limits.entries);
     page.words(totals(difference, unshown))
+}
+
+fn failed_gates(difference: &Difference) -> String {
+    let mut gates = Vec::new();
+    for gate in &difference.failed_gates {
+        let count = difference.changes.iter().filter(|it| it.failed_gates.contains(gate)).count();
+        gates.push(if count == 0 {
+            gate.to_string()
+        } else {
+            format!("{gate} ({})", counted(count, "kernel"))
+        });
+    }
+    format!("Fails on {}", gates.join(", "))
 }
 
 /// Leaves out the files whose GPUs changed just as those of the whole build did.
@@ -73,28 +106,6 @@ fn file_line(file: &FileChange) -> Line<'_> {
     Line { name: &file.path, words }
 }
 
-/// Leaves out the kernels of a GPU that was added or removed, since one line stands for them all.
-fn changes_to_list(difference: &Difference) -> Vec<&Change> {
-    #[derive(PartialEq, Eq, Hash)]
-    struct FileTarget<'d> {
-        path: &'d str,
-        target: &'d str,
-    }
-    let mut reported = HashSet::new();
-    for file in &difference.files {
-        for target in file.targets.added.iter().chain(&file.targets.removed) {
-            reported.insert(FileTarget { path: &file.path, target });
-        }
-    }
-    let mut changes = Vec::new();
-    for change in &difference.changes {
-        if !reported.contains(&FileTarget { path: &change.path, target: &change.target }) {
-            changes.push(change);
-        }
-    }
-    changes
-}
-
 fn totals(difference: &Difference, unshown: usize) -> String {
     let changes = &difference.changes;
     if changes.is_empty() && difference.files.is_empty() {
@@ -104,13 +115,9 @@ fn totals(difference: &Difference, unshown: usize) -> String {
     let removed = counted(count(ChangeKind::Removed), "kernel");
     let added = count(ChangeKind::Added);
     let changed = count(ChangeKind::Changed);
-    let worse = changes.iter().filter(|change| is_worse(change)).count();
+    let worse = changes.iter().filter(|change| change.is_worse()).count();
     let note = if unshown == 0 { String::new() } else { format!("; {unshown} not shown here") };
     format!("{removed} removed, {added} added, {changed} changed ({worse} for the worse){note}")
-}
-
-fn is_worse(change: &Change) -> bool {
-    measured_fields().iter().any(|field| field.loss(change) > 0)
 }
 
 fn verb(change: ChangeKind) -> &'static str {
@@ -132,54 +139,92 @@ fn gpus(TargetChange { added, removed }: &TargetChange) -> String {
     lists.join("; ")
 }
 
-/// Makes the rows of one kernel. The fields that got worse come first.
-fn rows(change: &Change) -> Vec<ChangeRow<'_>> {
-    let mut fields: Vec<_> =
-        measured_fields().iter().filter(|field| change.fields.contains_key(field.name)).collect();
-    if fields.is_empty() {
-        return vec![ChangeRow { change, field: None, is_first: true }];
+/// Makes the rows of one kernel. What fails a gate comes first, and then what else has got worse.
+fn rows<'d>(group: &'d ChangeGroup) -> Vec<ChangeRow<'d>> {
+    let change = group.change;
+    let fields = measured_fields().iter().filter(|field| change.fields.contains_key(field.name));
+    let mut aspects = Vec::from_iter(fields.map(Aspect::Field));
+    aspects.extend(change.arguments_changed.then_some(Aspect::Arguments));
+    // Another size says as much.
+    if change.code_changed
+        && (!change.fields.contains_key("code_size") || change.failed_gates.contains(&"code"))
+    {
+        aspects.push(Aspect::Code);
     }
-    fields.sort_by_key(|field| field.loss(change) <= 0);
-    let mut rows = Vec::new();
-    for field in fields {
-        rows.push(ChangeRow { change, field: Some(field), is_first: rows.is_empty() });
+    if aspects.is_empty() {
+        aspects.push(Aspect::Whole);
     }
-    rows
+    aspects.sort_by_key(|aspect| [!aspect.fails_gate(change), !aspect.is_worse(change)]);
+    let row = |(index, aspect)| ChangeRow { group, aspect, is_first: index == 0 };
+    aspects.into_iter().enumerate().map(row).collect()
+}
+
+impl Aspect {
+    fn is_worse(self, change: &Change) -> bool {
+        matches!(self, Self::Field(field) if field.loss(change) > 0)
+    }
+
+    fn fails_gate(self, change: &Change) -> bool {
+        let gate = match self {
+            Self::Field(field) => field.measure.filter(|_| self.is_worse(change)).map(|it| it.gate),
+            Self::Code => Some("code"),
+            Self::Arguments => Some("arguments"),
+            Self::Whole => None,
+        };
+        gate.is_some_and(|gate| change.failed_gates.contains(&gate))
+    }
 }
 
 impl ChangeRow<'_> {
     fn label(&self) -> String {
-        match self.field.and_then(|field| field.measure) {
-            Some(measure) => measure.label.to_owned(),
-            None => verb(self.change.change).to_owned(),
-        }
+        let label = match self.aspect {
+            Aspect::Field(field) => field.measure.map_or(field.name, |measure| measure.label),
+            Aspect::Code => "code",
+            Aspect::Arguments => "arguments",
+            Aspect::Whole => verb(self.group.change.change),
+        };
+        label.to_owned()
     }
 
     fn old_value(&self) -> String {
-        let Some(field) = self.field else { return String::new() };
-        or_dash(self.change.fields[field.name].old)
+        let Aspect::Field(field) = self.aspect else { return String::new() };
+        or_dash(self.group.change.fields[field.name].old)
     }
 
     fn new_value(&self) -> String {
-        let Some(field) = self.field else { return String::new() };
-        or_dash(self.change.fields[field.name].new)
+        let Aspect::Field(field) = self.aspect else { return String::new() };
+        or_dash(self.group.change.fields[field.name].new)
     }
 }
 
-fn columns<'c>(changes: &[&Change], limits: Limits) -> Vec<Column<'c, ChangeRow<'c>>> {
+fn columns<'c>(groups: &[ChangeGroup], limits: Limits) -> Vec<Column<'c, ChangeRow<'c>>> {
     let mut columns = vec![
         Column::new("CHANGE", Kind::Word, ChangeRow::label),
         Column::new("OLD", Kind::Number, ChangeRow::old_value),
         Column::new("NEW", Kind::Number, ChangeRow::new_value),
-        first_row_column("GPU", Kind::Word, limits, |change| change.target.clone()),
+        first_row_column("GPU", Kind::Word, limits, gpus_of),
     ];
-    let has_several_files = changes.iter().any(|change| change.path != changes[0].path);
-    if has_several_files {
-        columns.push(first_row_column("FILE", Kind::Name, limits, |change| change.path.clone()));
+    if groups.iter().any(|group| group.paths.len() > 1 || group.paths != groups[0].paths) {
+        columns.push(first_row_column("FILE", Kind::Name, limits, files_of));
     }
-    let kernel_name = |change: &Change| readable(&change.kernel).into_owned();
+    let kernel_name = |group: &ChangeGroup| readable(&group.change.kernel).into_owned();
     columns.push(first_row_column("KERNEL", Kind::Name, limits, kernel_name));
     columns
+}
+
+fn gpus_of(group: &ChangeGroup) -> String {
+    if group.targets.len() > MOST_NAMED_GPUS {
+        return counted(group.targets.len(), "GPU");
+    }
+    Target::sorted(group.targets.iter().copied()).join(",")
+}
+
+fn files_of(group: &ChangeGroup) -> String {
+    if group.paths.len() > 1 {
+        counted(group.paths.len(), "file")
+    } else {
+        group.change.path.clone()
+    }
 }
 
 /// Makes a column that is filled only in the first row of each kernel.
@@ -187,12 +232,12 @@ fn first_row_column<'c>(
     title: &'c str,
     kind: Kind,
     limits: Limits,
-    cell: fn(&Change) -> String,
+    cell: fn(&ChangeGroup) -> String,
 ) -> Column<'c, ChangeRow<'c>> {
     Column::new(title, kind, move |row: &ChangeRow| {
         if !row.is_first {
             return String::new();
         }
-        shortened(&cell(row.change), limits.name_width).into_owned()
+        shortened(&cell(row.group), limits.name_width).into_owned()
     })
 }

@@ -5,7 +5,7 @@ use std::io;
 use super::names::shared_folder;
 use super::page::{Line, Page};
 use super::table::{Column, Kind, or_dash};
-use super::tree;
+use super::{kernel_details, tree};
 use crate::bytes::demangle::readable;
 use crate::bytes::name::printable_path;
 use crate::bytes::wording::counted;
@@ -32,6 +32,7 @@ pub(crate) fn by_object(page: &mut Page, run: &Run, options: TableOptions) -> io
         let mut columns = resources(&rows, options);
         columns.push(kernel_name());
         page.table(columns, &rows)?;
+        write_details(page, &rows, options)?;
         page.table(handle_columns(&object.handles), &object.handles)?;
         tree::write(page, object)?;
     }
@@ -70,7 +71,15 @@ pub(crate) fn ranked(
         columns.push(Column::new("OBJECT", Kind::Name, place).with_drop_order(5));
     }
     columns.push(kernel_name());
-    page.table(columns, &rows)
+    page.table(columns, &rows)?;
+    write_details(page, &rows, options)
+}
+
+fn write_details(page: &mut Page, rows: &[KernelRow], options: TableOptions) -> io::Result<()> {
+    for row in rows.iter().filter(|_| options.has_inputs) {
+        kernel_details::write(page, row.kernel)?;
+    }
+    Ok(())
 }
 
 /// Measures the start that the paths of all inputs share, which is not worth showing.

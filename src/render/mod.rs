@@ -7,6 +7,8 @@ pub(crate) mod text;
 #[cfg(feature = "cli")]
 mod advice;
 #[cfg(feature = "cli")]
+mod change_groups;
+#[cfg(feature = "cli")]
 pub(crate) mod changes;
 #[cfg(feature = "cli")]
 pub(crate) mod ci_guard;
@@ -20,6 +22,8 @@ pub(crate) mod doctor_json;
 pub(crate) mod dot;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
+#[cfg(feature = "cli")]
+pub(crate) mod kernel_details;
 #[cfg(feature = "cli")]
 pub(crate) mod kernels;
 #[cfg(feature = "cli")]

@@ -8,7 +8,7 @@ use crate::analysis::occupancy;
 use crate::analysis::selection::Selection;
 use crate::bytes::name::printable;
 use crate::code_object::CodeObject;
-use crate::code_object::metadata::{Entry, Key};
+use crate::code_object::metadata::{Document, Entry, Key};
 use crate::code_object::symbols::SymbolId;
 use crate::loader::Loaded;
 
@@ -20,6 +20,8 @@ pub(crate) struct DescribedKernel {
 /// What a code object has of one kernel. Either part may be missing.
 struct KernelParts<'o> {
     entry: Option<&'o Entry<'o>>,
+    /// The note that has the entry.
+    document: Option<&'o Document<'o>>,
     descriptor: Option<SymbolId>,
 }
 
@@ -28,13 +30,30 @@ pub(crate) fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<DescribedKe
     let object = &loaded.object;
     let code_sizes = object.code_sizes();
     let mut described = Vec::new();
-    for KernelParts { entry, descriptor } in find_kernels(loaded) {
+    let starts = if selection.has_all_kernels() { Vec::new() } else { object.code_starts() };
+    for KernelParts { entry, document, descriptor } in find_kernels(loaded) {
         let symbol_name = descriptor.map(|id| object.kernel_name(id));
         let listed_name = entry.map(|entry| &*entry.name);
         let name = printable(symbol_name.or(listed_name).unwrap_or_default());
         if selection.has_kernel(&name) {
             let code_size = descriptor.and_then(|id| code_sizes.get(&id).copied());
-            let kernel = Kernel { name, code_size, ..resources(object, entry, descriptor) };
+            let mut kernel = Kernel { name, code_size, ..resources(object, entry, descriptor) };
+            kernel.identity.arguments = entry.map_or(0, |entry| entry.arguments.layout);
+            if !selection.has_all_kernels() {
+                kernel.arguments = Some(
+                    document
+                        .zip(entry)
+                        .map_or(Vec::new(), |(note, entry)| note.arguments_of(entry)),
+                );
+                let start = descriptor.and_then(|id| object.entry_point(&object.symbols[id]));
+                kernel.address_range = start.map(|start| {
+                    let size = code_size.map_or_else(
+                        || object.instructions_from(start, &starts).len() as u64,
+                        u64::from,
+                    );
+                    start.0..start.plus(size).0
+                });
+            }
             described.push(DescribedKernel { kernel, descriptor });
         }
     }
@@ -45,13 +64,17 @@ pub(crate) fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<DescribedKe
 fn find_kernels<'o>(loaded: &'o Loaded) -> Vec<KernelParts<'o>> {
     let mut found = Vec::new();
     let mut seen = HashSet::<SymbolId>::new();
-    for kernel in loaded.object.kernels.iter() {
+    for (kernel, document) in loaded.object.kernels_with_notes() {
         seen.extend(kernel.descriptor);
-        found.push(KernelParts { entry: Some(&kernel.entry), descriptor: kernel.descriptor });
+        found.push(KernelParts {
+            entry: Some(&kernel.entry),
+            document: Some(document),
+            descriptor: kernel.descriptor,
+        });
     }
     for descriptor in loaded.handles.iter().filter_map(|handle| handle.target) {
         if seen.insert(descriptor) {
-            found.push(KernelParts { entry: None, descriptor: Some(descriptor) });
+            found.push(KernelParts { entry: None, document: None, descriptor: Some(descriptor) });
         }
     }
     found

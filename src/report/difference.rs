@@ -20,6 +20,9 @@ pub struct Difference {
     pub(crate) compared: Compared,
     #[serde(skip)]
     pub(crate) gate_failure: Option<Error>,
+    /// The names of the gates that have found something worse.
+    #[serde(skip)]
+    pub(crate) failed_gates: Vec<&'static str>,
 }
 
 impl Difference {
@@ -51,7 +54,7 @@ pub struct TargetChange {
 }
 
 /// What has become of a file or a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ChangeKind {
@@ -89,10 +92,17 @@ pub struct Change {
     pub change: ChangeKind,
     /// What has changed, by the names of the fields of [`Kernel`](crate::Kernel).
     pub fields: BTreeMap<&'static str, FieldChange>,
+    /// Its instructions differ, or those of a function that it calls. Moving changes neither.
+    pub code_changed: bool,
+    /// Its arguments differ in number, offset, size or kind.
+    pub arguments_changed: bool,
+    /// The names of the gates that it fails.
+    #[serde(skip)]
+    pub(crate) failed_gates: Vec<&'static str>,
 }
 
 /// A number of a kernel. It is `None` where the file does not give it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub struct FieldChange {
     /// In the old build.

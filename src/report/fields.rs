@@ -166,6 +166,12 @@ pub(crate) fn fields_by(key: fn(&Field) -> u8) -> [&'static Field; 12] {
     fields
 }
 
+impl Change {
+    pub(crate) fn is_worse(&self) -> bool {
+        measured_fields().iter().any(|field| field.loss(self) > 0)
+    }
+}
+
 impl Field {
     /// A number that is higher for a worse value.
     pub fn badness(&self, value: u32) -> i64 {

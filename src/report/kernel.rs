@@ -1,8 +1,10 @@
 //! What the library says of a kernel.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::bytes::demangle::demangled;
+use crate::code_object::metadata::Argument;
 
 /// A kernel. Sizes are in bytes; a number is `None` where the file does not give it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,6 +50,21 @@ pub struct Kernel {
     pub enqueues: Vec<String>,
     /// Why there may be more than `enqueues` has, such as an indirect call.
     pub enqueues_unknown: Option<String>,
+    /// It is given only if kernels were chosen by a pattern.
+    pub arguments: Option<Vec<Argument>>,
+    /// The addresses of its instructions, in the same case.
+    pub address_range: Option<Range<u64>>,
+    /// Only `diff` works this out.
+    pub(crate) identity: Identity,
+    /// The text that `inspect --disassemble` has got for it.
+    pub(crate) disassembly: Option<String>,
+}
+
+/// Hashes that are the same for two builds of one kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Identity {
+    pub code: u64,
+    pub arguments: u64,
 }
 
 impl Kernel {

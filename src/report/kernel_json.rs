@@ -17,7 +17,9 @@ struct UnknownEnqueues<'k> {
 
 impl Serialize for Kernel {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let count = FIELDS.len() + OTHER_FIELDS + usize::from(self.enqueues_unknown.is_some());
+        let optional = usize::from(self.enqueues_unknown.is_some())
+            + 2 * usize::from(self.arguments.is_some());
+        let count = FIELDS.len() + OTHER_FIELDS + optional;
         let mut json = serializer.serialize_struct("Kernel", count)?;
         json.serialize_field("name", &self.name)?;
         json.serialize_field("demangled_name", &self.demangled_name())?;
@@ -29,6 +31,10 @@ impl Serialize for Kernel {
         json.serialize_field("hostcall", &self.hostcall)?;
         json.serialize_field("dynamic_stack", &self.dynamic_stack)?;
         json.serialize_field("inputs", &self.inputs)?;
+        if let Some(arguments) = &self.arguments {
+            json.serialize_field("arguments", arguments)?;
+            json.serialize_field("address_range", &self.address_range)?;
+        }
         match &self.enqueues_unknown {
             None => json.serialize_field("enqueues", &Some(&self.enqueues))?,
             Some(reason) => {

@@ -15,7 +15,8 @@ mod ranking;
 mod record;
 mod run;
 
-pub(crate) use describe_kernels::kernels;
+pub use crate::code_object::metadata::Argument;
+pub(crate) use describe_kernels::{DescribedKernel, kernels};
 pub(crate) use difference::Compared;
 pub use difference::{Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange};
 pub(crate) use facts::{
@@ -23,6 +24,7 @@ pub(crate) use facts::{
 };
 pub(crate) use fields::{Field, MEASURED, OCCUPANCY, fields_by, measured_fields};
 pub(crate) use file_name::{FileName, Origin};
+pub(crate) use kernel::Identity;
 pub use kernel::Kernel;
 pub(crate) use machine::{
     Distribution, FoundRocm, Machine, MachineGpu, OVERRIDE_VARIABLE, Searched, SetOverride,

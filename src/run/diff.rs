@@ -70,7 +70,7 @@ impl Differ {
             diff::compare(&Build::take_from(&mut old), &Build::take_from(&mut new));
         // Here every finding is about code that could not be read or found.
         let unread = old.findings().count() + new.findings().count();
-        difference.gate_failure = self.gates.failure(&difference, unread);
+        self.gates.judge(&mut difference, unread);
         Comparison { builds: [old, new], difference: Some(difference) }
     }
 }
@@ -78,6 +78,12 @@ impl Differ {
 pub(crate) fn bytes(old: &[u8], new: &[u8], options: &DiffOptions) -> Result<Difference> {
     let differ = Differ::new(options)?;
     differ.compare(differ.read_bytes(old)?, differ.read_bytes(new)?).into_difference()
+}
+
+/// The gates that a configuration names.
+#[cfg(feature = "cli")]
+pub(crate) fn configured_gates(file: &std::path::Path) -> Result<Vec<String>> {
+    policy::configuration::gates(file, &crate::files::contents::read_text(file)?)
 }
 
 #[cfg(feature = "files")]

@@ -11,6 +11,7 @@ use super::scan::{Scan, Sharing, Task};
 use crate::abi::Target;
 use crate::analysis::selection::Selection;
 use crate::bytes::context::{Context, Observer};
+use crate::bytes::name::printable;
 use crate::bytes::pattern::PathPatterns;
 use crate::code_object::CodeObject;
 use crate::container::{self, Input, Item, Place};
@@ -19,7 +20,7 @@ use crate::files::contents::Contents;
 use crate::files::discovery::Discovery;
 use crate::files::output::Draft;
 use crate::policy;
-use crate::report::{FileFacts, Object, Origin, Run};
+use crate::report::{FileFacts, Kernel, Object, Origin, Run};
 
 /// This leaves space for a number and the suffix within a file system's 255 bytes.
 const LONGEST_STEM: usize = 200;
@@ -31,13 +32,15 @@ pub(crate) struct ExtractJob<'j> {
     pub directory: &'j Path,
     /// If there are any: only the objects that run on one of these GPUs.
     pub targets: &'j [String],
+    /// If there are any: only the objects that have a kernel whose name matches one of these.
+    pub kernels: &'j [String],
     pub max_inflated: u64,
 }
 
 impl ExtractJob<'_> {
     /// Each object of the report that has been written says where.
     pub fn run(&self, observer: &dyn Observer) -> Result<Run> {
-        let selection = Selection::new(self.targets, &[])?;
+        let selection = Selection::new(self.targets, self.kernels)?;
         let scan =
             Scan { context: &Context::new(self.max_inflated), observer, sharing: Sharing::None };
         let facts =
@@ -47,7 +50,13 @@ impl ExtractJob<'_> {
             });
         let mut run = policy::judge_without_rules(facts);
         let has_written = run.objects().any(|object| object.extracted_to.is_some());
-        if run.failures.is_empty() && !self.targets.is_empty() && !has_written {
+        if !run.failures.is_empty() || has_written {
+            return Ok(run);
+        }
+        if let Some(suggestion) = selection.suggestion() {
+            let text = format!("no code object has a kernel that --kernel names. {suggestion}");
+            run.failures.push(Error::unusable(self.path, text));
+        } else if !selection.has_everything() {
             let present = Target::list(run.objects().filter_map(|object| object.target.clone()));
             let present = if present.is_empty() { "none" } else { &present };
             let text = format!(
@@ -62,7 +71,7 @@ impl ExtractJob<'_> {
     fn file(&self, task: &Task, contents: &Contents, selection: &Selection) -> Result<FileFacts> {
         let input = task.input(contents);
         let in_file = |error: Error| error.in_file(task.path());
-        let mut facts = list(input, task.context).map_err(in_file)?;
+        let mut facts = list(input, selection, task.context).map_err(in_file)?;
         let stems = stems(task, &facts, selection);
         if stems.is_empty() {
             return Ok(facts);
@@ -91,9 +100,17 @@ impl ExtractJob<'_> {
     }
 }
 
-fn list(input: Input, context: &Context) -> Result<FileFacts> {
+/// Each object gets the first of its kernels that is selected, if kernels are.
+fn list(input: Input, selection: &Selection, context: &Context) -> Result<FileFacts> {
     let found = container::read(input, context, |bytes, surroundings, _| {
-        Ok(Some(Object::new(&surroundings.place, &CodeObject::parse(bytes)?).into()))
+        let code = CodeObject::parse(bytes)?;
+        let mut object = Object::new(&surroundings.place, &code);
+        if !selection.has_all_kernels() && selection.has_target(code.target) {
+            let mut names = code.descriptors.iter().map(|&(_, id)| printable(code.kernel_name(id)));
+            let chosen = names.find(|name| selection.has_kernel(name));
+            object.kernels.extend(chosen.map(|name| Kernel { name, ..Kernel::default() }));
+        }
+        Ok(Some(object.into()))
     })?;
     let facts = FileFacts::new(found);
     policy::first_error(&facts, input.is_named)?;
@@ -116,7 +133,8 @@ fn stems(task: &Task, facts: &FileFacts, selection: &Selection) -> HashMap<Place
         if !taken.insert(stem.to_ascii_lowercase()) {
             stem += &format!("={}", index + 1);
         }
-        if selection.has_target_id(object.target.as_deref().unwrap_or_default()) {
+        let has_kernel = selection.has_all_kernels() || !object.kernels.is_empty();
+        if has_kernel && selection.has_target_id(object.target.as_deref().unwrap_or_default()) {
             stems.insert(object.place.clone(), stem);
         }
     }

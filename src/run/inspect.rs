@@ -57,7 +57,9 @@ pub(super) fn empty_selection(selection: &Selection, runs: &[&Run]) -> Option<Er
     if selection.has_everything() || has_match || !has_files {
         return None;
     }
-    let text =
-        "no code matches --target and --kernel. `kdbind inspect` without them shows what there is.";
-    Some(Error::invalid_option(text))
+    let text = "no code matches --target and --kernel.";
+    let hint = selection
+        .suggestion()
+        .unwrap_or("`kdbind inspect` without them shows what there is.".into());
+    Some(Error::invalid_option(format!("{text} {hint}")))
 }

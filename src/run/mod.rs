@@ -17,6 +17,8 @@ pub(crate) mod patch;
 pub(crate) mod verify;
 
 #[cfg(feature = "cli")]
+pub(crate) mod disassemble;
+#[cfg(feature = "cli")]
 pub(crate) mod doctor;
 #[cfg(feature = "cli")]
 pub(crate) mod extract;

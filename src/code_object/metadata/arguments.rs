@@ -1,6 +1,31 @@
-//! What the rules need to know of a kernel's arguments.
+//! A kernel's arguments, and what the rules need to know of them.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::bytes::name::{printable, shown};
+
+/// One argument of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Argument {
+    /// Where it starts in the kernarg segment.
+    pub offset: u32,
+    /// Its size in bytes.
+    pub size: u32,
+    /// Such as `by_value`, `global_buffer` or `hidden_block_count_x`.
+    pub kind: String,
+    /// Its name in the source, if the compiler has kept that.
+    pub name: Option<String>,
+    /// Its type in the source, if the compiler has kept that.
+    pub type_name: Option<String>,
+}
+
+pub(super) fn text(bytes: &[u8]) -> String {
+    printable(shown(bytes))
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
@@ -14,11 +39,18 @@ pub(crate) struct Arguments {
     pub has_dynamic_lds_size: bool,
     /// The first kind that CLR does not know.
     pub unknown_kind: Option<Arc<[u8]>>,
+    /// A hash of the offset, the size and the kind of each.
+    pub layout: u64,
+    /// YAML is slow to read twice, so its list is kept. MessagePack's is decoded when it is wanted.
+    pub(super) from_yaml: Option<Arc<[Argument]>>,
 }
 
 impl Arguments {
     pub(super) fn add(&mut self, offset: u32, size: u32, kind: &[u8]) {
         self.end = self.end.max(offset.saturating_add(size));
+        let mut hasher = DefaultHasher::new();
+        (self.layout, offset, size, kind).hash(&mut hasher);
+        self.layout = hasher.finish();
         match kind {
             b"hidden_completion_action" => self.has_completion_action = true,
             b"hidden_default_queue" => self.has_default_queue = true,

@@ -9,6 +9,7 @@ mod msgpack;
 mod yaml;
 mod yaml_tree;
 
+pub use arguments::Argument;
 pub(crate) use entry::{Entry, Format, Key, Outline, Span};
 
 use std::ops::Range;
@@ -62,5 +63,16 @@ fn document<'a>(note: Note<'a>, entries: &mut Vec<impl From<Entry<'a>>>) -> Docu
             let fault = Some(why.into_fault(note.file.start));
             Document { note, format, outline: Outline::default(), entries: first..first, fault }
         }
+    }
+}
+
+impl Document<'_> {
+    /// The arguments of one of its entries. There are none if they cannot be read.
+    pub fn arguments_of(&self, entry: &Entry) -> Vec<Argument> {
+        if self.format == Format::Yaml {
+            return entry.arguments.from_yaml.as_deref().unwrap_or_default().to_vec();
+        }
+        let encoded = self.note.contents.get(entry.header.range().start..entry.body.range().end);
+        encoded.and_then(msgpack::list_arguments).unwrap_or_default()
     }
 }

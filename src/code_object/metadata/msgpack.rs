@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use rmp::Marker;
 use serde::Deserialize;
 
-use super::arguments::Arguments;
+use super::arguments::{self, Arguments};
 use super::entry::{Entry, Format, Key, Outline, Span, Unreadable};
 use crate::bytes::fields::big_endian;
 use crate::bytes::limits::MAX_METADATA_DEPTH;
@@ -284,6 +284,37 @@ impl<'a> Walk<'a> {
         self.known_arguments.push(KnownArguments { encoded, decoded: decoded.clone() });
         Ok(decoded)
     }
+}
+
+/// Decodes all that a kernel's whole entry says of each argument.
+pub(super) fn list_arguments(entry: &[u8]) -> Option<Vec<arguments::Argument>> {
+    #[derive(Deserialize)]
+    struct Kernel<'a> {
+        #[serde(rename = ".args", borrow, default)]
+        arguments: Vec<Described<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Described<'a> {
+        #[serde(rename = ".offset")]
+        offset: u32,
+        #[serde(rename = ".size")]
+        size: u32,
+        #[serde(rename = ".value_kind")]
+        kind: &'a [u8],
+        #[serde(rename = ".name")]
+        name: Option<&'a [u8]>,
+        #[serde(rename = ".type_name")]
+        type_name: Option<&'a [u8]>,
+    }
+    let describe = |it: Described| arguments::Argument {
+        offset: it.offset,
+        size: it.size,
+        kind: arguments::text(it.kind),
+        name: it.name.map(arguments::text),
+        type_name: it.type_name.map(arguments::text),
+    };
+    let kernel: Kernel = rmp_serde::from_slice(entry).ok()?;
+    Some(kernel.arguments.into_iter().map(describe).collect())
 }
 
 fn decode_arguments(encoded: &[u8]) -> Option<Arguments> {

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use yaml_rust2::scanner::Marker;
 
-use super::arguments::Arguments;
+use super::arguments::{Argument, Arguments, text};
 use super::entry::{Entry, Format, Key, Outline, Span, Unreadable};
 use super::yaml_tree::{self, Node, Pair};
 
@@ -105,13 +105,18 @@ fn read_attributes(pair: &Pair, lines: &Lines, entry: &mut Entry) -> Result<(), 
 /// Version 2 gives no offsets: each argument follows the last at its own alignment.
 fn arguments(list: &Node) -> Option<Arguments> {
     let mut arguments = Arguments::default();
+    let mut all = Vec::new();
     for argument in list.list()? {
         let align = argument.get("Align")?.number()?;
         let size = argument.get("Size")?.number()?;
         let kind = snake_case(argument.get("ValueKind")?.text()?);
         let offset = arguments.end.checked_next_multiple_of(align)?;
         arguments.add(offset, size, &kind);
+        let [name, type_name] =
+            ["Name", "TypeName"].map(|key| argument.get(key).and_then(Node::text).map(text));
+        all.push(Argument { offset, size, kind: text(&kind), name, type_name });
     }
+    arguments.from_yaml = Some(all.into());
     Some(arguments)
 }
 

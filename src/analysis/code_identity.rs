@@ -1,0 +1,97 @@
+//! A hash of each kernel's instructions that stays the same when the kernel only moves.
+//!
+//! What depends on the layout is the distance that code adds to its own address. That is left out, and
+//! what it leads to counts instead: the instructions of a function, or the name of a variable.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use hashbrown::HashMap;
+use object::elf;
+
+use crate::bytes::name::{printable, shown};
+use crate::bytes::unversioned;
+use crate::code_object::symbols::Symbol;
+use crate::code_object::{Address, CodeObject};
+use crate::isa::pc_relative;
+
+/// A change reaches a kernel through so many calls. A fixed number also ends recursion.
+const CALL_DEPTH: usize = 16;
+
+/// One kernel or other function.
+struct Function {
+    own_hash: u64,
+    /// The positions of the functions whose addresses it computes, in its own order.
+    callees: Vec<usize>,
+}
+
+/// The hash of the code at each start of a function or kernel.
+pub(crate) fn of_each_function(object: &CodeObject) -> HashMap<Address, u64> {
+    let starts = object.code_starts();
+    // Local names come and go with stripping, and the compiler numbers them.
+    let is_variable = |symbol: &&Symbol| {
+        symbol.kind() == elf::STT_OBJECT && !symbol.is_local() && symbol.size() != 0
+    };
+    let mut variables =
+        Vec::from_iter(object.symbols.with_ids().map(|(_, symbol)| symbol).filter(is_variable));
+    variables.sort_by_key(|symbol| (symbol.address(), symbol.name));
+    let reader = Reader { object, starts: &starts, variables };
+
+    let functions = Vec::from_iter(starts.iter().map(|&start| reader.function(start)));
+    let mut hashes = Vec::from_iter(functions.iter().map(|function| function.own_hash));
+    for _ in 0..CALL_DEPTH {
+        let before = hashes.clone();
+        for (function, hash) in
+            functions.iter().zip(&mut hashes).filter(|(it, _)| !it.callees.is_empty())
+        {
+            let mut hasher = DefaultHasher::new();
+            function.own_hash.hash(&mut hasher);
+            function.callees.iter().for_each(|&callee| before[callee].hash(&mut hasher));
+            *hash = hasher.finish();
+        }
+    }
+    starts.iter().copied().zip(hashes).collect()
+}
+
+struct Reader<'r, 'a> {
+    object: &'r CodeObject<'a>,
+    starts: &'r [Address],
+    /// They are sorted by address.
+    variables: Vec<&'r Symbol<'a>>,
+}
+
+impl Reader<'_, '_> {
+    fn function(&self, start: Address) -> Function {
+        let code = self.object.instructions_from(start, self.starts);
+        let isa = self.object.target.gpu().map(|gpu| gpu.isa);
+        let mut hasher = DefaultHasher::new();
+        let mut callees = Vec::new();
+        let mut hashed_up_to = 0;
+        for reference in
+            isa.and_then(|isa| pc_relative::references(isa, code)).into_iter().flatten()
+        {
+            // A long branch within the function is as much its own as a short one.
+            if reference.distance < code.len() as u64 || reference.addition.start < hashed_up_to {
+                continue;
+            }
+            hasher.write(&code[hashed_up_to..reference.addition.start]);
+            hashed_up_to = reference.addition.end.min(code.len());
+            let target = start.displaced(reference.distance);
+            match self.starts.binary_search(&target) {
+                Ok(callee) => callees.push(callee),
+                Err(_) => self.hash_variable_at(target, &mut hasher),
+            }
+        }
+        hasher.write(&code[hashed_up_to..]);
+        Function { own_hash: hasher.finish(), callees }
+    }
+
+    fn hash_variable_at(&self, address: Address, hasher: &mut DefaultHasher) {
+        let after = self.variables.partition_point(|symbol| symbol.address() <= address);
+        let Some(variable) = self.variables[..after].last() else { return };
+        let offset = address.0 - variable.address().0;
+        if offset < variable.size() {
+            unversioned::symbol(&printable(shown(variable.name))).hash(hasher);
+            offset.hash(hasher);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! `inspect --disassemble`: hands the chosen kernels to an installed `llvm-objdump`.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::inspect::empty_selection;
+use super::options::{InspectOptions, exclusions};
+use super::scan::{Scan, Sharing};
+use crate::analysis::selection::Selection;
+use crate::bytes::context::{Context, Observer};
+use crate::bytes::name::{printable, printable_path};
+use crate::container::{self, Place};
+use crate::diagnostic::{Blocks, Error, ErrorKind, Result};
+use crate::files::discovery::Discovery;
+use crate::report::{self, FileFacts, Object, ObjectFacts, Run};
+use crate::{loader, policy};
+
+const PROGRAM: &str = "llvm-objdump";
+/// Each kernel takes a process, and its text stays in memory.
+const MOST_KERNELS: usize = 256;
+
+pub(crate) fn paths(
+    paths: &[PathBuf],
+    options: &InspectOptions,
+    observer: &dyn Observer,
+) -> Result<Run> {
+    let selection = Selection::new(&options.targets, &options.kernels)?;
+    let excluded = exclusions(&options.exclude)?;
+    let job = Disassembler {
+        program: find_program()?,
+        selection: &selection,
+        count: AtomicUsize::new(0),
+    };
+    let scan = Scan {
+        context: &Context::new(options.max_inflated),
+        observer,
+        sharing: Sharing::ByContents,
+    };
+    let facts = scan.run(Discovery::find(paths, &excluded), |task| {
+        task.read(|input| {
+            let found =
+                container::read(input.without_hashes(), task.context, |bytes, surroundings, _| {
+                    job.object(bytes, &surroundings.place)
+                })?;
+            Ok(FileFacts::new(found))
+        })
+    });
+    let count = job.count.into_inner();
+    if count > MOST_KERNELS {
+        let text = format!(
+            "{count} kernels match, past the limit of {MOST_KERNELS}. Choose fewer with --kernel and --target."
+        );
+        return Err(Error::invalid_option(text));
+    }
+    let mut run = policy::judge_without_rules(facts);
+    run.failures.extend(empty_selection(&selection, &[&run]));
+    Ok(run)
+}
+
+/// Takes the program in `PATH`, else that of ROCm, else the newest with a version in its name.
+fn find_program() -> Result<PathBuf> {
+    let mut folders = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    folders.retain(|folder| !folder.as_os_str().is_empty());
+    let rocm =
+        PathBuf::from(env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into())).join("llvm/bin");
+    let plain = folders
+        .iter()
+        .chain([&rocm])
+        .map(|folder| folder.join(PROGRAM))
+        .find(|path| path.is_file());
+
+    let version = |path: &PathBuf| {
+        path.file_name()?.to_str()?.strip_prefix(PROGRAM)?.strip_prefix('-')?.parse::<u32>().ok()
+    };
+    let all = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    plain.or_else(|| all.filter(|path| version(path).is_some()).max_by_key(version)).ok_or_else(|| {
+        let text = "--disassemble needs llvm-objdump, and there is none in PATH or in ROCm's llvm/bin. Install \
+                    LLVM, or write the kernel's object with `kdbind extract --kernel`.";
+        Error::new(ErrorKind::Io, text)
+    })
+}
+
+struct Disassembler<'d> {
+    program: PathBuf,
+    selection: &'d Selection,
+    /// How many kernels have been chosen so far.
+    count: AtomicUsize,
+}
+
+impl Disassembler<'_> {
+    fn object(&self, bytes: &[u8], place: &Place) -> Result<Option<ObjectFacts>> {
+        let loaded = loader::load(bytes)?;
+        loaded.allows(Blocks::Listing)?;
+        if !self.selection.has_target(loaded.object.target) {
+            return Ok(None);
+        }
+        let mut kernels = Vec::from_iter(
+            report::kernels(&loaded, self.selection).into_iter().map(|it| it.kernel),
+        );
+        let before = self.count.fetch_add(kernels.len(), Ordering::Relaxed);
+        if kernels.is_empty() || before + kernels.len() > MOST_KERNELS {
+            return Ok(None);
+        }
+        let cannot_write =
+            |error| Error::io(&env::temp_dir(), "write a file for llvm-objdump", &error);
+        let mut file = tempfile::NamedTempFile::new().map_err(cannot_write)?;
+        file.write_all(bytes).map_err(cannot_write)?;
+        let gpu = loaded.object.target.gpu().map(|gpu| gpu.name);
+        for kernel in &mut kernels {
+            if let Some(range) = kernel.address_range.as_ref().filter(|range| !range.is_empty()) {
+                kernel.disassembly = Some(self.disassemble(file.path(), gpu, range)?);
+            }
+        }
+        Ok(Some(Object { kernels, ..Object::new(place, &loaded.object) }.into()))
+    }
+
+    /// The kernel is chosen by its addresses, so that no name from a file is part of a command.
+    fn disassemble(&self, file: &Path, gpu: Option<&str>, range: &Range<u64>) -> Result<String> {
+        let mut command = Command::new(&self.program);
+        command.arg("-d").args(gpu.map(|gpu| format!("--mcpu={gpu}")));
+        command.args([
+            format!("--start-address={:#x}", range.start),
+            format!("--stop-address={:#x}", range.end),
+        ]);
+        let program = printable_path(&self.program);
+        let failure = |why: String| {
+            Error::new(
+                ErrorKind::Io,
+                format!("{program} has failed, and may be too old for this GPU: {why}"),
+            )
+        };
+        let output = command
+            .arg(file)
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| failure(error.to_string()))?;
+        // For a GPU that it does not know it only complains, and then prints nonsense.
+        let is_unknown_gpu =
+            memchr::memmem::find(&output.stderr, b"not a recognized processor").is_some();
+        if !output.status.success() || is_unknown_gpu {
+            let first_line = output.stderr.split(|&byte| byte == b'\n').next().unwrap_or_default();
+            return Err(failure(printable(first_line)));
+        }
+        Ok(instructions_in(&output.stdout, file.as_os_str()))
+    }
+}
+
+/// Drops the lines about the file, and makes the others safe to print.
+fn instructions_in(output: &[u8], file: &OsStr) -> String {
+    let mut text = String::new();
+    for line in output.split(|&byte| byte == b'\n') {
+        if !line.is_empty()
+            && !line.starts_with(file.as_encoded_bytes())
+            && !line.starts_with(b"Disassembly of")
+        {
+            text += &Vec::from_iter(line.split(|&byte| byte == b'\t').map(printable)).join("\t");
+            text.push('\n');
+        }
+    }
+    text
+}
