@@ -139,7 +139,7 @@ pub(super) struct Verify {
     #[command(flatten)]
     pub checks: VerifyFlags,
 
-    /// Fail only on findings that this report of `verify --format json` lacks
+    /// Fail only on findings that this output of `--format baseline` or `--format json` lacks
     #[arg(long, value_name = "REPORT")]
     pub baseline: Option<PathBuf>,
     /// Take settings and exceptions from this file [default: kdbind.toml, if it is there]

@@ -12,7 +12,7 @@ use crate::link::{self, LinkJob};
 use crate::policy::{ExitCode, ReportFormat, exit_code};
 use crate::render::doctor::Screen;
 use crate::render::page::{Medium, Page};
-use crate::render::{changes, doctor_json, json, junit, sarif, text};
+use crate::render::{baseline, changes, comment, doctor_json, json, junit, sarif, text};
 use crate::report::Run;
 use crate::run::doctor::{Consultation, DoctorJob};
 use crate::run::extract::ExtractJob;
@@ -44,7 +44,14 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
         ReportFormat::Json => output.print(|out| json::write(out, &run, json::Command::Verify)),
         ReportFormat::Sarif => output.print(|out| sarif::write(out, &run)),
         ReportFormat::Junit => output.print(|out| junit::write(out, &run)),
+        ReportFormat::Markdown => output.print(|out| comment::write(out, &run)),
+        ReportFormat::Baseline => output.print(|out| baseline::write(out, &run)),
     }?;
+    if format == ReportFormat::Sarif
+        && let Some(notice) = sarif::limit_notice(&run)
+    {
+        Stream::Error.print(|out| writeln!(out, "kdbind: warning: {notice}"))?;
+    }
     Ok(exit_code(&run))
 }
 

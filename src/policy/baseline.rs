@@ -35,13 +35,44 @@ fn exact_words(path: &str, rule: &str, message: &str) -> String {
 }
 
 impl Baseline {
-    /// The error says what is wrong with the text.
+    /// Reads what `--format baseline` or `--format json` wrote. The error says what is wrong with it.
+    ///
+    /// An empty text has no findings. The shell leaves one if this run's report is to take its place.
     #[cfg(feature = "files")]
     pub fn parse(text: &str) -> Result<Self, String> {
-        // The shell has emptied the file, if this run's report is to take its place.
-        if text.is_empty() {
-            return Ok(Self::default());
+        if text.trim_start().starts_with('{') {
+            Self::from_json(text)
+        } else {
+            Self::from_lines(text)
         }
+    }
+
+    /// Only the fingerprint that starts a line counts. What follows it is for people.
+    #[cfg(feature = "files")]
+    fn from_lines(text: &str) -> Result<Self, String> {
+        let mut known = HashSet::new();
+        for (index, line) in text.lines().enumerate() {
+            let Some(word) = line.split_whitespace().next() else { continue };
+            if word.starts_with('#') {
+                continue;
+            }
+            let is_fingerprint =
+                word.len() == 32 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+            if !is_fingerprint {
+                let number = index + 1;
+                let word = crate::bytes::name::printable(word.as_bytes());
+                return Err(format!(
+                    "line {number} starts with '{word:.40}', which is no fingerprint of 32 hexadecimal \
+                     digits. Write a baseline with `kdbind verify --format baseline`."
+                ));
+            }
+            known.insert(word.to_ascii_lowercase());
+        }
+        Ok(Self(known))
+    }
+
+    #[cfg(feature = "files")]
+    fn from_json(text: &str) -> Result<Self, String> {
         let report: StoredReport = serde_json::from_str(text).map_err(|error| {
             let error = crate::bytes::name::printable(error.to_string().as_bytes());
             format!("it is no report of `kdbind verify --format json`: {error:.200}")

@@ -31,6 +31,8 @@ pub(crate) enum ReportFormat {
     Json,
     Sarif,
     Junit,
+    Markdown,
+    Baseline,
 }
 
 impl FromStr for ReportFormat {
@@ -42,7 +44,9 @@ impl FromStr for ReportFormat {
             "json" => Ok(Self::Json),
             "sarif" => Ok(Self::Sarif),
             "junit" => Ok(Self::Junit),
-            _ => Err("the format is one of text, json, sarif and junit."),
+            "markdown" => Ok(Self::Markdown),
+            "baseline" => Ok(Self::Baseline),
+            _ => Err("the format is one of text, json, sarif, junit, markdown and baseline."),
         }
     }
 }

@@ -7,11 +7,15 @@ pub(crate) mod text;
 #[cfg(feature = "cli")]
 mod advice;
 #[cfg(feature = "cli")]
+pub(crate) mod baseline;
+#[cfg(feature = "cli")]
 mod change_groups;
 #[cfg(feature = "cli")]
 pub(crate) mod changes;
 #[cfg(feature = "cli")]
 pub(crate) mod ci_guard;
+#[cfg(feature = "cli")]
+pub(crate) mod comment;
 #[cfg(feature = "cli")]
 mod coverage;
 #[cfg(feature = "cli")]
@@ -38,3 +42,5 @@ pub(crate) mod sarif;
 mod table;
 #[cfg(feature = "cli")]
 pub(crate) mod tree;
+#[cfg(feature = "cli")]
+mod worst;

@@ -1,15 +1,25 @@
-//! SARIF 2.1.0, for code scanning.
+//! SARIF 2.1.0, as GitHub's code scanning reads it.
+//!
+//! GitHub ignores `suppressions` and opens an alert for every result, so a finding that the baseline
+//! has is left out.
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::text;
+use super::worst::{NewFinding, worst_findings};
+use crate::bytes::wording::counted;
 use crate::diagnostic::{Rule, RuleText};
-use crate::report::{FileReport, Finding, Object, Run};
+use crate::report::Run;
+
+/// GitHub keeps this many results of a run, and refuses a run that has five times as many.
+const MOST_RESULTS: usize = 5000;
+
+/// `upload-sarif` computes `primaryLocationLineHash` itself, and warns of any other value there.
+const FINGERPRINT_KEY: &str = "kdbind/v1";
 
 #[derive(Serialize)]
 struct Log<'s> {
@@ -24,18 +34,33 @@ struct SarifRun<'s> {
     tool: Value,
     invocations: Value,
     #[serde(serialize_with = "results")]
-    results: &'s Run,
+    results: Vec<NewFinding<'s>>,
+}
+
+/// Says how many findings are left out, if there are more than GitHub keeps.
+pub(crate) fn limit_notice(run: &Run) -> Option<String> {
+    let count = run.findings().filter(|finding| !finding.is_in_baseline).count();
+    (count > MOST_RESULTS).then(|| {
+        format!(
+            "GitHub keeps {MOST_RESULTS} results, so the SARIF has the worst and leaves out {}. \
+             `--format json` has all.",
+            counted(count - MOST_RESULTS, "finding")
+        )
+    })
 }
 
 pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    let notifications: Vec<_> = (run.failures.iter())
+    let mut notifications: Vec<_> = (run.failures.iter())
         .map(|failure| json!({"level": "error", "message": message(&failure.to_string())}))
         .collect();
+    if let Some(notice) = limit_notice(run) {
+        notifications.push(json!({"level": "warning", "message": message(&notice)}));
+    }
     let rules: Vec<_> = Rule::ALL.iter().map(|rule| describe(rule.text())).collect();
     let sarif_run = SarifRun {
         tool: json!({"driver": {"name": "kdbind", "version": env!("CARGO_PKG_VERSION"), "rules": rules}}),
-        invocations: json!([{"executionSuccessful": notifications.is_empty(), "toolExecutionNotifications": notifications}]),
-        results: run,
+        invocations: json!([{"executionSuccessful": run.failures.is_empty(), "toolExecutionNotifications": notifications}]),
+        results: worst_findings(run, MOST_RESULTS),
     };
     let log = Log {
         schema: "https://json.schemastore.org/sarif-2.1.0.json",
@@ -47,16 +72,8 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
 }
 
 /// Serializes the results one at a time, since each takes far more memory than its finding.
-fn results<S: Serializer>(run: &&Run, serializer: S) -> Result<S::Ok, S::Error> {
-    let mut results = serializer.serialize_seq(None)?;
-    for file in &run.files {
-        for object in &file.objects {
-            for finding in &object.findings {
-                results.serialize_element(&result(file, object, finding))?;
-            }
-        }
-    }
-    results.end()
+fn results<S: Serializer>(findings: &[NewFinding], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(findings.iter().map(result))
 }
 
 fn describe(rule: &RuleText) -> Value {
@@ -72,24 +89,21 @@ fn describe(rule: &RuleText) -> Value {
     })
 }
 
-fn result(file: &FileReport, object: &Object, finding: &Finding) -> Value {
+fn result(new: &NewFinding) -> Value {
+    let NewFinding { file, object, finding, .. } = new;
     // GitHub shows no result without a line.
     let binary = location(file.name.path.as_os_str().as_encoded_bytes(), 1);
     let mut result = json!({
         "ruleId": finding.rule,
         "level": finding.severity.name(),
         "message": message(&format!("{}: {}", object.path, text::message(finding))),
-        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
+        "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
         "locations": [{"physicalLocation": binary, "logicalLocations": [{"name": object.path, "kind": "module"}]}],
     });
     // A viewer shows a result at its first location, and only source code has a line to show.
     if let Some(source) = &finding.source {
         result["relatedLocations"] = json!([{"physicalLocation": binary}]);
         result["locations"][0]["physicalLocation"] = location(source.file.as_bytes(), source.line);
-    }
-    if finding.is_in_baseline {
-        result["baselineState"] = json!("unchanged");
-        result["suppressions"] = json!([{"kind": "external"}]);
     }
     result
 }

@@ -28,7 +28,7 @@ pub struct VerifyOptions<'a> {
     pub exclude: Vec<String>,
     /// Only for `verify_paths`: the original file, or a directory with the original of each file.
     pub against_path: Option<PathBuf>,
-    /// Only for `verify_paths`: a report in JSON, whose findings then fail nothing.
+    /// Only for `verify_paths`: a baseline or a report in JSON, whose findings then fail nothing.
     pub baseline: Option<PathBuf>,
     /// Only for `verify_paths`: a `kdbind.toml`, which sets what these options leave at their
     /// defaults. Unlike the command, the function does not look for one in the current directory.

@@ -165,8 +165,8 @@ fn a_baseline_holds_after_a_rebuild_elsewhere_and_a_new_fault_fails() {
     assert_eq!(BTreeSet::from_iter(fingerprints(&scratch, "twice")).len(), 6);
     verify("second --format junit").exits(0).prints("failures=\"0\"");
     assert_eq!(
-        verify("second --format sarif").exits(0).json()["runs"][0]["results"][0]["baselineState"],
-        "unchanged"
+        verify("second --format sarif").exits(0).json()["runs"][0]["results"],
+        serde_json::json!([])
     );
 
     // A report that was made with a baseline is one too.

@@ -28,6 +28,7 @@ mod package_builder;
 mod patch;
 mod paths;
 mod properties;
+mod pull_request;
 mod released;
 mod reports;
 mod resources;

@@ -70,7 +70,7 @@ fn completions_offer_the_rules() {
 fn no_format_passes_on_a_control_character() {
     let scratch = hostile();
     for (command, formats) in [
-        ("verify", "text json sarif junit"),
+        ("verify", "text json sarif junit markdown baseline"),
         ("inspect", "text json dot markdown"),
         ("inspect --summary", "text json markdown"),
         ("inspect --top 9", "text markdown"),
@@ -140,10 +140,7 @@ fn sarif_has_the_rule_the_line_and_the_file() {
         (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
         (&"query.hsaco".into(), &1.into())
     );
-    assert_eq!(
-        result["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap().len(),
-        32
-    );
+    assert_eq!(result["partialFingerprints"]["kdbind/v1"].as_str().unwrap().len(), 32);
 }
 
 #[test]
