@@ -18,6 +18,8 @@ impl Context {
 pub(crate) trait Watcher: Sync {
     /// That many bytes of the input have been looked at or stepped over.
     fn passed(&self, _bytes: usize) {}
+    /// The work that this many bytes of the file stand for is done. The counts add up to its size.
+    fn finished_bytes(&self, _count: u64) {}
     fn finished_object(&self) {}
 }
 
@@ -27,6 +29,11 @@ impl Watcher for () {}
 pub(crate) trait Observer: Sync {
     /// That many more files are about to be read.
     fn found_files(&self, _count: usize) {}
+
+    /// Those files have that many bytes.
+    fn found_bytes(&self, _count: u64) {}
+
+    fn finished_bytes(&self, _count: u64) {}
 
     fn finished_file(&self) {}
 

@@ -117,6 +117,11 @@ impl<'a> Gzip<'a> {
         gzip_header::read_gz_header(&mut data)?;
         Ok(Self { member: inflaters.start(data, Framing::Raw), crc: Crc::new() })
     }
+
+    /// The compressed bytes that have not been read yet.
+    pub fn rest(&self) -> &[u8] {
+        self.member.rest
+    }
 }
 
 impl Read for Gzip<'_> {

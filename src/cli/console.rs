@@ -11,6 +11,7 @@ use crate::link::Messages;
 use crate::render::ci_guard::CiGuard;
 use crate::render::page::Medium;
 use crate::render::text;
+use crate::render::wrap::Wrapping;
 use crate::report::Run;
 
 #[derive(Clone, Copy)]
@@ -58,18 +59,34 @@ impl Stream {
     }
 
     /// As `print`, for text with colour. The colour is taken out where the stream or the user does not want it.
+    /// On a terminal, lines are broken between words.
     pub fn print_styled(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let choice = self.file().map_or(ColorChoice::Never, |file| AutoStream::choice(&file));
-        self.print(|out| write(&mut AutoStream::new(out, choice)))
+        self.print(|out| self.wrap(&mut AutoStream::new(out, choice), write))
+    }
+
+    fn wrap(
+        self,
+        out: &mut dyn Write,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let Medium::Terminal(width) = self.medium() else { return write(out) };
+        let mut wrapping = Wrapping::new(out, width);
+        write(&mut wrapping)?;
+        wrapping.flush()
     }
 }
 
 pub(super) fn complain(error: &Error) {
-    let _ = io::stderr().write_all(format!("kdbind: error: {error}\n").as_bytes());
+    tell(&format!("kdbind: error: {error}\n"));
 }
 
 fn warn(warning: &Error) {
-    let _ = io::stderr().write_all(format!("kdbind: warning: {warning}\n").as_bytes());
+    tell(&format!("kdbind: warning: {warning}\n"));
+}
+
+fn tell(message: &str) {
+    let _ = Stream::Error.wrap(&mut io::stderr().lock(), |out| out.write_all(message.as_bytes()));
 }
 
 /// Prints the failures of a run, and its warnings as a whole.

@@ -32,11 +32,12 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
     let mut run =
         with_progress(|progress| run::inspect::paths(&arguments.paths, &options, depth, progress))?;
     console::tell_of_all(&run);
-    if arguments.verbose {
+    // Somebody who asks for a kernel does not want it buried in a list of other things.
+    if arguments.verbose && arguments.selection.kernel.is_empty() {
         // Beside a report for a program, the list goes to standard error.
         let is_text = arguments.format == InspectFormat::Text;
         let stream = if is_text { Stream::Output } else { Stream::Error };
-        stream.print(|out| text::skipped(out, &run))?;
+        stream.print_styled(|out| text::skipped(out, &run))?;
     }
 
     let sorted_by = arguments.sort.or(arguments.top.map(|_| SortKey::SIZE));

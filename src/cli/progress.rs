@@ -4,7 +4,7 @@
 //! would bring in libm, and loading that costs every small run a tenth of its time.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,8 @@ pub(super) fn with_progress<T>(work: impl FnOnce(&dyn Observer) -> T) -> T {
         start: Instant::now(),
         files: AtomicUsize::new(0),
         files_done: AtomicUsize::new(0),
+        bytes: AtomicU64::new(0),
+        bytes_done: AtomicU64::new(0),
         objects_done: AtomicUsize::new(0),
         line: Mutex::default(),
     };
@@ -36,6 +38,8 @@ struct Progress {
     start: Instant,
     files: AtomicUsize,
     files_done: AtomicUsize,
+    bytes: AtomicU64,
+    bytes_done: AtomicU64,
     objects_done: AtomicUsize,
     line: Mutex<Line>,
 }
@@ -50,6 +54,15 @@ struct Line {
 impl Observer for Progress {
     fn found_files(&self, count: usize) {
         self.files.fetch_add(count, Ordering::Relaxed);
+    }
+
+    fn found_bytes(&self, count: u64) {
+        self.bytes.fetch_add(count, Ordering::Relaxed);
+    }
+
+    fn finished_bytes(&self, count: u64) {
+        self.bytes_done.fetch_add(count, Ordering::Relaxed);
+        self.draw();
     }
 
     fn finished_file(&self) {
@@ -79,11 +92,24 @@ impl Progress {
         }
         *line = Line { last_due: now, is_shown: io::stderr().is_terminal() };
         if line.is_shown {
-            let files = self.files.load(Ordering::Relaxed);
-            let done = self.files_done.load(Ordering::Relaxed);
-            let objects = counted(self.objects_done.load(Ordering::Relaxed), "code object");
-            let text = format!("{CLEAR_LINE}{done}/{files} files, {objects}");
-            let _ = io::stderr().write_all(text.as_bytes());
+            let _ = io::stderr().write_all(format!("{CLEAR_LINE}{}", self.text()).as_bytes());
         }
+    }
+
+    fn text(&self) -> String {
+        let mut figures = Vec::new();
+        let bytes_done = self.bytes_done.load(Ordering::Relaxed);
+        // The size of a pipe is not known.
+        if let Some(percent) =
+            bytes_done.saturating_mul(100).checked_div(self.bytes.load(Ordering::Relaxed))
+        {
+            figures.push(format!("{}%", percent.min(100)));
+        }
+        let files = self.files.load(Ordering::Relaxed);
+        if files > 1 {
+            figures.push(format!("{}/{files} files", self.files_done.load(Ordering::Relaxed)));
+        }
+        figures.push(counted(self.objects_done.load(Ordering::Relaxed), "code object"));
+        figures.join(", ")
     }
 }

@@ -171,6 +171,11 @@ pub(super) trait Codec: Sync {
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault>;
 
+    /// Whether it tells its watcher how many of the encoded bytes it has finished.
+    fn reports_progress(&self) -> bool {
+        false
+    }
+
     /// What a runtime must know to read it.
     fn compression(&self, _encoded: &[u8]) -> Option<Compression> {
         None

@@ -32,6 +32,11 @@ pub(crate) struct Found<T> {
     pub skipped: Vec<SkippedPart>,
 }
 
+/// Computes `amount * part / whole`, where `part` is at most `whole`.
+pub(super) fn share(amount: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(amount) * u128::from(part)).checked_div(whole.into()).unwrap_or(0) as u64
+}
+
 impl<T> Found<T> {
     pub(super) fn new(items: impl IntoIterator<Item = Item<T>>) -> Self {
         Self { items: Vec::from_iter(items), skipped: Vec::new() }
@@ -44,6 +49,25 @@ impl<T> Found<T> {
 
     pub(super) fn skip(&mut self, place: Place, reason: &'static str) {
         self.skipped.push(SkippedPart { place, reason });
+    }
+
+    /// Shares out the size of some compressed bytes among the objects in them, by their own sizes.
+    pub(super) fn share_out(&mut self, compressed_size: u64) {
+        let mut sizes = Vec::new();
+        for item in &mut self.items {
+            if let Item::Object(surroundings, _) = item {
+                sizes.push(&mut surroundings.shipped_bytes);
+            }
+        }
+        // Each takes its share of what is left, so that rounding loses nothing.
+        let mut inflated_left: u64 = sizes.iter().map(|size| **size).sum();
+        let mut compressed_left = compressed_size;
+        for size in sizes {
+            let shipped = share(compressed_left, *size, inflated_left);
+            inflated_left -= *size;
+            compressed_left -= shipped;
+            *size = shipped;
+        }
     }
 
     /// Whether there is a code object, or a library that has its code elsewhere.

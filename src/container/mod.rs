@@ -23,6 +23,7 @@ mod recognition;
 mod sequence;
 mod signature;
 mod splice;
+mod stream_progress;
 mod surroundings;
 mod tensile;
 mod walk;

@@ -105,6 +105,9 @@ pub(crate) struct Surroundings {
     pub(super) host: Option<InHost>,
     /// How the bundle that it is in is compressed, if it is.
     pub compression: Option<Compression>,
+    /// The bytes that a code object takes in its file, where it may have a share of a compressed
+    /// bundle. It is known only in the result of the walk, and not yet to the job.
+    pub shipped_bytes: u64,
     /// Nothing here can be patched.
     pub is_read_only: bool,
     /// The number of packages around it.

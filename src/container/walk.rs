@@ -9,10 +9,11 @@ use super::format::{
     Codec, Content, Fact, Format, Listing, NamedStub, Needs, Part, Reading, Rebuild, SizeLimit,
     Storage, Stub, Visitor,
 };
-use super::found::{EXCLUDED, Found, Item};
+use super::found::{EXCLUDED, Found, Item, share};
 use super::hashes;
 use super::place::{Name, Namesakes, Place, Step};
 use super::recognition::{self, Kind, Recognized};
+use super::stream_progress::StreamProgress;
 use super::surroundings::Surroundings;
 use super::walked::Walked;
 use crate::bytes::budget::{Allowance, Meter};
@@ -41,6 +42,9 @@ struct Visit<'a> {
     bytes: &'a [u8],
     surroundings: Surroundings,
     size_limit: SizeLimit,
+    /// How many bytes of the file these stand for in the progress. A container shares out its own
+    /// weight among its parts.
+    weight: u64,
 }
 
 /// A container whose parts have been listed.
@@ -48,6 +52,7 @@ struct Parent<'a, 'p> {
     format: &'p dyn Format,
     visit: &'p Visit<'a>,
     parts: &'p [Part],
+    size_of_parts: u64,
 }
 
 impl<'a> Parent<'a, '_> {
@@ -65,6 +70,7 @@ impl<'a> Parent<'a, '_> {
             bytes: &self.visit.bytes[part.range.clone()],
             surroundings: enter(&self.visit.surroundings, self.format, part),
             size_limit: self.format.size_limit(part, with_padding),
+            weight: share(self.visit.weight, part.range.len() as u64, self.size_of_parts),
         }
     }
 }
@@ -76,8 +82,12 @@ impl<'w, T: Send> Walker<'w, T> {
         is_named: bool,
         allowance: &mut Allowance,
     ) -> Walked<'a, T> {
-        let visit =
-            Visit { bytes, surroundings: Surroundings::default(), size_limit: SizeLimit::Any };
+        let visit = Visit {
+            bytes,
+            surroundings: Surroundings::default(),
+            size_limit: SizeLimit::Any,
+            weight: bytes.len() as u64,
+        };
         if is_named {
             self.visit(recognition::kind(bytes), visit, allowance)
         } else {
@@ -96,6 +106,7 @@ impl<'w, T: Send> Walker<'w, T> {
             Ok(Recognized::Read(kind)) => self.visit(kind, visit, allowance),
             Ok(Recognized::Skip(reason)) => {
                 self.watcher.passed(visit.bytes.len());
+                self.watcher.finished_bytes(visit.weight);
                 Walked::skipped(visit.surroundings.place, reason)
             }
             Err(fault) => Walked::unread(visit.surroundings.place, fault, Unread::DeviceCode),
@@ -116,8 +127,10 @@ impl<'w, T: Send> Walker<'w, T> {
     }
 
     fn object<'a>(&self, visit: Visit<'a>, allowance: &mut Allowance) -> Walked<'a, T> {
-        let Visit { bytes, surroundings, size_limit } = visit;
+        let Visit { bytes, mut surroundings, size_limit, weight } = visit;
         let done = (self.job)(bytes, &surroundings, allowance);
+        surroundings.shipped_bytes = bytes.len() as u64;
+        self.watcher.finished_bytes(weight);
         self.watcher.passed(bytes.len());
         self.watcher.finished_object();
         match done {
@@ -176,7 +189,12 @@ impl<'w, T: Send> Walker<'w, T> {
             self.add_stub(member, &place, &mut found);
         }
         let mut changes = Vec::with_capacity(parts.len());
-        for child in self.children(&Parent { format, visit: &visit, parts: &parts }, allowance) {
+        let size_of_parts = parts.iter().map(|part| part.range.len() as u64).sum();
+        if size_of_parts == 0 {
+            self.watcher.finished_bytes(visit.weight);
+        }
+        let parent = Parent { format, visit: &visit, parts: &parts, size_of_parts };
+        for child in self.children(&parent, allowance) {
             found.append(child.found);
             changes.push(child.new_bytes);
         }
@@ -227,19 +245,23 @@ impl<'w, T: Send> Walker<'w, T> {
         allowance: &mut Allowance,
     ) -> Walked<'a, T> {
         let part = &parent.parts[index];
-        let visit = parent.visit_of(index);
+        let mut visit = parent.visit_of(index);
         let Storage::Encoded(codec) = &part.storage else {
             return self.part(part.content, visit, allowance);
         };
         if visit.surroundings.is_decoded && !is_in_package(parent.format, part) {
             return too_deep(visit.surroundings.place, "one compressed level");
         }
-        let encoded = self.reading(visit.bytes, allowance.meter());
+        let weight = if codec.reports_progress() { std::mem::take(&mut visit.weight) } else { 0 };
+        let progress = StreamProgress::new(self.watcher, weight, visit.bytes.len() as u64);
+        let encoded =
+            Reading { watcher: &progress, ..self.reading(visit.bytes, allowance.meter()) };
         let mut decoding = Decoding::new(self, parent, part, &**codec, visit);
         let decoded = match allowance.meter().spend(0) {
             Ok(()) => codec.decode(encoded, allowance, &mut decoding),
             Err(error) => Err(error.into()),
         };
+        progress.finish();
         decoding.finish(decoded)
     }
 
@@ -326,6 +348,7 @@ impl<'d, T: Send> Decoding<'d, T> {
 
     /// `decoded` tells whether the codec has come to its end.
     fn finish(mut self, decoded: Result<(), Fault>) -> Walked<'static, T> {
+        self.walker.watcher.finished_bytes(self.encoded.weight);
         let place = self.encoded.surroundings.place;
         if let Err(fault) = decoded {
             let format = self.parent.format;
@@ -354,8 +377,12 @@ impl<'d, T: Send> Decoding<'d, T> {
 impl<T: Send> Visitor for Decoding<'_, T> {
     fn visit(&mut self, plain: &[u8], allowance: &mut Allowance) {
         let surroundings = self.encoded.surroundings.clone();
-        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any };
-        let walked = self.walker.part(self.part.content, visit, allowance);
+        let weight = std::mem::take(&mut self.encoded.weight);
+        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any, weight };
+        let mut walked = self.walker.part(self.part.content, visit, allowance);
+        if !is_in_package(self.parent.format, self.part) {
+            walked.found.share_out(self.encoded.bytes.len() as u64);
+        }
         self.found.append(walked.found);
         if let Some(new) = walked.new_bytes.filter(|_| self.found.is_sound()) {
             self.new_bytes =
@@ -367,7 +394,7 @@ impl<T: Send> Visitor for Decoding<'_, T> {
         let place = self.place_of_member(name);
         let surroundings =
             Surroundings { choice: place.clone(), place, ..self.encoded.surroundings.clone() };
-        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any };
+        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any, weight: 0 };
         let found = self.walker.part(self.part.content, visit, allowance).found;
         // Every host file is a choice, also one that has no code to choose from.
         let has_anything =
@@ -399,6 +426,7 @@ fn enter(outer: &Surroundings, format: &dyn Format, part: &Part) -> Surroundings
         place,
         claim: part.claim,
         compression: outer.compression,
+        shipped_bytes: 0,
         record: part.record,
         registered: outer.registered.clone(),
         is_in_host: outer.is_in_host && !is_package,

@@ -165,6 +165,10 @@ impl Watcher for Contents<'_> {
         }
     }
 
+    fn finished_bytes(&self, count: u64) {
+        self.observer.finished_bytes(count);
+    }
+
     fn finished_object(&self) {
         self.observer.finished_object();
     }

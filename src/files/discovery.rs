@@ -171,7 +171,11 @@ impl<'e> Discovery<'e> {
     }
 
     fn skip(&mut self, path: &Path, reason: &'static str) {
-        self.skipped.push(Skipped { path: printable_path(path), reason: reason.into() });
+        self.skipped.push(Skipped {
+            path: printable_path(path),
+            reason: reason.into(),
+            is_ordinary_member: false,
+        });
     }
 
     fn pass_over(&mut self, name: FileName) {

@@ -11,7 +11,7 @@ use crate::bytes::budget::Allowance;
 use crate::bytes::context::Context;
 use crate::bytes::limits::MAX_GRAPH_EXPANSION;
 use crate::bytes::name::printable;
-use crate::container::{self, Compression, Input, Surroundings};
+use crate::container::{self, Compression, Input, Item, Surroundings};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader::{self, Loaded};
 use crate::report::{self, Extent, FileFacts, Object, ObjectFacts};
@@ -31,9 +31,17 @@ pub(crate) fn file(
     context: &Context,
 ) -> Result<FileFacts> {
     let input = if depth == Depth::Extent { input.without_hashes() } else { input };
-    let found = container::read(input, context, |bytes, surroundings, allowance| {
+    let mut found = container::read(input, context, |bytes, surroundings, allowance| {
         Ok(object(bytes, surroundings, selection, depth, allowance)?.map(ObjectFacts::from))
     })?;
+    // An object's share of a compressed bundle is known only once all of the bundle has been read.
+    for item in &mut found.items {
+        if let Item::Object(surroundings, Some(facts)) = item
+            && let Some(extent) = &mut facts.object.extent
+        {
+            extent.shipped_bytes = surroundings.shipped_bytes;
+        }
+    }
     Ok(FileFacts::new(found))
 }
 
@@ -64,6 +72,7 @@ fn object(
         requirements::features(&loaded).chain(surroundings.compression.map(Compression::feature));
     object.extent = Some(Box::new(Extent {
         bytes: bytes.len() as u64,
+        shipped_bytes: bytes.len() as u64,
         kernels: count as u64,
         choice: surroundings.choice.clone(),
         releases: features.map(Releases::with).fold(Releases::ALL, Releases::and),

@@ -1,10 +1,12 @@
 //! The one step that turns the facts of a run into its report.
 
+use hashbrown::HashSet;
+
 use super::baseline::Baseline;
 use super::exceptions::{ExceptionList, ExceptionMatcher};
 use super::levels::{FileState, Levels};
 use crate::bytes::name::printable_path;
-use crate::container::Place;
+use crate::container::{EXCLUDED, Place};
 use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Severity};
 use crate::report::{
     FileFacts, FileName, FileReport, Finding, Object, ObjectFacts, Origin, Remark, Root, Run,
@@ -246,10 +248,15 @@ impl Draft {
                 object.path.insert_str(0, &shown);
             }
             let mut skipped = Vec::new();
+            let with_code =
+                HashSet::<Place>::from_iter(objects.iter().map(|object| object.place.file()));
             for part in skipped_parts {
+                let file = part.place.file();
+                let is_member_without_code = !file.is_whole_file() && !with_code.contains(&file);
                 skipped.push(Skipped {
                     path: format!("{shown}{}", part.place),
                     reason: part.reason.into(),
+                    is_ordinary_member: is_member_without_code && part.reason != EXCLUDED,
                 });
             }
             self.run.files.push(FileReport { name, objects, skipped });
@@ -273,8 +280,11 @@ impl Draft {
                 run.failures.push(nothing_checked(&root).in_file(path));
             } else if is_bare && root.is_folder {
                 run.warnings.push(Error::no_code_object(BARE_FOLDER).in_file(path));
-                run.bare_folders
-                    .push(Skipped { path: printable_path(path), reason: BARE_FOLDER.into() });
+                run.bare_folders.push(Skipped {
+                    path: printable_path(path),
+                    reason: BARE_FOLDER.into(),
+                    is_ordinary_member: false,
+                });
             }
         }
         run

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashSet;
 use serde::Serialize;
 
+use super::names::folder;
 use crate::abi::{Releases, Target};
 use crate::bytes::name::printable_path;
 use crate::container::Place;
@@ -17,6 +18,7 @@ pub(super) struct Totals {
     pub objects: u64,
     pub kernels: u64,
     pub bytes: u64,
+    pub shipped_bytes: u64,
     #[serde(rename = "rocm", serialize_with = "as_text")]
     pub releases: Releases,
 }
@@ -26,12 +28,14 @@ fn as_text<S: serde::Serializer>(releases: &Releases, serializer: S) -> Result<S
 }
 
 impl Totals {
-    const NONE: Self = Self { objects: 0, kernels: 0, bytes: 0, releases: Releases::ALL };
+    const NONE: Self =
+        Self { objects: 0, kernels: 0, bytes: 0, shipped_bytes: 0, releases: Releases::ALL };
 
     fn add(&mut self, other: Self) {
         self.objects += other.objects;
         self.kernels += other.kernels;
         self.bytes += other.bytes;
+        self.shipped_bytes += other.shipped_bytes;
         self.releases = self.releases.and(other.releases);
     }
 
@@ -75,6 +79,8 @@ pub(super) struct Group<'f> {
     pub files: Vec<&'f File<'f>>,
     /// This has one entry for each target.
     pub coverage: Vec<Coverage>,
+    /// If the files are a set with one GPU each, this is the folder of the set.
+    pub set_folder: Option<&'f str>,
 }
 
 impl<'r> Overview<'r> {
@@ -89,6 +95,7 @@ impl<'r> Overview<'r> {
                     objects: 1,
                     kernels: extent.kernels,
                     bytes: extent.bytes,
+                    shipped_bytes: extent.shipped_bytes,
                     releases: extent.releases,
                 };
                 let file = files.entry(shown_path(run, report, object)).or_default();
@@ -114,6 +121,19 @@ fn shown_path(run: &Run, report: &FileReport, object: &Object) -> String {
 }
 
 impl File<'_> {
+    /// Gives the processor that all of the file's code is for, if there is just one.
+    fn only_processor(&self) -> Option<&str> {
+        let mut processors = self.targets.keys().filter_map(|target| target.split(':').next());
+        let first = processors.next()?;
+        processors.all(|processor| processor == first).then_some(first)
+    }
+
+    /// If the file is for one GPU and its path names that, gives the folder above the name.
+    fn set_folder(&self) -> Option<&str> {
+        let name = self.path.find(self.only_processor()?)?;
+        Some(folder(&self.path[..name]))
+    }
+
     fn coverage(&self, targets: &[&str]) -> Vec<Coverage> {
         let all_bundles: HashSet<_> = self.bundles.values().flatten().collect();
         let mut coverage = Vec::new();
@@ -145,12 +165,28 @@ fn runs_on(built_for: &str, device: Option<Target>) -> bool {
     Target::parse(built_for).is_some_and(|code| code.runs_on(device))
 }
 
-impl Group<'_> {
-    pub fn bytes(&self) -> u64 {
-        self.files.iter().map(|file| Totals::of_all(&file.targets).bytes).sum()
+impl<'f> Group<'f> {
+    /// The files of a set complete each other, so a target is served as well as by the best of them.
+    fn of_set(folder: &'f str, files: Vec<&'f File>, targets: &[&str]) -> Self {
+        let mut coverage = vec![Coverage::NoCode; targets.len()];
+        for file in &files {
+            for (best, of_file) in coverage.iter_mut().zip(file.coverage(targets)) {
+                *best = of_file.max(*best);
+            }
+        }
+        Self { files, coverage, set_folder: Some(folder) }
+    }
+
+    pub fn totals(&self) -> Totals {
+        let mut sum = Totals::NONE;
+        for file in &self.files {
+            sum.add(Totals::of_all(&file.targets));
+        }
+        sum
     }
 
     fn merge(&mut self, other: Self) {
+        self.set_folder = None;
         self.files.extend(other.files);
         for (ours, theirs) in self.coverage.iter_mut().zip(other.coverage) {
             if *ours != theirs {
@@ -160,24 +196,47 @@ impl Group<'_> {
     }
 }
 
-/// Makes at most `limit` groups. If the limit allows, each file is a group of its own. Otherwise
-/// files with the same coverage are grouped, and the smallest groups are merged into one.
+/// Finds the sets of files for one GPU each, by their folders.
+fn sets<'f>(files: &'f [File]) -> BTreeMap<&'f str, Vec<&'f File<'f>>> {
+    let mut sets = BTreeMap::<_, Vec<_>>::new();
+    for file in files {
+        if let Some(folder) = file.set_folder() {
+            sets.entry(folder).or_default().push(file);
+        }
+    }
+    sets.retain(|_, set| set.iter().any(|file| file.only_processor() != set[0].only_processor()));
+    sets
+}
+
+/// Makes at most `limit` groups. A set of files for one GPU each is one group. If the limit allows,
+/// each other file is a group of its own. Otherwise those with the same coverage are grouped, and
+/// the smallest groups are merged into one.
 pub(super) fn groups<'f>(files: &'f [File], targets: &[&str], limit: usize) -> Vec<Group<'f>> {
+    let sets = sets(files);
+    let is_in_set = |file: &File| file.set_folder().is_some_and(|folder| sets.contains_key(folder));
+    let others = Vec::from_iter(files.iter().filter(|file| !is_in_set(file)));
     let mut groups = Vec::new();
-    if files.len() <= limit {
-        for file in files {
-            groups.push(Group { files: vec![file], coverage: file.coverage(targets) });
+    for (folder, files) in sets {
+        groups.push(Group::of_set(folder, files, targets));
+    }
+    if groups.len() + others.len() <= limit {
+        for file in others {
+            groups.push(Group {
+                files: vec![file],
+                coverage: file.coverage(targets),
+                set_folder: None,
+            });
         }
         return groups;
     }
     let mut by_coverage = BTreeMap::<_, Vec<_>>::new();
-    for file in files {
+    for file in others {
         by_coverage.entry(file.coverage(targets)).or_default().push(file);
     }
     for (coverage, files) in by_coverage {
-        groups.push(Group { files, coverage });
+        groups.push(Group { files, coverage, set_folder: None });
     }
-    groups.sort_by_cached_key(|group| Reverse(group.bytes()));
+    groups.sort_by_cached_key(|group| Reverse(group.totals().bytes));
     for small in groups.split_off(limit.min(groups.len())) {
         groups[limit - 1].merge(small);
     }

@@ -44,3 +44,5 @@ mod table;
 pub(crate) mod tree;
 #[cfg(feature = "cli")]
 mod worst;
+#[cfg(feature = "cli")]
+pub(crate) mod wrap;

@@ -28,12 +28,17 @@ pub(crate) fn write(out: &mut dyn Write, medium: Medium, run: &Run) -> io::Resul
     let mut page = Page::new(out, medium);
     page.words(headline(&overview))?;
     write_targets(&mut page, &overview, &targets, &groups)?;
-    write_groups(&mut page, &groups)?;
+    write_groups(&mut page, &overview, &groups)?;
     page.words("x has code   + runs another row's code   ~ only in part   . no code".into())
 }
 
 pub(crate) fn write_json(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     json::write_with(out, run, json::Command::Summary, Some(Overview::new(run)))
+}
+
+/// Without compression, the sizes as shipped would only repeat the others.
+fn has_compression(overview: &Overview) -> bool {
+    overview.targets.values().any(|totals| totals.shipped_bytes != totals.bytes)
 }
 
 fn headline(overview: &Overview) -> String {
@@ -42,7 +47,10 @@ fn headline(overview: &Overview) -> String {
     let gpus = counted(overview.targets.len(), "GPU");
     let objects = counted(totals.objects as usize, "code object");
     let kernels = counted(totals.kernels as usize, "kernel");
-    let size = size(totals.bytes);
+    let size = match (size(totals.bytes), has_compression(overview)) {
+        (inflated, true) => format!("{inflated} ({} as shipped)", size(totals.shipped_bytes)),
+        (inflated, false) => inflated,
+    };
     // One new GPU does not keep the code for all others from running on older releases.
     let of_each_gpu = overview.targets.values().map(|totals| totals.releases);
     let releases = of_each_gpu.reduce(Releases::or).unwrap_or(Releases::ALL);
@@ -68,19 +76,28 @@ fn write_targets(
             .with_drop_order(2),
         Column::new("KERNELS", Kind::Number, |row| totals(row).kernels.to_string()),
         Column::new("SIZE", Kind::Number, |row| size(totals(row).bytes)),
-        Column::new("ROCM", Kind::Word, |row| totals(row).releases.to_string()).with_drop_order(1),
     ]);
+    if has_compression(overview) {
+        columns.push(Column::new("SHIPPED", Kind::Number, |row| size(totals(row).shipped_bytes)));
+    }
+    let releases = Column::new("ROCM", Kind::Word, |row| totals(row).releases.to_string());
+    columns.push(releases.with_drop_order(1));
     page.table(columns, &Vec::from_iter(0..targets.len()))
 }
 
 /// Writes the table that says which files each letter stands for.
-fn write_groups(page: &mut Page, groups: &[Group]) -> io::Result<()> {
-    let columns = vec![
+fn write_groups(page: &mut Page, overview: &Overview, groups: &[Group]) -> io::Result<()> {
+    let labels = labels(groups);
+    let totals = |&row: &usize| groups[row].totals();
+    let mut columns = vec![
         Column::new("", Kind::Word, |&row: &usize| LETTERS[row].to_owned()),
         Column::new("FILES", Kind::Number, |&row: &usize| groups[row].files.len().to_string()),
-        Column::new("SIZE", Kind::Number, |&row: &usize| size(groups[row].bytes())),
-        Column::new("PATH", Kind::Name, |&row: &usize| label(&groups[row])),
+        Column::new("SIZE", Kind::Number, |row| size(totals(row).bytes)),
     ];
+    if has_compression(overview) {
+        columns.push(Column::new("SHIPPED", Kind::Number, |row| size(totals(row).shipped_bytes)));
+    }
+    columns.push(Column::new("PATH", Kind::Name, |&row: &usize| labels[row].clone()));
     page.table(columns, &Vec::from_iter(0..groups.len()))
 }
 
@@ -104,13 +121,30 @@ fn size(bytes: u64) -> String {
     }
 }
 
-/// Names a group by its only file, or by the folder that its files are in.
-fn label(group: &Group) -> String {
+/// Names each group. Where a folder does not tell it from the others, its first file does.
+fn labels(groups: &[Group]) -> Vec<String> {
+    let patterns = Vec::from_iter(groups.iter().map(pattern));
+    let mut labels = Vec::new();
+    for (group, pattern) in groups.iter().zip(&patterns) {
+        let is_unique = patterns.iter().filter(|other| *other == pattern).count() == 1;
+        labels.push(match pattern {
+            Some(pattern) if is_unique => pattern.clone(),
+            _ => format!("{} and {}", group.files[0].path, counted(group.files.len() - 1, "other")),
+        });
+    }
+    labels
+}
+
+/// Gives a group's only file, or a pattern for the folder that its files are in.
+fn pattern(group: &Group) -> Option<String> {
     if let [only] = group.files[..] {
-        return only.path.clone();
+        return Some(only.path.clone());
+    }
+    if let Some(folder) = group.set_folder {
+        return Some(format!("{folder}*gfx*"));
     }
     match shared_folder(group.files.iter().map(|file| &*file.path)) {
-        "" => format!("{} and others", group.files[0].path),
-        folder => format!("{folder}*"),
+        "" => None,
+        folder => Some(format!("{folder}*")),
     }
 }

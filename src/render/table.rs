@@ -2,12 +2,12 @@
 //!
 //! A table has its long names last, so that its numbers also line up in a pipe, where nothing is cut.
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::names::{code_span, shortened, without_parameters};
+use super::names::{code_span, shortened, shortened_apart};
 
 /// On a terminal, optional columns are dropped until each name can be this wide.
 const NARROWEST_NAME: usize = 24;
@@ -53,6 +53,8 @@ pub(super) fn or_dash(value: Option<impl ToString>) -> String {
 struct SizedColumn<'c, T> {
     column: Column<'c, T>,
     width: usize,
+    /// On a terminal, this has what is shown for each name of the column.
+    short_names: BTreeMap<String, String>,
 }
 
 /// Writes a table with aligned columns. Cells are cut only if there is a `terminal_width`.
@@ -66,6 +68,7 @@ pub(super) fn write_text<T>(
     if let Some(width) = terminal_width {
         drop_optional_columns(&mut columns, width);
         narrow_names(&mut columns, width);
+        shorten_names(&mut columns, rows);
     }
     let titles = text_line(&columns, terminal_width, |column| column.title.to_owned());
     writeln!(out, "{}", titles.trim_end())?;
@@ -87,7 +90,7 @@ fn measure<'c, T>(columns: Vec<Column<'c, T>>, rows: &[T]) -> Vec<SizedColumn<'c
             let cell_widths = rows.iter().map(|row| (column.cell)(row).width());
             cell_widths.fold(column.title.len(), usize::max).min(WIDEST_COLUMN)
         };
-        sized.push(SizedColumn { column, width });
+        sized.push(SizedColumn { column, width, short_names: BTreeMap::new() });
     }
     sized
 }
@@ -134,19 +137,25 @@ fn narrow_names<T>(columns: &mut [SizedColumn<T>], terminal_width: usize) {
     }
 }
 
+fn shorten_names<T>(columns: &mut [SizedColumn<T>], rows: &[T]) {
+    for sized in columns.iter_mut().filter(|sized| sized.column.kind == Kind::Name) {
+        sized.short_names = shortened_apart(rows.iter().map(&sized.column.cell), sized.width);
+    }
+}
+
 fn text_line<T>(
     columns: &[SizedColumn<T>],
     terminal_width: Option<usize>,
     cell_of: impl Fn(&Column<T>) -> String,
 ) -> String {
     let mut line = String::new();
-    for (index, &SizedColumn { ref column, width }) in columns.iter().enumerate() {
+    for (index, &SizedColumn { ref column, width, ref short_names }) in columns.iter().enumerate() {
         let is_last = index + 1 == columns.len();
         let whole = cell_of(column);
-        let cell = match terminal_width {
-            None => Cow::from(&whole),
-            Some(_) if is_last => shortened(without_parameters(&whole, width), width),
-            Some(_) => shortened(&whole, width),
+        let cell = match short_names.get(&whole) {
+            Some(short) => short.into(),
+            None if terminal_width.is_some() => shortened(&whole, width),
+            None => whole.as_str().into(),
         };
         let padding = || " ".repeat(width.saturating_sub(cell.width()));
         if column.kind == Kind::Number {

@@ -111,7 +111,7 @@ pub(crate) fn patch(out: &mut dyn Write, run: &Run, mode: PatchMode) -> io::Resu
         patched_file(out, file, mode)?;
     }
     let has_several_files = run.files.len() + run.failures.len() > 1;
-    let has_skipped = run.skipped_files.len() + run.skipped_parts() > 0;
+    let has_skipped = run.skipped_files.len() + notable_skipped_parts(run) > 0;
     if has_several_files || has_skipped {
         let changed = run.objects().filter(|object| object.changed).count();
         let outcome = if mode == PatchMode::DryRun { "to patch" } else { "patched" };
@@ -162,8 +162,14 @@ fn end_totals(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     write_count(out, run.excepted, "finding", "excepted")?;
     write_count(out, run.failures.len(), "file", "failed")?;
     write_count(out, run.skipped_files.len(), "file", "skipped")?;
-    write_count(out, run.skipped_parts(), "container part", "skipped")?;
+    write_count(out, notable_skipped_parts(run), "container part", "skipped")?;
     writeln!(out)
+}
+
+/// Every package has files without code, so it is no news that those were skipped.
+fn notable_skipped_parts(run: &Run) -> usize {
+    let parts = run.files.iter().flat_map(|file| &file.skipped);
+    parts.filter(|part| !part.is_ordinary_member).count()
 }
 
 fn write_count(out: &mut dyn Write, count: usize, noun: &str, outcome: &str) -> io::Result<()> {

@@ -56,6 +56,9 @@ pub(crate) struct Skipped {
     pub path: String,
     /// It completes "it is ...".
     pub reason: Cow<'static, str>,
+    /// It is a package's file that has no code and is not excluded, or a part of such a file.
+    #[serde(skip)]
+    pub is_ordinary_member: bool,
 }
 
 impl Report {
@@ -99,6 +102,8 @@ pub struct Object {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Extent {
     pub bytes: u64,
+    /// Its share of the compressed bundle that it is in, or else the same as `bytes`.
+    pub shipped_bytes: u64,
     pub kernels: u64,
     /// The bundle that it is in, or else its file.
     pub choice: Place,

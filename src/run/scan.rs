@@ -85,6 +85,7 @@ impl Scan<'_> {
                     run.skipped.push(Skipped {
                         path: printable_path(&file.name.path),
                         reason: reason.to_owned().into(),
+                        is_ordinary_member: false,
                     });
                     run.passed_over.push(PassedOver {
                         name: file.name,
@@ -118,6 +119,7 @@ impl Scan<'_> {
 
         self.observer.found_files(distinct.len());
         let size = distinct.iter().map(|&at| files[at].size).sum();
+        self.observer.found_bytes(size);
         let distinct_results = self.context.threads.map(&distinct, size, |&at| {
             let result = read(&files[at]);
             self.observer.finished_file();

@@ -33,6 +33,7 @@ mod released;
 mod reports;
 mod resources;
 mod rules;
+mod terminal;
 mod typed;
 mod unchecked;
 mod verdict;

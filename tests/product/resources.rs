@@ -157,7 +157,7 @@ fn the_summary_shows_gaps() {
     let summary = &scratch.kdbind("inspect x.whl --summary --format json").json()["summary"];
     assert_eq!(
         summary["targets"]["gfx900"],
-        json!({"objects": 3, "kernels": 3, "bytes": 3 * gfx900.len(), "rocm": "from 5.2"})
+        json!({"objects": 3, "kernels": 3, "bytes": 3 * gfx900.len(), "shipped_bytes": 3 * gfx900.len(), "rocm": "from 5.2"})
     );
     assert_eq!(summary["files"][1]["targets"]["gfx900"]["objects"], 2);
 }

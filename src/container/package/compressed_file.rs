@@ -31,6 +31,10 @@ impl Format for CompressedFile {
 }
 
 impl Codec for Compressor {
+    fn reports_progress(&self) -> bool {
+        true
+    }
+
     fn decode(
         &self,
         encoded: Reading,
@@ -38,7 +42,7 @@ impl Codec for Compressor {
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
         let open = || self.reader(encoded.bytes, encoded.meter).map_err(unread);
-        let mut reader = open()?;
+        let mut reader = open()?.watched_by(encoded.watcher);
         let mut start = Vec::new();
         (&mut reader).take(tar::BLOCK as u64).read_to_end(&mut start).map_err(unread)?;
         let mut all = start.chain(reader);

@@ -68,6 +68,10 @@ fn end_of_header(bytes: &[u8], start: usize) -> Option<usize> {
 }
 
 impl Codec for Rpm {
+    fn reports_progress(&self) -> bool {
+        true
+    }
+
     fn decode(
         &self,
         encoded: Reading,
@@ -76,7 +80,8 @@ impl Codec for Rpm {
     ) -> Result<(), Fault> {
         let mut plain: Box<dyn Read> = match Compressor::of(encoded.bytes) {
             Some(compressor) => {
-                Box::new(compressor.reader(encoded.bytes, encoded.meter).map_err(unread)?)
+                let reader = compressor.reader(encoded.bytes, encoded.meter).map_err(unread)?;
+                Box::new(reader.watched_by(encoded.watcher))
             }
             None => Box::new(encoded.bytes),
         };

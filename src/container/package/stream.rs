@@ -10,6 +10,7 @@ use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_frameParameter_windowT
 
 use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::compression::{InflateError, buffer};
+use crate::bytes::context::Watcher;
 use crate::bytes::inflater::Gzip;
 
 use crate::container::place::Name;
@@ -41,7 +42,7 @@ impl Compressor {
     pub fn reader<'a>(self, data: &'a [u8], meter: Meter<'a>) -> io::Result<Decoder<'a>> {
         // 128 MiB is the decoders' own default, which covers every preset.
         let window = meter.limit().max(128 << 20);
-        let reader: Box<dyn Read> = match self {
+        let reader: Box<dyn Decompress> = match self {
             Self::Gzip => Box::new(Gzip::new(meter.inflaters(), data)?),
             Self::Bzip2 => Box::new(MultiBzDecoder::new(data)),
             Self::Lzma => {
@@ -57,7 +58,7 @@ impl Compressor {
                 Box::new(decoder)
             }
         };
-        Ok(Decoder { reader, meter })
+        Ok(Decoder { reader, meter, watcher: &(), rest_len: data.len() })
     }
 }
 
@@ -101,16 +102,63 @@ pub(super) fn hold_member(
     held.map_err(|error| fault!(LimitExceeded, "member '{name}': {error}"))
 }
 
+trait Decompress: Read {
+    /// The number of compressed bytes that have not been read yet.
+    fn rest_len(&self) -> usize;
+}
+
+impl Decompress for Gzip<'_> {
+    fn rest_len(&self) -> usize {
+        self.rest().len()
+    }
+}
+
+impl Decompress for MultiBzDecoder<&[u8]> {
+    fn rest_len(&self) -> usize {
+        self.get_ref().len()
+    }
+}
+
+impl Decompress for XzDecoder<&[u8]> {
+    fn rest_len(&self) -> usize {
+        self.get_ref().len()
+    }
+}
+
+impl Decompress for zstd::Decoder<'_, &[u8]> {
+    fn rest_len(&self) -> usize {
+        self.get_ref().len()
+    }
+}
+
 /// Reads compressed data, and tells a decoder that lacks memory from data that is corrupt.
 pub(in crate::container) struct Decoder<'a> {
-    reader: Box<dyn Read + 'a>,
+    reader: Box<dyn Decompress + 'a>,
     meter: Meter<'a>,
+    watcher: &'a dyn Watcher,
+    /// The number of compressed bytes that were left when the watcher was last told.
+    rest_len: usize,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn watched_by(self, watcher: &'a dyn Watcher) -> Self {
+        Self { watcher, ..self }
+    }
+
+    fn report_progress(&mut self) {
+        let rest_len = self.reader.rest_len();
+        self.watcher.finished_bytes(self.rest_len.saturating_sub(rest_len) as u64);
+        self.rest_len = rest_len;
+    }
 }
 
 impl Read for Decoder<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let error = match self.reader.read(buffer) {
-            Ok(read) => return Ok(read),
+            Ok(read) => {
+                self.report_progress();
+                return Ok(read);
+            }
             Err(error) => error,
         };
         let of_xz = error.get_ref().and_then(|cause| cause.downcast_ref::<xz::Error>());
