@@ -1,5 +1,6 @@
 //! `inspect --disassemble`: hands the chosen kernels to an installed `llvm-objdump`.
 
+use std::cmp::Reverse;
 use std::env;
 use std::ffi::OsStr;
 use std::fs;
@@ -33,7 +34,7 @@ pub(crate) fn paths(
     let selection = Selection::new(&options.targets, &options.kernels)?;
     let excluded = exclusions(&options.exclude)?;
     let job = Disassembler {
-        program: find_program()?,
+        programs: find_programs()?,
         selection: &selection,
         count: AtomicUsize::new(0),
     };
@@ -63,31 +64,37 @@ pub(crate) fn paths(
     Ok(run)
 }
 
-/// Takes the program in `PATH`, else that of ROCm, else the newest with a version in its name.
-fn find_program() -> Result<PathBuf> {
+/// Lists the program in `PATH`, that of ROCm, and those with a version in their name, from the newest.
+fn find_programs() -> Result<Vec<PathBuf>> {
     let mut folders = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     folders.retain(|folder| !folder.as_os_str().is_empty());
     let rocm =
         PathBuf::from(env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into())).join("llvm/bin");
-    let plain = folders
-        .iter()
-        .chain([&rocm])
-        .map(|folder| folder.join(PROGRAM))
-        .find(|path| path.is_file());
+    let plain = folders.iter().chain([&rocm]).map(|folder| folder.join(PROGRAM));
+    let mut programs = Vec::from_iter(plain.filter(|path| path.is_file()));
 
-    let version = |path: &PathBuf| {
-        path.file_name()?.to_str()?.strip_prefix(PROGRAM)?.strip_prefix('-')?.parse::<u32>().ok()
-    };
-    let all = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
-    plain.or_else(|| all.filter(|path| version(path).is_some()).max_by_key(version)).ok_or_else(|| {
+    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+    let mut versioned = Vec::from_iter(entries.map(|entry| entry.path()));
+    versioned.retain(|path| version_in(path).is_some());
+    versioned.sort_by_key(|path| Reverse(version_in(path)));
+    versioned.dedup_by_key(|path| version_in(path));
+    programs.extend(versioned);
+    if programs.is_empty() {
         let text = "--disassemble needs llvm-objdump, and there is none in PATH or in ROCm's llvm/bin. Install \
                     LLVM, or write the kernel's object with `kdbind extract --kernel`.";
-        Error::new(ErrorKind::Io, text)
-    })
+        return Err(Error::new(ErrorKind::Io, text));
+    }
+    Ok(programs)
+}
+
+/// Reads the number in a name such as `llvm-objdump-22`.
+fn version_in(path: &Path) -> Option<u32> {
+    path.file_name()?.to_str()?.strip_prefix(PROGRAM)?.strip_prefix('-')?.parse().ok()
 }
 
 struct Disassembler<'d> {
-    program: PathBuf,
+    /// There is at least one.
+    programs: Vec<PathBuf>,
     selection: &'d Selection,
     /// How many kernels have been chosen so far.
     count: AtomicUsize,
@@ -120,15 +127,23 @@ impl Disassembler<'_> {
         Ok(Some(Object { kernels, ..Object::new(place, &loaded.object) }.into()))
     }
 
-    /// The kernel is chosen by its addresses, so that no name from a file is part of a command.
+    /// A distribution's default LLVM is often older than the GPU, so each program gets its turn.
     fn disassemble(&self, file: &Path, gpu: Option<&str>, range: &Range<u64>) -> Result<String> {
-        let mut command = Command::new(&self.program);
+        Self::run(&self.programs[0], file, gpu, range).or_else(|first_error| {
+            let mut others = self.programs[1..].iter();
+            others.find_map(|program| Self::run(program, file, gpu, range).ok()).ok_or(first_error)
+        })
+    }
+
+    /// The kernel is chosen by its addresses, so that no name from a file is part of a command.
+    fn run(program: &Path, file: &Path, gpu: Option<&str>, range: &Range<u64>) -> Result<String> {
+        let mut command = Command::new(program);
         command.arg("-d").args(gpu.map(|gpu| format!("--mcpu={gpu}")));
         command.args([
             format!("--start-address={:#x}", range.start),
             format!("--stop-address={:#x}", range.end),
         ]);
-        let program = printable_path(&self.program);
+        let program = printable_path(program);
         let failure = |why: String| {
             Error::new(
                 ErrorKind::Io,

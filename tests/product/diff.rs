@@ -178,3 +178,31 @@ fn a_gate_does_not_pass_what_it_could_not_read() {
     scratch.kdbind("diff old new").exits(0);
     scratch.kdbind("diff old new --fail-on spills").exits(1).complains("could not be read");
 }
+
+#[test]
+fn the_cause_of_a_failure_comes_first_and_equal_changes_share_a_row() {
+    let scratch = demo();
+    let text = scratch.kdbind(&format!("diff {DEMO} --fail-on registers")).exits(1).stdout;
+    let lines = Vec::from_iter(text.lines());
+    assert_eq!(lines[0], "Fails on registers (1 kernel)");
+    assert!(lines[3].starts_with("  SGPRs") && lines[3].contains("demo::reverse"), "{text}");
+    assert_eq!(text.matches("rotate<double>").count(), 1, "{text}");
+}
+
+#[test]
+fn the_gates_can_stand_in_the_configuration() {
+    let scratch = demo();
+    scratch.write("kdbind.toml", "fail-on = [\"spills\"]\n");
+    scratch.kdbind(&format!("diff {DEMO}")).exits(1).complains("worse than before: spills");
+    scratch.kdbind(&format!("diff {DEMO} --fail-on lds")).exits(0);
+    scratch.kdbind("verify demo-1.0.hipfb").exits(0);
+}
+
+#[test]
+fn an_instance_that_becomes_like_its_worse_twin_fails() {
+    let scratch = Scratch::new();
+    scratch.write("old", fat_binary(&[spilling(&[0]), spilling(&[9])].concat()));
+    scratch.write("new", fat_binary(&[spilling(&[9]), spilling(&[9])].concat()));
+    scratch.kdbind("diff old new --fail-on spills").exits(1);
+    scratch.kdbind("diff new old --fail-on spills").exits(0);
+}

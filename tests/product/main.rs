@@ -23,6 +23,7 @@ mod limits;
 mod link;
 mod machine_faults;
 mod manual;
+mod one_kernel;
 mod options;
 mod package_builder;
 mod patch;

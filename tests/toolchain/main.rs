@@ -28,6 +28,7 @@ mod program_binary;
 mod programs;
 mod random;
 mod random_functions;
+mod rebuilds;
 mod recipes;
 mod release;
 mod savings;
