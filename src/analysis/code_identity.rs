@@ -26,7 +26,7 @@ struct Function {
 
 /// The hash of the code at each start of a function or kernel.
 pub(crate) fn of_each_function(object: &CodeObject) -> HashMap<Address, u64> {
-    let starts = object.code_starts();
+    let starts = function_starts(object);
     // Local names come and go with stripping, and the compiler numbers them.
     let is_variable = |symbol: &&Symbol| {
         symbol.kind() == elf::STT_OBJECT && !symbol.is_local() && symbol.size() != 0
@@ -50,6 +50,32 @@ pub(crate) fn of_each_function(object: &CodeObject) -> HashMap<Address, u64> {
         }
     }
     starts.iter().copied().zip(hashes).collect()
+}
+
+/// A stripped object has no symbols for its local functions, so the addresses that code computes count too.
+fn function_starts(object: &CodeObject) -> Vec<Address> {
+    let named = object.code_starts();
+    let Some(gpu) = object.target.gpu() else { return named };
+    let sizes = object.sizes_by_start();
+    let is_in_named_function = |address: Address| {
+        let before = named[..named.partition_point(|&start| start <= address)].last();
+        before.is_some_and(|start| {
+            sizes.get(start).is_some_and(|&size| address < start.plus(size.into()))
+        })
+    };
+    let mut starts = named.clone();
+    for section in object.elf.loaded_sections().filter(|section| section.is_code()) {
+        let code = section.bytes;
+        for reference in pc_relative::references(gpu.isa, code).into_iter().flatten() {
+            let target = section.address.displaced(reference.distance);
+            if reference.distance < code.len() as u64 && !is_in_named_function(target) {
+                starts.push(target);
+            }
+        }
+    }
+    starts.sort_unstable();
+    starts.dedup();
+    starts
 }
 
 struct Reader<'r, 'a> {

@@ -36,7 +36,7 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     if is_verbose {
         // Beside a report for a program, the list goes to standard error.
         let stream = if format == ReportFormat::Text { Stream::Output } else { Stream::Error };
-        stream.print(|out| text::skipped(out, &run))?;
+        stream.print_styled(|out| text::skipped(out, &run))?;
     }
     let output = Stream::Output;
     match format {

@@ -148,7 +148,7 @@ impl<'a> CodeObject<'a> {
     }
 
     /// The sizes that symbols give to code, by the address of its first instruction.
-    fn sizes_by_start(&self) -> HashMap<Address, u32> {
+    pub fn sizes_by_start(&self) -> HashMap<Address, u32> {
         let mut sizes = HashMap::new();
         for raw in self.symbols.table.entries {
             let header_size = match raw.st_type() {

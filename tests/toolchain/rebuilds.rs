@@ -62,6 +62,10 @@ fn a_moved_kernel_is_the_same_and_a_changed_one_is_not() {
             diff(folder, "code").exits(1).prints("Fails on code (2 kernels)");
             diff(folder, "arguments").exits(0);
         }
+        scratch.run("llvm-strip-22", "callee/k.hsaco").exits(0);
+        diff("callee", "code").exits(1).prints("Fails on code (2 kernels)");
+        scratch.run("llvm-strip-22", "moved/k.hsaco").exits(0);
+        diff("moved", "code").exits(0);
         diff("argument", "arguments").exits(1).prints("Fails on arguments (2 kernels)");
     }
 }
