@@ -51,7 +51,7 @@ impl Baseline {
     #[cfg(feature = "files")]
     fn from_lines(text: &str) -> Result<Self, String> {
         let mut known = HashSet::new();
-        for (index, line) in text.lines().enumerate() {
+        for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
             let Some(word) = line.split_whitespace().next() else { continue };
             if word.starts_with('#') {
                 continue;

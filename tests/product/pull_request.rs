@@ -69,6 +69,7 @@ fn a_baseline_may_be_edited_and_a_malformed_line_is_named() {
         scratch.kdbind("verify query.hsaco --baseline known")
     };
     verify(format!("\u{feff}{known}\n  # why\n").replace('\n', "\r\n")).exits(0);
+    verify(known.replace('\n', "\r")).exits(0);
     verify(known.replace('\n', "\n# ")).exits(1);
     verify(format!("{known}<<<<<<< HEAD\n")).exits(2).complains("line 5 starts with '<<<<<<<'");
     verify("0".repeat(31)).exits(2).complains("line 1 ");
