@@ -7,7 +7,7 @@
 mod parse;
 mod tokens;
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 
 pub(crate) use parse::{IndexedKernel, TensileIndex};
 
@@ -76,7 +76,7 @@ pub(super) fn read(
         Packing::Plain => Box::new(bytes),
         Packing::Zlib => Box::new(inflaters.zlib(bytes)),
     };
-    let mut reader = BufReader::with_capacity(1 << 16, Watched { stream, on_read });
+    let mut reader = Watched { stream, on_read };
     let index = parse::index(&mut reader)?;
     // A zlib stream has its checksum at its end.
     io::copy(&mut reader, &mut io::sink())?;

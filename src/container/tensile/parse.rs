@@ -1,7 +1,7 @@
 //! Takes from an index the names that lead to other files.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead};
+use std::io::{self, Read};
 
 use hashbrown::HashMap;
 
@@ -31,7 +31,7 @@ pub(crate) struct IndexedKernel {
     pub solutions: usize,
 }
 
-pub(super) fn index(reader: impl BufRead) -> io::Result<Option<TensileIndex>> {
+pub(super) fn index(reader: impl Read) -> io::Result<Option<TensileIndex>> {
     let mut parser = Parser {
         tokens: Tokens::new(reader),
         index: TensileIndex::default(),
@@ -63,7 +63,7 @@ struct Parser<R> {
     key: Vec<u8>,
 }
 
-impl<R: BufRead> Parser<R> {
+impl<R: Read> Parser<R> {
     /// Gives the number of entries of a map. Any other value is stepped over, and has none.
     fn start_map(&mut self) -> io::Result<u64> {
         match self.tokens.next()? {

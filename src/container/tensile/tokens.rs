@@ -3,12 +3,14 @@
 //! An index is nearly all tuning data that kdbind steps over. serde would copy each string of it, and
 //! take one of any length into memory.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 
 use rmp::Marker;
 
 /// The longest text that is kept. Tensile's names have about 600 bytes.
 const LONGEST_TEXT: u64 = 16 << 10;
+
+const BUFFER_LEN: usize = 64 << 10;
 
 /// The start of a value. What belongs to a map, a list, text or bytes is still to be read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,18 +23,27 @@ pub(super) enum Token {
     Other,
 }
 
-/// It reads through a `Take` only to know its position.
-pub(super) struct Tokens<R>(io::Take<R>);
+/// It has a buffer of its own, because most tokens have a byte or two, and a call to a reader for
+/// each would take three times as long.
+pub(super) struct Tokens<R> {
+    reader: R,
+    buffer: Vec<u8>,
+    /// The offset of the first unread byte in the buffer.
+    at: usize,
+    /// The position of the buffer's start in the stream.
+    start: u64,
+}
 
-impl<R: BufRead> Tokens<R> {
+impl<R: Read> Tokens<R> {
     pub fn new(reader: R) -> Self {
-        Self(reader.take(u64::MAX))
+        Self { reader, buffer: Vec::with_capacity(BUFFER_LEN), at: 0, start: 0 }
     }
 
     pub fn position(&self) -> u64 {
-        u64::MAX - self.0.limit()
+        self.start + self.at as u64
     }
 
+    #[inline(always)]
     pub fn next(&mut self) -> io::Result<Token> {
         let ignored = match Marker::from_u8(self.number::<1>()? as u8) {
             Marker::FixMap(entries) => return Ok(Token::Map { entries: entries.into() }),
@@ -81,8 +92,8 @@ impl<R: BufRead> Tokens<R> {
         text.clear();
         match token {
             Token::Text { len: len @ ..=LONGEST_TEXT } => {
-                text.resize(len as usize, 0);
-                self.0.read_exact(text)
+                text.extend_from_slice(self.take(len as usize)?);
+                Ok(())
             }
             _ => self.skip_rest(token),
         }
@@ -112,20 +123,41 @@ impl<R: BufRead> Tokens<R> {
     }
 
     /// Reads a big-endian number of `N` bytes.
+    #[inline(always)]
     fn number<const N: usize>(&mut self) -> io::Result<u64> {
         let mut bytes = [0; 8];
-        Read::read_exact(&mut self.0, &mut bytes[8 - N..])?;
+        bytes[8 - N..].copy_from_slice(self.take(N)?);
         Ok(u64::from_be_bytes(bytes))
     }
 
+    #[inline(always)]
     fn skip_bytes(&mut self, mut count: u64) -> io::Result<()> {
-        while count != 0 {
-            let step = count.min(self.0.fill_buf()?.len() as u64);
-            if step == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            self.0.consume(step as usize);
-            count -= step;
+        while count > LONGEST_TEXT {
+            self.take(LONGEST_TEXT as usize)?;
+            count -= LONGEST_TEXT;
+        }
+        self.take(count as usize)?;
+        Ok(())
+    }
+
+    /// Reads `len` bytes, which must be at most `LONGEST_TEXT`.
+    #[inline(always)]
+    fn take(&mut self, len: usize) -> io::Result<&[u8]> {
+        if self.at + len > self.buffer.len() {
+            self.refill(len)?;
+        }
+        self.at += len;
+        Ok(&self.buffer[self.at - len..self.at])
+    }
+
+    #[cold]
+    fn refill(&mut self, needed: usize) -> io::Result<()> {
+        self.buffer.drain(..self.at);
+        self.start += std::mem::take(&mut self.at) as u64;
+        let room = BUFFER_LEN - self.buffer.len();
+        self.reader.by_ref().take(room as u64).read_to_end(&mut self.buffer)?;
+        if self.buffer.len() < needed {
+            return Err(io::ErrorKind::UnexpectedEof.into());
         }
         Ok(())
     }
