@@ -63,6 +63,7 @@ impl<'a> Twins<'a> {
                     twins.objects.push(Twin { place: surroundings.place, bytes });
                 }
                 Item::Fact(..) => {}
+                Item::Hash(..) => unreachable!("an original's hashes are settled with the file"),
                 Item::Fault(place, fault) => {
                     let is_own = place.is_whole_file() || fault.unread == Some(Unread::DeviceCode);
                     if fault.rule != Rule::CodeUnread || (input.is_named && is_own) {
@@ -89,7 +90,7 @@ impl<'a> Twins<'a> {
                 Ok(result)
             }
             Kept::Compressed { data, size } => allowance
-                .inflate(Method::Zstd, data, *size, |bytes, _| work(bytes))
+                .inflate(Method::Zstd, data, *size, |bytes, _| work(&bytes))
                 .map_err(Fault::from),
         })
     }

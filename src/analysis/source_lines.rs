@@ -170,7 +170,7 @@ fn with_inflated<R>(
         elf::ELFCOMPRESS_ZSTD => Method::Zstd,
         _ => return None,
     };
-    allowance.inflate(method, data, header.ch_size.get(LE), work).ok()
+    allowance.inflate(method, data, header.ch_size.get(LE), |plain, inner| work(&plain, inner)).ok()
 }
 
 fn read_programs(

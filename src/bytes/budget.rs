@@ -13,16 +13,21 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::compression::{InflateError, Method};
+use super::hash_queue::HashQueue;
 use super::inflater::Inflaters;
 use super::limits::{DEFAULT_MAX_INFLATED, MAX_EXPANSION, PART_WORK};
 use super::threads::Threads;
 
+/// This fills the lanes with bundles of about 80 MB, as the largest libraries have them.
+const LARGEST_HASH_QUEUE: u64 = 384 << 20;
+
 pub(crate) struct Budget {
     limit: u64,
-    /// What is left of the quarter that the chains share.
+    /// What is left of the quarter that the chains share with the hash queue.
     spare: AtomicU64,
     lane: Mutex<()>,
     inflaters: Inflaters,
+    pub hash_queue: HashQueue,
 }
 
 /// What all the threads that work on one file have in common.
@@ -35,9 +40,11 @@ struct FileAccount {
 
 impl Budget {
     pub fn new(limit: u64) -> Self {
+        let for_hashes = LARGEST_HASH_QUEUE.min(limit / 8);
         Self {
             limit,
-            spare: AtomicU64::new(limit / 4),
+            spare: AtomicU64::new(limit / 4 - for_hashes),
+            hash_queue: HashQueue::new(for_hashes),
             lane: Mutex::new(()),
             inflaters: Inflaters::default(),
         }
@@ -68,6 +75,10 @@ pub(crate) struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub fn inflaters(self) -> &'a Inflaters {
         &self.budget.inflaters
+    }
+
+    pub fn hash_queue(self) -> &'a HashQueue {
+        &self.budget.hash_queue
     }
 
     pub fn limit(self) -> u64 {
@@ -171,12 +182,12 @@ impl<'a> Allowance<'a> {
         method: Method,
         data: &[u8],
         size: u64,
-        work: impl FnOnce(&[u8], &mut Allowance) -> R,
+        work: impl FnOnce(Vec<u8>, &mut Allowance) -> R,
     ) -> Result<R, InflateError> {
         self.hold(size, |len, inner| {
             inner.meter.spend(size)?;
             let plain = method.inflate(data, len, inner.meter.inflaters())?;
-            Ok(work(&plain, inner))
+            Ok(work(plain, inner))
         })
     }
 

@@ -81,14 +81,10 @@ impl fmt::Display for InflateError {
 /// An empty buffer with capacity for `size` bytes, and for one more that shows whether the data
 /// goes on.
 pub(crate) fn buffer(size: usize) -> Result<Vec<u8>, InflateError> {
-    reuse_buffer(Vec::new(), size)
-}
-
-fn reuse_buffer(mut plain: Vec<u8>, size: usize) -> Result<Vec<u8>, InflateError> {
-    let capacity = size.saturating_add(1);
-    plain.clear();
-    plain.shrink_to(capacity);
-    plain.try_reserve_exact(capacity).map_err(|_| InflateError::NoMemory { size: Some(size) })?;
+    let mut plain = Vec::new();
+    plain
+        .try_reserve_exact(size.saturating_add(1))
+        .map_err(|_| InflateError::NoMemory { size: Some(size) })?;
     pages::prefer_huge(plain.spare_capacity_mut());
     Ok(plain)
 }
@@ -101,21 +97,10 @@ impl Method {
         size: usize,
         inflaters: &Inflaters,
     ) -> Result<Vec<u8>, InflateError> {
-        self.inflate_over(Vec::new(), data, size, inflaters)
-    }
-
-    /// Works as `inflate` does, but in the memory of `old`, whose pages need not be cleared again.
-    pub fn inflate_over(
-        self,
-        old: Vec<u8>,
-        data: &[u8],
-        size: usize,
-        inflaters: &Inflaters,
-    ) -> Result<Vec<u8>, InflateError> {
         if !self.may_inflate_to(data, size) {
             return Err(InflateError::WrongSize { size });
         }
-        let mut plain = reuse_buffer(old, size)?;
+        let mut plain = buffer(size)?;
         let is_whole = pages::fill(&mut plain, |plain| self.inflate_into(plain, data, inflaters));
         if !is_whole && plain.len() <= size {
             return Err(InflateError::Corrupt);

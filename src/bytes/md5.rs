@@ -1,19 +1,19 @@
 //! MD5 (RFC 1321) of several messages at once.
 //!
 //! Each step of MD5 waits for the one before, so one message leaves most of a processor idle. With
-//! a message in each lane of a vector, all take little longer than the longest.
+//! a message in each lane of a vector, eight take little longer than one.
 
 use std::array::from_fn;
 
-use md5::{Digest, Md5};
-
-pub(crate) const LANES: usize = 8;
+pub(super) const LANES: usize = 8;
 
 /// One word of each message.
 type Vector = [u32; LANES];
 
-const BLOCK_LEN: usize = 64;
+pub(super) const BLOCK_LEN: usize = 64;
 type Block = [u8; BLOCK_LEN];
+
+pub(crate) type Digest = [u8; 16];
 
 /// The constant of each step of each round, which the RFC calls T.
 #[rustfmt::skip]
@@ -44,101 +44,124 @@ const STEP_CONSTANTS: [[u32; 16]; 4] = [
     ],
 ];
 
-const INITIAL_STATE: [u32; 4] = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
+/// What is known of a message's digest after some of its blocks.
+#[derive(Clone, Copy)]
+pub(super) struct State([u32; 4]);
 
-/// Returns the digest of each message. There must be at most `LANES` messages.
-pub(crate) fn side_by_side(messages: &[&[u8]]) -> Vec<[u8; 16]> {
-    if messages.len() <= 2 {
-        return messages.iter().map(|message| Md5::digest(message).into()).collect();
+impl State {
+    pub const INITIAL: Self = Self([0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476]);
+
+    /// Gives the digest of a message of `len` bytes, of which only `rest` has yet to be hashed.
+    pub fn finish(mut self, rest: &[u8], len: usize) -> Digest {
+        let bit_count = (len as u64).wrapping_mul(8).to_le_bytes();
+        let mut end = [rest, &[0x80]].concat();
+        let padded_len = (end.len() + bit_count.len()).next_multiple_of(BLOCK_LEN);
+        end.resize(padded_len - bit_count.len(), 0);
+        end.extend(bit_count);
+        md5::block_api::compress(&mut self.0, end.as_chunks().0);
+
+        let words = self.0.map(u32::to_le_bytes);
+        from_fn(|index| words.as_flattened()[index])
     }
+}
+
+/// The next blocks of one message.
+pub(super) struct Lane<'m> {
+    pub state: &'m mut State,
+    pub blocks: &'m [Block],
+}
+
+/// Hashes the blocks of at most `LANES` messages. All must have the same number of blocks.
+pub(super) fn advance(lanes: &mut [Lane]) {
+    match lanes {
+        [] => {}
+        [only] => md5::block_api::compress(&mut only.state.0, only.blocks),
+        _ => side_by_side(lanes),
+    }
+}
+
+#[allow(unsafe_code)]
+fn side_by_side(lanes: &mut [Lane]) {
+    // SAFETY: the processor has the feature of each function that is called.
     #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code)]
-    {
-        #[target_feature(enable = "avx512vl")]
-        fn with_avx512(messages: &[&[u8]]) -> Vec<[u8; 16]> {
-            digests(messages)
-        }
-        #[target_feature(enable = "avx2")]
-        fn with_avx2(messages: &[&[u8]]) -> Vec<[u8; 16]> {
-            digests(messages)
-        }
-        // SAFETY: the processor has the feature of each function that is called.
-        if is_x86_feature_detected!("avx512vl") {
-            return unsafe { with_avx512(messages) };
-        } else if is_x86_feature_detected!("avx2") {
-            return unsafe { with_avx2(messages) };
-        }
+    if is_x86_feature_detected!("avx512vl") {
+        return unsafe { x86::with_avx512(lanes) };
+    } else if is_x86_feature_detected!("avx2") {
+        return unsafe { x86::with_avx2(lanes) };
     }
-    digests(messages)
+    in_vectors(lanes, words_by_lane);
 }
 
 /// This is inlined so that it is compiled with the instruction set of each caller.
 #[inline(always)]
-fn digests(messages: &[&[u8]]) -> Vec<[u8; 16]> {
-    let lanes: [Padded; LANES] =
-        from_fn(|lane| Padded::new(messages.get(lane).copied().unwrap_or_default()));
-    // All lanes advance together, and each digest is taken when its message ends.
-    let mut shortest_first = Vec::from_iter(0..messages.len());
-    shortest_first.sort_by_key(|&lane| lanes[lane].block_count());
-
-    let mut state = INITIAL_STATE.map(|word| [word; LANES]);
-    let mut blocks_done = 0;
-    let mut digests = vec![[0; 16]; messages.len()];
-    for lane in shortest_first {
-        for index in blocks_done..lanes[lane].block_count() {
-            compress(&mut state, from_fn(|lane| lanes[lane].block(index)));
-        }
-        blocks_done = lanes[lane].block_count();
-
-        let digest = state.map(|word| word[lane].to_le_bytes());
-        digests[lane].copy_from_slice(digest.as_flattened());
+fn in_vectors(lanes: &mut [Lane], words_by_lane: impl Fn([&Block; LANES]) -> [Vector; 16]) {
+    // A lane without a message repeats the work of the last one.
+    let lane = |index: usize| &lanes[index.min(lanes.len() - 1)];
+    let count = lanes[0].blocks.len();
+    let blocks: [&[Block]; LANES] = from_fn(|index| &lane(index).blocks[..count]);
+    let mut state: [Vector; 4] = from_fn(|word| from_fn(|index| lane(index).state.0[word]));
+    for at in 0..count {
+        compress(&mut state, &words_by_lane(from_fn(|index| &blocks[index][at])));
     }
-    digests
+    for (index, lane) in lanes.iter_mut().enumerate() {
+        lane.state.0 = state.map(|word| word[index]);
+    }
 }
 
-/// A message in blocks, with the end mark and its length.
-struct Padded<'m> {
-    /// The blocks that the message fills completely.
-    whole: &'m [Block],
-    /// The rest of the message and the padding, which make one or two blocks.
-    end: Vec<u8>,
+/// Turns a block of each message into 16 vectors, each with one word of every block.
+fn words_by_lane(blocks: [&Block; LANES]) -> [Vector; 16] {
+    from_fn(|word| blocks.map(|block| u32::from_le_bytes(block.as_chunks().0[word])))
 }
 
-impl<'m> Padded<'m> {
-    fn new(message: &'m [u8]) -> Self {
-        let (whole, rest) = message.as_chunks();
-        let mut end = [rest, &[0x80]].concat();
-        let bit_count = (message.len() as u64).wrapping_mul(8).to_le_bytes();
-        let padded_len = (end.len() + bit_count.len()).next_multiple_of(BLOCK_LEN);
-        end.resize(padded_len - bit_count.len(), 0);
-        end.extend(bit_count);
-        Self { whole, end }
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{
+        _mm256_loadu2_m128i, _mm256_setzero_si256, _mm256_unpackhi_epi32, _mm256_unpackhi_epi64,
+        _mm256_unpacklo_epi32, _mm256_unpacklo_epi64,
+    };
+
+    use super::{Block, LANES, Lane, Vector, in_vectors};
+
+    #[target_feature(enable = "avx512vl")]
+    pub fn with_avx512(lanes: &mut [Lane]) {
+        in_vectors(lanes, |blocks| words_by_lane(blocks));
     }
 
-    fn block_count(&self) -> usize {
-        self.whole.len() + self.end.len() / BLOCK_LEN
+    #[target_feature(enable = "avx2")]
+    pub fn with_avx2(lanes: &mut [Lane]) {
+        in_vectors(lanes, |blocks| words_by_lane(blocks));
     }
 
-    /// Past the end, the lane runs idle on zeros.
-    fn block(&self, index: usize) -> &Block {
-        if let Some(block) = self.whole.get(index) {
-            return block;
+    /// The compiler would move each word alone. This transposes four words of each block at a time.
+    #[target_feature(enable = "avx2")]
+    #[inline]
+    #[allow(unsafe_code)]
+    fn words_by_lane(blocks: [&Block; LANES]) -> [Vector; 16] {
+        let mut words = [_mm256_setzero_si256(); 16];
+        for (quarter, words) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            let piece = |lane: usize| blocks[lane].as_chunks::<16>().0[quarter].as_ptr().cast();
+            // SAFETY: each pointer leads to 16 bytes, which need no alignment.
+            let row = |lane: usize| unsafe { _mm256_loadu2_m128i(piece(lane + 4), piece(lane)) };
+            let first_low = _mm256_unpacklo_epi32(row(0), row(1));
+            let first_high = _mm256_unpackhi_epi32(row(0), row(1));
+            let second_low = _mm256_unpacklo_epi32(row(2), row(3));
+            let second_high = _mm256_unpackhi_epi32(row(2), row(3));
+            *words = [
+                _mm256_unpacklo_epi64(first_low, second_low),
+                _mm256_unpackhi_epi64(first_low, second_low),
+                _mm256_unpacklo_epi64(first_high, second_high),
+                _mm256_unpackhi_epi64(first_high, second_high),
+            ];
         }
-        let (end_blocks, _) = self.end.as_chunks();
-        end_blocks.get(index - self.whole.len()).unwrap_or(&[0; BLOCK_LEN])
+        // SAFETY: both types are 512 bytes of plain numbers.
+        unsafe { std::mem::transmute(words) }
     }
 }
 
 /// The compiler makes vector instructions of the loop over the lanes, as long as that has no call
 /// in it.
 #[inline(always)]
-fn compress(state: &mut [Vector; 4], blocks: [&Block; LANES]) {
-    let mut words = [[0; LANES]; 16];
-    for (at, word) in words.iter_mut().enumerate() {
-        for (lane, block) in blocks.iter().enumerate() {
-            word[lane] = u32::from_le_bytes(block.as_chunks().0[at]);
-        }
-    }
+fn compress(state: &mut [Vector; 4], words: &[Vector; 16]) {
     for lane in 0..LANES {
         let mut a = state[0][lane];
         let mut b = state[1][lane];
@@ -169,21 +192,28 @@ fn compress(state: &mut [Vector; 4], blocks: [&Block; LANES]) {
 
 #[cfg(test)]
 mod tests {
+    use md5::{Digest, Md5};
+
     use super::*;
 
     #[test]
     fn each_lane_gives_the_digest_of_its_message_alone() {
         let data = Vec::from_iter((0..2000u32).map(|number| (number * number % 251) as u8));
-        for len in 0..200 {
-            let mut messages = Vec::new();
-            let mut alone = Vec::new();
-            for lane in 0..2 + len % (LANES - 1) {
-                let message = &data[lane..][..len * (lane * 2 + 1) % 999];
-                messages.push(message);
-                alone.push(<[u8; 16]>::from(Md5::digest(message)));
+        let portable = |lanes: &mut [Lane]| in_vectors(lanes, words_by_lane);
+        for advance in [advance, portable] {
+            for len in 0..400 {
+                let messages = Vec::from_iter((0..=len % LANES).map(|lane| &data[lane..][..len]));
+                let mut states = vec![State::INITIAL; messages.len()];
+                let mut lanes = Vec::new();
+                for (state, message) in states.iter_mut().zip(&messages) {
+                    lanes.push(Lane { state, blocks: message.as_chunks().0 });
+                }
+                advance(&mut lanes);
+                for (state, message) in states.into_iter().zip(messages) {
+                    let digest = state.finish(message.as_chunks::<BLOCK_LEN>().1, len);
+                    assert_eq!(digest[..], Md5::digest(message)[..]);
+                }
             }
-            assert_eq!(side_by_side(&messages), alone);
-            assert_eq!(digests(&messages), alone);
         }
     }
 }

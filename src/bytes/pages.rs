@@ -25,6 +25,24 @@ pub(crate) fn prefer_huge(buffer: &mut [MaybeUninit<u8>]) {
     advise(huge_pages(buffer), Advice::Huge);
 }
 
+/// Frees the whole huge pages among some bytes that are no longer needed, which then read as zeros.
+/// Returns the offset at which the last of those pages ends, or 0 if there is none.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+pub(super) fn give_back(bytes: &mut [u8]) -> usize {
+    let start = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
+    let len = (bytes.len() - start) / HUGE_PAGE * HUGE_PAGE;
+    let pages = bytes[start..].as_mut_ptr().cast();
+    // SAFETY: the pages lie in bytes that are borrowed mutably, and for which zeros are valid.
+    let is_freed = len != 0 && unsafe { libc::madvise(pages, len, libc::MADV_DONTNEED) } == 0;
+    if is_freed { start + len } else { 0 }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn give_back(_bytes: &mut [u8]) -> usize {
+    0
+}
+
 /// While `fill` writes into the capacity of a very large buffer, another thread takes the faults.
 pub(super) fn fill<R>(buffer: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> R) -> R {
     let pages = huge_pages(buffer.spare_capacity_mut());

@@ -11,6 +11,7 @@ use md5::{Digest, Md5};
 
 use super::entries::{self, read, read_u64};
 use super::format::{Codec, Reading, SizeLimit, Visitor};
+use super::hashes::{Hash, HashTime, PendingHash};
 use super::surroundings::Compression;
 use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::compression::{Method, pad_zstd};
@@ -19,8 +20,6 @@ use crate::bytes::pieces::Pieces;
 use crate::diagnostic::{Error, ErrorKind, Fault, Result, fault};
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
-
-type Hash = [u8; 8];
 
 #[derive(Clone, Copy)]
 struct Header {
@@ -117,23 +116,6 @@ fn hash(plain: &Pieces) -> Hash {
     std::array::from_fn(|index| digest[index])
 }
 
-/// The compressed data of a bundle, and what its header says of that.
-#[derive(Clone, Copy)]
-pub(super) struct Payload<'e> {
-    pub method: Method,
-    pub data: &'e [u8],
-    /// The size that it inflates to.
-    pub size: u64,
-    pub hash: Hash,
-}
-
-impl<'e> Payload<'e> {
-    pub fn of(encoded: &'e [u8]) -> Result<Self, Fault> {
-        let Header { method, len, plain, hash, .. } = Header::read(encoded)?;
-        Ok(Self { method, data: &encoded[len..], size: plain, hash })
-    }
-}
-
 pub(super) struct CompressedBundle;
 
 impl Codec for CompressedBundle {
@@ -143,8 +125,15 @@ impl Codec for CompressedBundle {
         allowance: &mut Allowance,
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let Payload { method, data, size, .. } = Payload::of(encoded.bytes)?;
-        Ok(allowance.inflate(method, data, size, |plain, inner| visitor.visit(plain, inner))?)
+        let header = Header::read(encoded.bytes)?;
+        let visit = |plain: Vec<u8>, inner: &mut Allowance| {
+            visitor.visit(&plain, inner);
+            if encoded.needs.hashes != HashTime::Never {
+                let ticket = encoded.meter.hash_queue().add(plain);
+                visitor.note_hash(PendingHash { ticket, expected: header.hash });
+            }
+        };
+        Ok(allowance.inflate(header.method, &encoded.bytes[header.len..], header.plain, visit)?)
     }
 
     fn compression(&self, encoded: &[u8]) -> Option<Compression> {

@@ -2,6 +2,7 @@
 
 use super::format::{Fact, Needs};
 use super::found::{EXCLUDED, Found, Item};
+use super::hashes::HashTime;
 use super::place::Place;
 use super::recognition;
 use super::surroundings::Surroundings;
@@ -36,7 +37,11 @@ impl<'a> Input<'a> {
     }
 
     pub fn without_hashes(self) -> Self {
-        Self { needs: Needs { no_hashes: true, ..self.needs }, ..self }
+        self.with_hashes(HashTime::Never)
+    }
+
+    pub fn with_hashes(self, hashes: HashTime) -> Self {
+        Self { needs: Needs { hashes, ..self.needs }, ..self }
     }
 }
 
@@ -66,7 +71,7 @@ pub(crate) fn rewrite<'a, T: Send>(
         needs: input.needs,
         excluded: input.excluded,
     };
-    let walked = context.budget.for_file(input.bytes.len(), |allowance| {
+    let mut walked = context.budget.for_file(input.bytes.len(), |allowance| {
         let walked = walker.file(input.bytes, input.is_named, allowance);
         // In both of these cases it depends on the threads how far the walk has come, so none of it counts.
         if let Some(error) = allowance.meter().lack_of_memory() {
@@ -78,6 +83,14 @@ pub(crate) fn rewrite<'a, T: Send>(
             Err(error) => Walked::unread(Place::default(), Fault::from(error), Unread::Package),
         })
     })?;
+
+    // Whether a file without code is reported at all depends on its hashes.
+    if input.needs.hashes == HashTime::EndOfFile || !walked.found.has_code() {
+        walked.found.settle_hashes(&context.budget.hash_queue);
+    }
+    if !walked.found.is_sound() {
+        walked.new_bytes = None;
+    }
 
     let found = &walked.found;
     let has_bundle =

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::hashes::{HashTime, PendingHash};
 use super::kpack::split::{Index, Split};
 use super::place::{Name, Step};
 use super::surroundings::{Compression, Host, Registry};
@@ -99,8 +100,7 @@ pub(crate) struct Needs {
     pub registrations: bool,
     /// Bundles that have no code object are wanted too.
     pub all_bundles: bool,
-    /// The hashes of compressed bundles do not matter.
-    pub no_hashes: bool,
+    pub hashes: HashTime,
     /// What lies around the code objects is wanted too: indexes, links, and how host files load.
     pub installation: bool,
 }
@@ -151,6 +151,9 @@ pub(super) trait Format: Sync {
 /// Takes what a codec decodes: either the plain bytes as a whole, or the members of a tar archive.
 pub(super) trait Visitor {
     fn visit(&mut self, plain: &[u8], allowance: &mut Allowance);
+
+    /// Takes the hash that the plain bytes should have.
+    fn note_hash(&mut self, hash: PendingHash);
 
     /// Tells whether anything was found in the member, such as code or a fault.
     fn visit_member(&mut self, name: Name, plain: &[u8], allowance: &mut Allowance) -> bool;

@@ -1,8 +1,10 @@
 //! What a walk gives.
 
 use super::format::Fact;
+use super::hashes::PendingHash;
 use super::place::Place;
 use super::surroundings::Surroundings;
+use crate::bytes::hash_queue::HashQueue;
 use crate::diagnostic::{Error, Fault};
 
 /// The reason for skipping a file that `--exclude` matches. It completes "it is ...".
@@ -14,6 +16,8 @@ pub(crate) enum Item<T> {
     Fact(Place, Fact),
     /// A fault of the container at that place.
     Fault(Place, Fault),
+    /// The hash of the compressed bundle at that place. If it proves wrong, a fault belongs here.
+    Hash(Place, PendingHash),
     /// The job has failed on an object, or the object's new bytes do not fit.
     Failure(Error),
 }
@@ -87,7 +91,19 @@ impl<T> Found<T> {
         })
     }
 
+    /// Waits for each hash, and puts a fault in the place of those that are wrong.
+    pub(super) fn settle_hashes(&mut self, queue: &HashQueue) {
+        self.items.retain_mut(|item| {
+            if let Item::Hash(place, hash) = item {
+                let Some(fault) = hash.settle(queue) else { return false };
+                *item = Item::Fault(place.clone(), fault);
+            }
+            true
+        });
+    }
+
+    /// Whether nothing is known to be wrong so far.
     pub(super) fn is_sound(&self) -> bool {
-        self.items.iter().all(|item| matches!(item, Item::Object(..) | Item::Fact(..)))
+        !self.items.iter().any(|item| matches!(item, Item::Fault(..) | Item::Failure(_)))
     }
 }

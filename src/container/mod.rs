@@ -33,6 +33,7 @@ pub(crate) use aks2::NOUN as AOTRITON_STORE;
 pub(crate) use file::{Input, read, rewrite};
 pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs, Stub};
 pub(crate) use found::{EXCLUDED, Found, Item, SkippedPart};
+pub(crate) use hashes::{HashTime, PendingHash};
 pub(crate) use kpack::archive::is_kpack;
 pub(crate) use kpack::split::{Index, Located, LookUp, ObjectNames, Pattern, Split};
 pub(crate) use place::Place;

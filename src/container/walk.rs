@@ -10,7 +10,7 @@ use super::format::{
     Storage, Stub, Visitor,
 };
 use super::found::{EXCLUDED, Found, Item, share};
-use super::hashes;
+use super::hashes::PendingHash;
 use super::place::{Name, Namesakes, Place, Step};
 use super::recognition::{self, Kind, Recognized};
 use super::stream_progress::StreamProgress;
@@ -226,16 +226,11 @@ impl<'w, T: Send> Walker<'w, T> {
         parent: &Parent<'a, '_>,
         allowance: &mut Allowance,
     ) -> Vec<Walked<'a, T>> {
-        let mut children = self.hashed_bundles(parent, allowance);
-        let others = Vec::from_iter((0..children.len()).filter(|&index| children[index].is_none()));
+        let indices = Vec::from_iter(0..parent.parts.len());
         let size = parent.visit.bytes.len() as u64;
-        let walked = allowance.map(self.threads, &others, size, |&index, allowance| {
+        allowance.map(self.threads, &indices, size, |&index, allowance| {
             self.child(parent, index, allowance)
-        });
-        for (index, child) in others.into_iter().zip(walked) {
-            children[index] = Some(child);
-        }
-        children.into_iter().flatten().collect()
+        })
     }
 
     fn child<'a>(
@@ -263,38 +258,6 @@ impl<'w, T: Send> Walker<'w, T> {
         };
         progress.finish();
         decoding.finish(decoded)
-    }
-
-    /// Walks through the compressed bundles whose hashes are to be checked, which `hashes` inflates in
-    /// batches. The result has `None` for every other part.
-    fn hashed_bundles<'a>(
-        &self,
-        parent: &Parent<'a, '_>,
-        allowance: &mut Allowance,
-    ) -> Vec<Option<Walked<'a, T>>> {
-        let mut children = Vec::from_iter(parent.parts.iter().map(|_| None));
-        if self.needs.no_hashes || parent.visit.surroundings.is_decoded {
-            return children;
-        }
-        let visit_bundle = |bundle: hashes::Inflated, allowance: &mut Allowance| {
-            let part = &parent.parts[bundle.index];
-            let mut decoding =
-                Decoding::new(self, parent, part, bundle.codec, parent.visit_of(bundle.index));
-            let decoded = bundle.plain.map(|plain| decoding.visit(plain, allowance));
-            decoding.finish(decoded)
-        };
-        for checked in
-            hashes::check(parent.visit.bytes, parent.parts, self.threads, allowance, &visit_bundle)
-        {
-            let mut child = checked.result;
-            if let Some(fault) = checked.wrong_hash {
-                let place =
-                    parent.visit.surroundings.place.then(parent.parts[checked.index].step.as_ref());
-                child.found.items.insert(0, Item::Fault(place, fault));
-            }
-            children[checked.index] = Some(child);
-        }
-        children
     }
 }
 
@@ -388,6 +351,10 @@ impl<T: Send> Visitor for Decoding<'_, T> {
             self.new_bytes =
                 Some(self.codec.encode(self.encoded.bytes, &new, self.encoded.size_limit));
         }
+    }
+
+    fn note_hash(&mut self, hash: PendingHash) {
+        self.found.items.insert(0, Item::Hash(self.encoded.surroundings.place.clone(), hash));
     }
 
     fn visit_member(&mut self, name: Name, plain: &[u8], allowance: &mut Allowance) -> bool {

@@ -4,7 +4,8 @@ use super::file_name::FileName;
 use super::model::{Object, Skipped};
 use super::record::{Record, RecordKind};
 use crate::analysis::source_lines::Source;
-use crate::container::{Fact, Found, Item, Place, SkippedPart};
+use crate::bytes::hash_queue::HashQueue;
+use crate::container::{Fact, Found, Item, PendingHash, Place, SkippedPart};
 use crate::diagnostic::{Error, Fault};
 
 /// A fault, with what its reader needs besides the message.
@@ -52,12 +53,22 @@ pub(crate) struct Note {
     pub text: &'static str,
 }
 
+/// The hash of a compressed bundle, whose check has been put off until the end of the run.
+#[derive(Clone)]
+pub(crate) struct PossibleTrouble {
+    /// Where it belongs among the file's troubles.
+    position: usize,
+    place: Place,
+    hash: PendingHash,
+}
+
 /// All that one job has found in one file. It does not depend on the file's name.
 #[derive(Clone, Default)]
 pub(crate) struct FileFacts {
     /// They are in file order.
     pub objects: Vec<ObjectFacts>,
     pub troubles: Vec<Trouble>,
+    pub pending_hashes: Vec<PossibleTrouble>,
     pub records: Vec<Record>,
     pub skipped: Vec<SkippedPart>,
     pub notes: Vec<Note>,
@@ -78,6 +89,7 @@ impl FileFacts {
                 Item::Object(_, object) => facts.objects.extend(object),
                 Item::Fact(place, fact) => facts.add_record_of(&place, &fact),
                 Item::Fault(place, fault) => facts.add_fault(place, fault),
+                Item::Hash(place, hash) => facts.add_pending_hash(place, hash),
                 Item::Failure(error) => facts.troubles.push(Trouble::Error(error)),
             }
         }
@@ -95,6 +107,24 @@ impl FileFacts {
 
     pub fn add_fault(&mut self, place: Place, fault: Fault) {
         self.troubles.push(Trouble::Fault(place, fault));
+    }
+
+    pub fn add_pending_hash(&mut self, place: Place, hash: PendingHash) {
+        self.pending_hashes.push(PossibleTrouble { position: self.troubles.len(), place, hash });
+    }
+
+    /// Waits for each pending hash, and adds a fault in file order for those that are wrong.
+    pub fn settle_hashes(&mut self, queue: &HashQueue) {
+        let mut known = std::mem::take(&mut self.troubles).into_iter().enumerate().peekable();
+        for PossibleTrouble { position, place, hash } in std::mem::take(&mut self.pending_hashes) {
+            while let Some((_, earlier)) = known.next_if(|(index, _)| *index < position) {
+                self.troubles.push(earlier);
+            }
+            if let Some(fault) = hash.settle(queue) {
+                self.add_fault(place, fault);
+            }
+        }
+        self.troubles.extend(known.map(|(_, later)| later));
     }
 
     /// Keeps what a container says, if that matters to other files.

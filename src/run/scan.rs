@@ -8,7 +8,7 @@ use super::archives;
 use crate::bytes::context::{Context, Observer};
 use crate::bytes::name::printable_path;
 use crate::bytes::pattern::PathPatterns;
-use crate::container::Input;
+use crate::container::{HashTime, Input};
 use crate::diagnostic::{Error, Result};
 use crate::files::contents::Contents;
 use crate::files::discovery::{Discovery, InputFile};
@@ -38,10 +38,12 @@ impl Task<'_> {
         &self.file.name.path
     }
 
-    /// Opens the file and does work on its bytes, whose errors are then about this file.
+    /// Opens the file and does work on its bytes, whose errors are then about this file. The hashes
+    /// of its bundles are checked together with those of the other files, when all have been read.
     pub fn read(&self, work: impl FnOnce(Input) -> Result<FileFacts>) -> Result<FileFacts> {
         let contents = Contents::open(self.path(), self.observer)?;
-        contents.read_by(|| work(self.input(&contents)).map_err(|error| error.in_file(self.path())))
+        let input = self.input(&contents).with_hashes(HashTime::EndOfRun);
+        contents.read_by(|| work(input).map_err(|error| error.in_file(self.path())))
     }
 
     pub fn input<'a>(&'a self, contents: &'a Contents) -> Input<'a> {
@@ -138,6 +140,9 @@ impl Scan<'_> {
                 Some(_) => read(file),
             };
             results.push(result);
+        }
+        for facts in results.iter_mut().flatten() {
+            facts.settle_hashes(&self.context.budget.hash_queue);
         }
         results
     }

@@ -43,6 +43,7 @@ impl FileCheck {
                     }
                     file.facts.add_fault(place, fault);
                 }
+                Item::Hash(place, hash) => file.facts.add_pending_hash(place, hash),
                 Item::Failure(error) => return Err(error),
             }
         }

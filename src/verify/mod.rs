@@ -28,7 +28,7 @@ pub(crate) use installation::across_files;
 use file_check::FileCheck;
 
 use crate::bytes::context::Context;
-use crate::container::{self, Input, Needs};
+use crate::container::{self, HashTime, Input, Needs};
 use crate::diagnostic::{Error, ErrorKind, Result, Rule};
 use crate::report::FileFacts;
 
@@ -44,7 +44,7 @@ pub(crate) fn file(
     let needs = Needs {
         registrations: checks.wants(Rule::HostSymbolMissing),
         all_bundles: !checks.expected.is_empty(),
-        no_hashes: !checks.wants(Rule::BundleHash),
+        hashes: if checks.wants(Rule::BundleHash) { input.needs.hashes } else { HashTime::Never },
         installation: true,
     };
     let found =

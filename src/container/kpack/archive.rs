@@ -158,7 +158,7 @@ impl Codec for Frame {
         allowance: &mut Allowance,
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let visit = |plain: &[u8], inner: &mut Allowance| visitor.visit(plain, inner);
+        let visit = |plain: Vec<u8>, inner: &mut Allowance| visitor.visit(&plain, inner);
         Ok(allowance.inflate(Method::Zstd, encoded.bytes, self.inflated_size, visit)?)
     }
 }
