@@ -10,6 +10,7 @@ use crate::measure::{command, run};
 pub fn make() {
     program();
     compiled();
+    large_wheel();
     downloaded();
     run(&mut command("sync"));
 }
@@ -35,36 +36,64 @@ fn compiled() {
     run(command(compile).arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/ratios/five.cl")));
     run(&mut command("ld.lld-22 -shared five.o -o five.hsaco"));
     run(&mut command("kdbind shim shim --linker ld.lld-22"));
-    for count in [1_000, 10_000, 100_000]
-        .into_iter()
-        .filter(|count| !Path::new(&format!("{count}.hsaco")).exists())
-    {
-        fs::write("many.s", assembly(count)).expect("room for the assembly");
+    if !Path::new("10000.hsaco").exists() {
+        fs::write("many.s", assembly(10_000)).expect("room for the assembly");
         let assemble = "llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu=gfx900 --amdhsa-code-object-version=5 -filetype=obj";
-        run(&mut command(&format!("{assemble} many.s -o {count}.o")));
-        run(&mut command(&format!("ld.lld-22 -shared {count}.o -o {count}.hsaco")));
-    }
-    run(&mut command("kdbind patch five.hsaco -o bound.hsaco"));
-    for count in [1_000, 10_000] {
-        for number in 0..count {
-            let directory = format!("{count}-files/{}", number / 100);
-            fs::create_dir_all(&directory)
-                .and_then(|()| fs::copy("bound.hsaco", format!("{directory}/{number}")))
-                .expect("room for the tree");
-        }
+        run(&mut command(&format!("{assemble} many.s -o 10000.o")));
+        run(&mut command("ld.lld-22 -shared 10000.o -o 10000.hsaco"));
     }
 }
 
+/// A wheel whose one library has the large object in so many bundles that it passes 5 GB.
+fn large_wheel() {
+    if Path::new("large.whl").exists() {
+        return;
+    }
+    run(&mut command("kdbind patch 10000.hsaco -o bound.hsaco"));
+    run(&mut command(
+        "clang-offload-bundler-22 -type=o -bundle-align=4096 -input=/dev/null -input=bound.hsaco \
+         -targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx900 -output=bundle",
+    ));
+    let section = ".section .hip_fatbin,\"a\"\n.p2align 12\n.incbin \"bundle\"\n";
+    fs::write("bundle.s", section).expect("room for the assembly");
+    run(&mut command("clang-22 -c bundle.s"));
+    let size = fs::metadata("bundle").expect("the bundle").len();
+    let copies = vec!["bundle.o"; 5_000_000_000_u64.div_ceil(size) as usize];
+    run(command("ld.lld-22 -shared -o large.so").args(copies));
+    run(&mut command("zip -q1m large.whl large.so"));
+}
+
 fn downloaded() {
-    if !Path::new("jax.whl").exists() {
-        let download = "python3 -m venv venv && venv/bin/pip -q download jax-rocm7-pjrt==0.12.0 --no-deps \
-             --only-binary :all: --platform manylinux_2_27_x86_64 && mv jax_*.whl jax.whl";
-        run(command("sh -c").arg(download));
+    wheel("jax.whl", "jax-rocm7-pjrt==0.12.0 --platform manylinux_2_27_x86_64");
+    let tensorflow =
+        "tensorflow-rocm==2.14.0.600 --platform manylinux2014_x86_64 --python-version 3.10";
+    wheel("tensorflow.whl", tensorflow);
+    debian_package("libhipblaslt1", "experimental");
+    debian_package("librocblas4", "forky");
+    if !Path::new("hipblaslt").exists() {
+        run(&mut command("dpkg-deb -x libhipblaslt1.deb hipblaslt"));
     }
     if !Path::new("librocsparse.so").exists() {
         let unpack = "apt-get -qq download librocsparse0 && dpkg -x librocsparse0_*.deb package && \
              find package -type f -name 'librocsparse.so*' -exec mv {} librocsparse.so ';'";
         run(command("sh -c").arg(unpack));
+    }
+}
+
+fn wheel(file: &str, requirement: &str) {
+    if !Path::new(file).exists() {
+        let download = format!(
+            "python3 -m venv venv && venv/bin/pip -q download {requirement} --no-deps \
+             --only-binary :all: -d wheels && mv wheels/*.whl {file}"
+        );
+        run(command("sh -c").arg(download));
+    }
+}
+
+fn debian_package(name: &str, suite: &str) {
+    if !Path::new(&format!("{name}.deb")).exists() {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/ratios/download-deb");
+        run(Command::new(script).args([name, suite]));
     }
 }
 

@@ -16,8 +16,8 @@ fn main() {
     inputs::make();
     println!("| Work | Peer | kdbind | Peer | Ratio |\n|---|---|---|---|---|");
     binding();
-    checking();
-    growth();
+    packages();
+    plain_files();
 }
 
 fn binding() {
@@ -30,14 +30,34 @@ fn binding() {
     time("`patch -o`, 10,000 handles", "`ld.lld-22` linking it", medians(60, large));
 }
 
-fn checking() {
-    let wheel = ["kdbind verify jax.whl", "kdbind inspect --summary jax.whl", "unzip -t jax.whl"];
-    // Each run of kdbind follows one of the peer, so that none finds the memory of another still warm.
-    let [verify, unzip] = medians(5, [wheel[0], wheel[2]]);
-    time("`verify` of the `jax-rocm7-pjrt` wheel", "`unzip -t`", [verify, unzip]);
-    memory([wheel[0], wheel[2]]);
-    time("`inspect --summary` of it", "the same", medians(5, [wheel[1], wheel[2]]));
+fn packages() {
+    for (name, file) in [("libhipblaslt1", "libhipblaslt1.deb"), ("librocblas4", "librocblas4.deb")]
+    {
+        let own = format!("kdbind verify {file}");
+        let lines = [&own[..], &format!("dpkg-deb --fsys-tarfile {file}")];
+        let work = format!("`verify` of Debian's `{name}`");
+        time(&work, "`dpkg-deb --fsys-tarfile`", medians(5, lines));
+        memory(lines);
+    }
+    let tree = ["kdbind verify hipblaslt", "kdbind verify hipblaslt --allow bundle-hash"];
+    time("`verify` of `libhipblaslt1`, unpacked", "with `--allow bundle-hash`", medians(9, tree));
+    memory(tree);
 
+    wheel("the `tensorflow-rocm` wheel", "tensorflow.whl", 5);
+    wheel("a wheel with a library of 5 GB", "large.whl", 1);
+    wheel("the `jax-rocm7-pjrt` wheel", "jax.whl", 5);
+    let summary = ["kdbind inspect --summary jax.whl", "unzip -t jax.whl"];
+    time("`inspect --summary` of it", "the same", medians(5, summary));
+}
+
+fn wheel(name: &str, file: &str, rounds: usize) {
+    let own = format!("kdbind verify {file}");
+    let lines = [&own[..], &format!("unzip -t {file}")];
+    time(&format!("`verify` of {name}"), "`unzip -t`", medians(rounds, lines));
+    memory(lines);
+}
+
+fn plain_files() {
     let library = ["kdbind verify librocsparse.so", "llvm-readelf-22 --offloading librocsparse.so"];
     time("`verify` of `librocsparse0`", "`llvm-readelf-22 --offloading`", medians(15, library));
     memory(library);
@@ -53,15 +73,6 @@ fn checking() {
     let own = format!("kdbind verify --deny register-overrun,kernarg-overrun {objects}");
     let code = medians(3, [&own, &format!("llvm-objdump-22 -d {objects}")]);
     time("`verify` with the rules that read instructions", "`llvm-objdump-22 -d`", code);
-}
-
-fn growth() {
-    let handles = ["kdbind patch 100000.hsaco -o out0", "kdbind patch 10000.hsaco -o out1"];
-    time("`patch -o`, 100,000 handles", "10,000 handles", medians(9, handles));
-    memory(handles);
-    let trees = ["kdbind verify 10000-files", "kdbind verify 1000-files"];
-    time("`verify` of 10,000 files", "1,000 files", medians(5, trees));
-    memory(trees);
 }
 
 fn time(work: &str, peer: &str, milliseconds: [f64; 2]) {

@@ -4,7 +4,7 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const WARM_UP: usize = 2;
+const WARM_UP: usize = 1;
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
     let words = line.trim_start_matches('!').split_whitespace();

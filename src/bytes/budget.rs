@@ -5,6 +5,10 @@
 //! verdict does not depend on the threads. Chains run side by side within a further quarter of the
 //! limit. A chain that needs more waits for the lane, a lock that only one chain has at a time.
 //!
+//! What outlives a chain's hold comes out of that quarter too: the bundles that wait for their hash,
+//! the members that wait for a thread, and the buffers of xz's threads. Where the quarter is used up,
+//! that work is done on the spot.
+//!
 //! A bomb can also be many small things. So each file has a bound on the work that it causes.
 
 use std::io::{self, Read};
@@ -15,7 +19,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use super::compression::{InflateError, Method};
 use super::hash_queue::HashQueue;
 use super::inflater::Inflaters;
-use super::limits::{DEFAULT_MAX_INFLATED, MAX_EXPANSION, PART_WORK};
+use super::limits::{DEFAULT_MAX_INFLATED, MAX_EXPANSION, MAX_IN_TEMPORARY_FILE, PART_WORK};
+use super::temporary::TemporaryFiles;
 use super::threads::Threads;
 
 /// This fills the lanes with bundles of about 80 MB, as the largest libraries have them.
@@ -23,7 +28,7 @@ const LARGEST_HASH_QUEUE: u64 = 384 << 20;
 
 pub(crate) struct Budget {
     limit: u64,
-    /// What is left of the quarter that the chains share with the hash queue.
+    /// What is left of the quarter, without the part that the hash queue has for itself.
     spare: AtomicU64,
     lane: Mutex<()>,
     inflaters: Inflaters,
@@ -36,6 +41,9 @@ struct FileAccount {
     most_work: u64,
     /// The first allocation that has failed.
     lack_of_memory: OnceLock<InflateError>,
+    /// Why a member that memory cannot hold is not in a temporary file either.
+    lack_of_space: OnceLock<String>,
+    temporary_files: Option<&'static dyn TemporaryFiles>,
 }
 
 impl Budget {
@@ -51,16 +59,53 @@ impl Budget {
     }
 
     /// Does the work on a file of `size` bytes.
-    pub fn for_file<R>(&self, size: usize, work: impl FnOnce(&mut Allowance) -> R) -> R {
+    pub fn for_file<R>(
+        &self,
+        size: usize,
+        temporary_files: Option<&'static dyn TemporaryFiles>,
+        work: impl FnOnce(&mut Allowance) -> R,
+    ) -> R {
         let base = self.limit.max(DEFAULT_MAX_INFLATED);
         let account = FileAccount {
             work: AtomicU64::new(0),
             most_work: base.saturating_add(size as u64 * MAX_EXPANSION),
             lack_of_memory: OnceLock::new(),
+            lack_of_space: OnceLock::new(),
+            temporary_files,
         };
         let meter = Meter { budget: self, account: &account, held: 0 };
         work(&mut Allowance { meter, lane: &self.lane })
     }
+
+    fn take_spare(&self, size: u64) -> bool {
+        self.spare.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(size)).is_ok()
+    }
+}
+
+/// A part of the quarter, which is given back when this is dropped.
+pub(crate) struct Reserved<'a> {
+    budget: &'a Budget,
+    size: u64,
+}
+
+impl Reserved<'_> {
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+}
+
+impl Drop for Reserved<'_> {
+    fn drop(&mut self) {
+        self.budget.spare.fetch_add(self.size, Relaxed);
+    }
+}
+
+/// The right to keep some bytes after their hold has ended. Only `Allowance::pipeline` gives it back.
+#[must_use]
+pub(crate) struct Lease {
+    size: u64,
+    /// What the chain holds, with these bytes.
+    held: u64,
 }
 
 /// Checks sizes against the budget and counts work. It holds no memory, and so never waits.
@@ -89,16 +134,39 @@ impl<'a> Meter<'a> {
         self.limit() - self.held
     }
 
+    pub fn temporary_files(self) -> Option<&'static dyn TemporaryFiles> {
+        self.account.temporary_files
+    }
+
+    /// Whether bytes in temporary files count as held. Who lowers the limit wants large members
+    /// refused, wherever they would go.
+    pub fn counts_files(self) -> bool {
+        self.limit() < DEFAULT_MAX_INFLATED
+    }
+
+    /// The size of the largest member that may go into a temporary file.
+    pub fn left_in_file(self) -> u64 {
+        if self.counts_files() {
+            return self.left();
+        }
+        self.account.most_work.min(self.limit().max(MAX_IN_TEMPORARY_FILE))
+    }
+
     /// Refuses a size from a file before anything is allocated for it.
     pub fn check(self, size: u64) -> Result<usize, InflateError> {
         match usize::try_from(size) {
             Ok(len) if size <= self.left() => Ok(len),
-            _ => Err(InflateError::PastLimit {
-                size: Some(size),
-                held: self.held,
-                limit: self.limit(),
-            }),
+            _ => Err(self.past_limit(Some(size))),
         }
+    }
+
+    pub fn past_limit(self, size: Option<u64>) -> InflateError {
+        InflateError::PastLimit { size, held: self.held, limit: self.limit() }
+    }
+
+    /// Takes memory from the quarter, if that has so much left.
+    pub fn reserve(self, size: u64) -> Option<Reserved<'a>> {
+        self.budget.take_spare(size).then(|| Reserved { budget: self.budget, size })
     }
 
     /// Counts inflated bytes. Once it has failed, it fails for all further work on the file.
@@ -125,6 +193,15 @@ impl<'a> Meter<'a> {
 
     pub fn lack_of_memory(self) -> Option<InflateError> {
         self.account.lack_of_memory.get().copied()
+    }
+
+    /// Does for a failure of the temporary folder what `record` does for one of memory.
+    pub fn record_lack_of_space(self, cause: String) {
+        let _ = self.account.lack_of_space.set(cause);
+    }
+
+    pub fn lack_of_space(self) -> Option<&'a str> {
+        self.account.lack_of_space.get().map(String::as_str)
     }
 }
 
@@ -155,6 +232,32 @@ impl<'a> Allowance<'a> {
         threads.map(items, bytes, |item| work(item, &mut Allowance { meter, lane }))
     }
 
+    /// Runs a pipeline, as `Threads::pipeline` does. Each item goes on with the chain that leased it.
+    /// It must be handed over outside of any hold that `produce` starts, which may have the lane.
+    pub fn pipeline<T: Send, R: Send>(
+        &mut self,
+        threads: &Threads,
+        work: impl Fn(T, &mut Allowance) -> R + Sync,
+        produce: impl FnOnce(&mut Allowance, &mut dyn FnMut(T, Lease)),
+    ) -> Vec<R> {
+        let Self { meter, lane } = *self;
+        let work = |(item, Lease { size, held })| {
+            let _reserved = Reserved { budget: meter.budget, size };
+            work(item, &mut Allowance { meter: Meter { held, ..meter }, lane })
+        };
+        threads.pipeline(work, |hand_over| {
+            produce(self, &mut |item, lease| {
+                let size = lease.size;
+                hand_over((item, lease), size);
+            });
+        })
+    }
+
+    /// Lets the last `size` bytes that this chain holds outlive their hold, if the quarter has room.
+    pub fn lease(&self, size: u64) -> Option<Lease> {
+        self.meter.budget.take_spare(size).then_some(Lease { size, held: self.meter.held })
+    }
+
     /// Does work that holds `size` more inflated bytes.
     pub fn hold<R>(
         &mut self,
@@ -163,11 +266,8 @@ impl<'a> Allowance<'a> {
     ) -> Result<R, InflateError> {
         let len = self.meter.check(size)?;
         let meter = Meter { held: self.meter.held + size, ..self.meter };
-        let spare = &meter.budget.spare;
-        let result = if spare.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(size)).is_ok() {
-            let result = work(len, &mut Allowance { meter, lane: self.lane });
-            spare.fetch_add(size, Relaxed);
-            result
+        let result = if let Some(_reserved) = meter.reserve(size) {
+            work(len, &mut Allowance { meter, lane: self.lane })
         } else {
             let _guard = self.lane.lock().unwrap_or_else(PoisonError::into_inner);
             // The chains that branch off inside this one share a lane of their own.
@@ -192,12 +292,12 @@ impl<'a> Allowance<'a> {
     }
 
     /// Does work on all of a stream that does not tell its size. `start` is what has been read of it
-    /// so far. Each step doubles that, until the stream ends.
+    /// so far. Each step doubles that, until the stream ends. The stream must count its bytes as work.
     pub fn hold_stream(
         &mut self,
         mut start: Vec<u8>,
         stream: &mut dyn Read,
-        work: &mut dyn FnMut(&[u8], &mut Allowance),
+        work: &mut dyn FnMut(Vec<u8>, &mut Allowance),
     ) -> Result<io::Result<()>, InflateError> {
         let outer = self.meter;
         let before = start.len();
@@ -211,7 +311,6 @@ impl<'a> Allowance<'a> {
                 Ok(read) => read as u64,
                 Err(error) => return Ok(Err(error)),
             };
-            outer.spend(read)?;
             if read > step {
                 let held = outer.held - before as u64;
                 Err(InflateError::PastLimit { size: None, held, limit: outer.limit() })
@@ -219,7 +318,7 @@ impl<'a> Allowance<'a> {
                 inner.hold_stream(start, stream, work)
             } else {
                 inner.meter.held = outer.held + read;
-                work(&start, inner);
+                work(start, inner);
                 Ok(Ok(()))
             }
         })
@@ -260,7 +359,7 @@ mod tests {
         };
         std::thread::scope(|scope| {
             for _ in 0..8 {
-                scope.spawn(|| budget.for_file(0, chains));
+                scope.spawn(|| budget.for_file(0, None, chains));
             }
         });
         assert!((1000..=1250).contains(&gauge.most.into_inner()));

@@ -101,7 +101,7 @@ impl Method {
             return Err(InflateError::WrongSize { size });
         }
         let mut plain = buffer(size)?;
-        let is_whole = pages::fill(&mut plain, |plain| self.inflate_into(plain, data, inflaters));
+        let is_whole = self.inflate_into(&mut plain, data, inflaters);
         if !is_whole && plain.len() <= size {
             return Err(InflateError::Corrupt);
         }
@@ -112,7 +112,7 @@ impl Method {
     }
 
     /// Rules out a false size before any memory is reserved for it.
-    fn may_inflate_to(self, data: &[u8], size: usize) -> bool {
+    pub fn may_inflate_to(self, data: &[u8], size: usize) -> bool {
         match self {
             Self::Zlib | Self::Deflate => size / MAX_DEFLATE_RATIO <= data.len(),
             Self::Zstd => match size_of_only_frame(data) {

@@ -26,6 +26,11 @@ impl Inflaters {
         self.start(data, Framing::Zlib)
     }
 
+    /// Reads the deflate data that `data` starts with.
+    pub fn raw<'a>(&'a self, data: &'a [u8]) -> Inflater<'a> {
+        self.start(data, Framing::Raw)
+    }
+
     pub(super) fn start<'a>(&'a self, data: &'a [u8], framing: Framing) -> Inflater<'a> {
         let has_zlib_header = framing == Framing::Zlib;
         let idle = self.idle().pop();
@@ -40,7 +45,7 @@ impl Inflaters {
 }
 
 /// Reads one stream from the start of some data.
-pub(super) struct Inflater<'a> {
+pub(crate) struct Inflater<'a> {
     pool: &'a Inflaters,
     /// This is an `Option` only so that `drop` can move the decoder back into the pool.
     decoder: Option<Decompress>,

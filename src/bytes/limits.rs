@@ -3,7 +3,13 @@
 /// Inflated bytes that may be held inside each other, unless the user says otherwise.
 pub(crate) const DEFAULT_MAX_INFLATED: u64 = 4 << 30;
 
-/// Beyond that, a file may inflate to so many times its size in all. Large wheels reach 25.
+/// A member of a package goes into a temporary file from this size on, where there can be one.
+pub(crate) const SMALLEST_IN_TEMPORARY_FILE: u64 = 64 << 20;
+
+/// The size of such a member, unless the user allows more in memory.
+pub(crate) const MAX_IN_TEMPORARY_FILE: u64 = 64 << 30;
+
+/// Beyond the limit for memory, a file may inflate to so many times its size in all. Large wheels reach 25.
 pub(crate) const MAX_EXPANSION: u64 = 256;
 
 /// A part of a container takes about as long as inflating so many bytes.

@@ -100,6 +100,7 @@ fn in_vectors(lanes: &mut [Lane], words_by_lane: impl Fn([&Block; LANES]) -> [Ve
     let count = lanes[0].blocks.len();
     let blocks: [&[Block]; LANES] = from_fn(|index| &lane(index).blocks[..count]);
     let mut state: [Vector; 4] = from_fn(|word| from_fn(|index| lane(index).state.0[word]));
+    #[expect(clippy::needless_range_loop, reason = "it indexes the blocks of each lane")]
     for at in 0..count {
         compress(&mut state, &words_by_lane(from_fn(|index| &blocks[index][at])));
     }

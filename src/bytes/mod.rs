@@ -17,6 +17,8 @@ pub(crate) mod pattern;
 pub(crate) mod pieces;
 pub(crate) mod size;
 pub(crate) mod slash_path;
+pub(crate) mod temporary;
 pub(crate) mod threads;
+pub(crate) mod unpack;
 pub(crate) mod unversioned;
 pub(crate) mod wording;

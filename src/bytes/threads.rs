@@ -1,10 +1,11 @@
 //! Threads that start only when there is enough work to pay for them, and end before the call that
 //! started them returns. So a program that uses the library may fork between calls.
 
+use std::collections::VecDeque;
 use std::panic::resume_unwind;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicIsize, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 /// On fewer bytes, the work takes about as long as starting a thread.
@@ -12,6 +13,9 @@ const SMALLEST_SHARED: u64 = 1 << 20;
 
 /// Each thread holds an object or an inflated bundle, so this also bounds memory.
 const MAX_THREADS: usize = 8;
+
+/// The producer of a pipeline stops to help when items of so many bytes are waiting.
+const LARGEST_BACKLOG: u64 = 32 << 20;
 
 /// The processors that one call may use. Nested work shares them.
 #[derive(Default)]
@@ -55,25 +59,47 @@ impl Threads {
         results.into_iter().map(|indexed| indexed.result).collect()
     }
 
-    /// Runs `work` on this thread and `aside` on another, if a job of `bytes` bytes is worth one
-    /// and a processor is idle. Otherwise `aside` runs after `work`.
-    pub fn join<A, B: Send>(
+    /// Runs `produce` on this thread, and `work` on each item that it hands over with its size in
+    /// bytes. Idle processors do that work meanwhile. The results are in no particular order.
+    pub fn pipeline<T: Send, R: Send>(
         &self,
-        bytes: u64,
-        work: impl FnOnce() -> A,
-        aside: impl Fn() -> B + Sync,
-    ) -> (A, B) {
-        if bytes < SMALLEST_SHARED {
-            return (work(), aside());
-        }
+        work: impl Fn(T) -> R + Sync,
+        produce: impl FnOnce(&mut dyn FnMut(T, u64)),
+    ) -> Vec<R> {
+        let backlog = Backlog::default();
+        let help = || Vec::from_iter(std::iter::from_fn(|| backlog.pop_above(0)).map(&work));
+        let mut results = Vec::new();
         thread::scope(|scope| {
-            let helper = self.spawn(scope, &aside);
-            let result = work();
-            match helper {
-                Some(helper) => (result, self.wait_for(helper)),
-                None => (result, aside()),
+            let mut helpers = Vec::new();
+            produce(&mut |item, bytes| {
+                if backlog.push(item, bytes) >= SMALLEST_SHARED {
+                    for ended in helpers.extract_if(.., |it| ScopedJoinHandle::is_finished(it)) {
+                        results.extend(self.wait_for(ended));
+                    }
+                    if let Some(helper) = self.spawn(scope, help) {
+                        helpers.push(helper);
+                        return;
+                    }
+                }
+                while let Some(item) = backlog.pop_above(LARGEST_BACKLOG) {
+                    results.push(work(item));
+                }
+            });
+            results.extend(help());
+            for helper in helpers {
+                results.extend(self.wait_for(helper));
             }
-        })
+        });
+        results
+    }
+
+    /// The processors that a job of `bytes` bytes could use now, with that of this thread. It is
+    /// for a library that starts threads of its own.
+    pub fn available(&self, bytes: u64) -> usize {
+        if bytes < SMALLEST_SHARED {
+            return 1;
+        }
+        1 + self.idle().load(Relaxed).max(0) as usize
     }
 
     fn idle(&self) -> &AtomicIsize {
@@ -108,6 +134,20 @@ impl Threads {
     }
 }
 
+/// Runs `work` on this thread and `aside` on another, whether or not a processor is idle. If the
+/// system refuses the thread, neither is run.
+#[cfg(feature = "files")]
+pub(crate) fn beside<A, B: Send>(
+    work: impl FnOnce() -> A,
+    aside: impl FnOnce() -> B + Send,
+) -> std::io::Result<(A, B)> {
+    thread::scope(|scope| {
+        let helper = without_signals(|| thread::Builder::new().spawn_scoped(scope, aside))?;
+        let result = work();
+        Ok((result, helper.join().unwrap_or_else(|panic| resume_unwind(panic))))
+    })
+}
+
 /// Hands out the indices of items to threads, each index once.
 struct Queue {
     len: usize,
@@ -131,6 +171,46 @@ impl Queue {
             results.push(run(index));
         }
         results
+    }
+}
+
+/// The items of a pipeline that no thread has taken yet.
+struct Backlog<T>(Mutex<Waiting<T>>);
+
+struct Waiting<T> {
+    /// Each item has its size with it.
+    items: VecDeque<(T, u64)>,
+    bytes: u64,
+}
+
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
+        Self(Mutex::new(Waiting { items: VecDeque::new(), bytes: 0 }))
+    }
+}
+
+impl<T> Backlog<T> {
+    /// Returns the size of all waiting items.
+    fn push(&self, item: T, bytes: u64) -> u64 {
+        let mut waiting = self.lock();
+        waiting.items.push_back((item, bytes));
+        waiting.bytes += bytes;
+        waiting.bytes
+    }
+
+    /// Takes the oldest item, if the waiting ones have at least so many bytes.
+    fn pop_above(&self, least: u64) -> Option<T> {
+        let mut waiting = self.lock();
+        if waiting.bytes < least {
+            return None;
+        }
+        let (item, bytes) = waiting.items.pop_front()?;
+        waiting.bytes -= bytes;
+        Some(item)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Waiting<T>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -69,7 +69,7 @@ impl Codec for Aks2 {
             inner.meter().spend(size)?;
             let mut plain = buffer(HEADER_SIZE + len)?;
             plain.extend(header);
-            let reader = Compressor::Xz.reader(data, inner.meter());
+            let reader = Compressor::Xz.reader(Reading { bytes: data, ..encoded });
             Ok(match reader.and_then(|reader| reader.take(size + 1).read_to_end(&mut plain)) {
                 Ok(read) if read == len => {
                     visitor.visit(&plain, inner);

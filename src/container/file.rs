@@ -11,6 +11,7 @@ use super::walked::Walked;
 use crate::bytes::budget::Allowance;
 use crate::bytes::context::{Context, Watcher};
 use crate::bytes::pattern::PathPatterns;
+use crate::bytes::temporary::TemporaryFiles;
 use crate::diagnostic::{Error, ErrorKind, Fault, Result, Unread};
 
 /// The bytes of one file, and how to read them.
@@ -23,6 +24,8 @@ pub(crate) struct Input<'a> {
     pub needs: Needs,
     /// The members of packages that are not to be read.
     pub excluded: &'a PathPatterns,
+    /// Without these, every member of a package is kept in memory.
+    pub temporary_files: Option<&'static dyn TemporaryFiles>,
 }
 
 impl<'a> Input<'a> {
@@ -33,6 +36,7 @@ impl<'a> Input<'a> {
             is_named: true,
             needs: Needs::default(),
             excluded: PathPatterns::NONE,
+            temporary_files: None,
         }
     }
 
@@ -58,7 +62,7 @@ pub(crate) fn read<T: Send>(
 
 /// Does a job that may give each code object new bytes, and rebuilds the file around them.
 ///
-/// It fails only if the file has neither code nor a fault, or if memory has run out.
+/// It fails only if the file has neither code nor a fault, or if memory or space has run out.
 pub(crate) fn rewrite<'a, T: Send>(
     input: Input<'a>,
     context: &Context,
@@ -71,9 +75,16 @@ pub(crate) fn rewrite<'a, T: Send>(
         needs: input.needs,
         excluded: input.excluded,
     };
-    let mut walked = context.budget.for_file(input.bytes.len(), |allowance| {
+    let mut walked = context.budget.for_file(input.bytes.len(), input.temporary_files, |allowance| {
         let walked = walker.file(input.bytes, input.is_named, allowance);
-        // In both of these cases it depends on the threads how far the walk has come, so none of it counts.
+        // In all of these cases it depends on the threads how far the walk has come, so none of it counts.
+        if let Some(cause) = allowance.meter().lack_of_space() {
+            let text = format!(
+                "a member is too large for memory, and {cause}. Set TMPDIR to a folder that has \
+                 room for it, or give kdbind more memory."
+            );
+            return Err(Error::new(ErrorKind::OutOfMemory, text));
+        }
         if let Some(error) = allowance.meter().lack_of_memory() {
             let text = format!("out of memory: {error}. Give kdbind more memory.");
             return Err(Error::new(ErrorKind::OutOfMemory, text));

@@ -1,5 +1,6 @@
 //! The one interface of all containers.
 
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ use crate::bytes::context::Watcher;
 use crate::bytes::name::{printable, shown};
 use crate::bytes::pattern::PathPatterns;
 use crate::bytes::pieces::Pieces;
+use crate::bytes::threads::Threads;
+use crate::bytes::unpack::{UnpackError, Unpacked};
 use crate::diagnostic::{Error, Fault, Result, Unread};
 
 /// A container that is being read.
@@ -22,6 +25,7 @@ pub(super) struct Reading<'r> {
     pub bytes: &'r [u8],
     pub watcher: &'r dyn Watcher,
     pub meter: Meter<'r>,
+    pub threads: &'r Threads,
     pub needs: Needs,
     /// The members of a package that are not to be read.
     pub excluded: &'r PathPatterns,
@@ -148,25 +152,44 @@ pub(super) trait Format: Sync {
     }
 }
 
-/// Takes what a codec decodes: either the plain bytes as a whole, or the members of a tar archive.
+/// Takes what a codec decodes: either the plain bytes as a whole, or the members of an archive.
 pub(super) trait Visitor {
     fn visit(&mut self, plain: &[u8], allowance: &mut Allowance);
+
+    /// Does the same for a whole file, which may be too large for memory.
+    fn visit_file(&mut self, file: &Unpacked, allowance: &mut Allowance);
 
     /// Takes the hash that the plain bytes should have.
     fn note_hash(&mut self, hash: PendingHash);
 
-    /// Tells whether anything was found in the member, such as code or a fault.
-    fn visit_member(&mut self, name: Name, plain: &[u8], allowance: &mut Allowance) -> bool;
+    /// Visits the members that `read` gives. For each call of `MemberSink::add`, it tells whether
+    /// anything was found in that member, such as code or a fault.
+    fn visit_members(
+        &mut self,
+        allowance: &mut Allowance,
+        read: &mut dyn FnMut(&mut dyn MemberSink) -> Result<(), Fault>,
+    ) -> Result<Vec<bool>, Fault>;
+}
+
+/// Takes the members of a streamed archive, in their order.
+pub(super) trait MemberSink {
+    /// Reads a member, which is then visited under each of its names.
+    fn add(
+        &mut self,
+        names: Vec<Name>,
+        contents: &mut dyn Read,
+        size: u64,
+    ) -> Result<(), UnpackError>;
 
     /// `reason` completes "it is ...".
-    fn skip_member(&mut self, name: Name, reason: &'static str);
+    fn skip(&mut self, name: Name, reason: &'static str);
 
     fn note_stub(&mut self, member: NamedStub);
 }
 
 /// How an encoded part becomes plain bytes, and back. `encoded` is always the part as it was read.
 pub(super) trait Codec: Sync {
-    /// Visits the plain bytes, or one member of them after another, so that only one is in memory.
+    /// Visits the plain bytes, or one member of them after another, so that few are in memory.
     fn decode(
         &self,
         encoded: Reading,

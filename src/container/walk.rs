@@ -6,22 +6,24 @@
 use std::sync::Arc;
 
 use super::format::{
-    Codec, Content, Fact, Format, Listing, NamedStub, Needs, Part, Reading, Rebuild, SizeLimit,
-    Storage, Stub, Visitor,
+    Codec, Content, Fact, Format, Listing, MemberSink, NamedStub, Needs, Part, Reading, Rebuild,
+    SizeLimit, Storage, Stub, Visitor,
 };
 use super::found::{EXCLUDED, Found, Item, share};
 use super::hashes::PendingHash;
-use super::place::{Name, Namesakes, Place, Step};
+use super::member_queue::Archive;
+use super::place::{Namesakes, Place, Step};
 use super::recognition::{self, Kind, Recognized};
-use super::stream_progress::StreamProgress;
 use super::surroundings::Surroundings;
 use super::walked::Walked;
+use super::watchers::{InTemporaryFile, StreamProgress};
 use crate::bytes::budget::{Allowance, Meter};
 use crate::bytes::context::Watcher;
 use crate::bytes::limits::{MAX_CONTAINER_DEPTH, MAX_PACKAGE_DEPTH};
 use crate::bytes::pattern::PathPatterns;
 use crate::bytes::pieces::Pieces;
 use crate::bytes::threads::Threads;
+use crate::bytes::unpack::Unpacked;
 use crate::diagnostic::{Fault, Result, Rule, Unread, fault};
 
 /// What to do with each code object. It gives a result, and perhaps new bytes for the object.
@@ -113,6 +115,25 @@ impl<'w, T: Send> Walker<'w, T> {
         }
     }
 
+    /// Does the same for a file that has come out of a package. `visit` must have its bytes.
+    fn unpacked(
+        &self,
+        file: &Unpacked,
+        content: Content,
+        visit: Visit,
+        allowance: &mut Allowance,
+    ) -> Found<T> {
+        let Unpacked::InFile(file) = file else {
+            return self.part(content, visit, allowance).found;
+        };
+        let watcher = &InTemporaryFile { outer: self.watcher, file: &**file };
+        let found = Walker { watcher, ..*self }.part(content, visit, allowance).found;
+        if file.is_lost() {
+            allowance.meter().record_lack_of_space("the disk of its temporary file failed".into());
+        }
+        found
+    }
+
     fn visit<'a>(&self, kind: Kind, visit: Visit<'a>, allowance: &mut Allowance) -> Walked<'a, T> {
         if visit.surroundings.depth > MAX_CONTAINER_DEPTH {
             return too_deep(visit.surroundings.place, &format!("{MAX_CONTAINER_DEPTH} levels"));
@@ -152,7 +173,8 @@ impl<'w, T: Send> Walker<'w, T> {
     where
         'w: 'r,
     {
-        Reading { bytes, watcher: self.watcher, meter, needs: self.needs, excluded: self.excluded }
+        let Self { watcher, threads, needs, excluded, .. } = *self;
+        Reading { bytes, watcher, meter, threads, needs, excluded }
     }
 
     fn container<'a>(
@@ -186,7 +208,7 @@ impl<'w, T: Send> Walker<'w, T> {
             found.skip(place.then(Some(&Step::new(name))), EXCLUDED);
         }
         for member in stubs {
-            self.add_stub(member, &place, &mut found);
+            found.append(self.stub(member, &place));
         }
         let mut changes = Vec::with_capacity(parts.len());
         let size_of_parts = parts.iter().map(|part| part.range.len() as u64).sum();
@@ -212,12 +234,12 @@ impl<'w, T: Send> Walker<'w, T> {
         Walked::changed(found, new_bytes, &place, size_limit)
     }
 
-    fn add_stub(&self, NamedStub { name, stub }: NamedStub, package: &Place, found: &mut Found<T>) {
-        if self.needs.installation
-            && !(matches!(stub, Stub::Empty) && name.is_excluded_by(self.excluded))
-        {
-            found.items.push(Item::Fact(package.then(Some(&Step::new(name))), Fact::Stub(stub)));
+    fn stub(&self, NamedStub { name, stub }: NamedStub, package: &Place) -> Found<T> {
+        let is_excluded = matches!(stub, Stub::Empty) && name.is_excluded_by(self.excluded);
+        if !self.needs.installation || is_excluded {
+            return Found::new([]);
         }
+        Found::new([Item::Fact(package.then(Some(&Step::new(name))), Fact::Stub(stub))])
     }
 
     /// Walks through all parts of a container, on several threads.
@@ -303,10 +325,11 @@ impl<'d, T: Send> Decoding<'d, T> {
         }
     }
 
-    fn place_of_member(&mut self, name: Name) -> Place {
-        let mut step = Step::new(name);
-        self.namesakes.number(&mut step);
-        self.encoded.surroundings.place.then(Some(&step))
+    /// The visit of what the whole part decodes to.
+    fn visit_of<'p>(&mut self, plain: &'p [u8]) -> Visit<'p> {
+        let surroundings = self.encoded.surroundings.clone();
+        let weight = std::mem::take(&mut self.encoded.weight);
+        Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any, weight }
     }
 
     /// `decoded` tells whether the codec has come to its end.
@@ -339,9 +362,7 @@ impl<'d, T: Send> Decoding<'d, T> {
 
 impl<T: Send> Visitor for Decoding<'_, T> {
     fn visit(&mut self, plain: &[u8], allowance: &mut Allowance) {
-        let surroundings = self.encoded.surroundings.clone();
-        let weight = std::mem::take(&mut self.encoded.weight);
-        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any, weight };
+        let visit = self.visit_of(plain);
         let mut walked = self.walker.part(self.part.content, visit, allowance);
         if !is_in_package(self.parent.format, self.part) {
             walked.found.share_out(self.encoded.bytes.len() as u64);
@@ -357,26 +378,28 @@ impl<T: Send> Visitor for Decoding<'_, T> {
         self.found.items.insert(0, Item::Hash(self.encoded.surroundings.place.clone(), hash));
     }
 
-    fn visit_member(&mut self, name: Name, plain: &[u8], allowance: &mut Allowance) -> bool {
-        let place = self.place_of_member(name);
-        let surroundings =
-            Surroundings { choice: place.clone(), place, ..self.encoded.surroundings.clone() };
-        let visit = Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any, weight: 0 };
-        let found = self.walker.part(self.part.content, visit, allowance).found;
-        // Every host file is a choice, also one that has no code to choose from.
-        let has_anything =
-            found.items.iter().any(|item| !matches!(item, Item::Fact(_, Fact::Choice)));
-        self.found.append(found);
-        has_anything
+    fn visit_file(&mut self, file: &Unpacked, allowance: &mut Allowance) {
+        let visit = self.visit_of(file.bytes());
+        self.found.append(self.walker.unpacked(file, self.part.content, visit, allowance));
     }
 
-    fn skip_member(&mut self, name: Name, reason: &'static str) {
-        let place = self.place_of_member(name);
-        self.found.skip(place, reason);
-    }
-
-    fn note_stub(&mut self, member: NamedStub) {
-        self.walker.add_stub(member, &self.encoded.surroundings.place, &mut self.found);
+    fn visit_members(
+        &mut self,
+        allowance: &mut Allowance,
+        read: &mut dyn FnMut(&mut dyn MemberSink) -> Result<(), Fault>,
+    ) -> Result<Vec<bool>, Fault> {
+        let Self { walker, part, .. } = *self;
+        let outer = &self.encoded.surroundings;
+        let walk = |place: Place, file: &Unpacked, allowance: &mut Allowance| {
+            let surroundings = Surroundings { choice: place.clone(), place, ..outer.clone() };
+            let visit =
+                Visit { bytes: file.bytes(), surroundings, size_limit: SizeLimit::Any, weight: 0 };
+            walker.unpacked(file, part.content, visit, allowance)
+        };
+        let stub = |member| walker.stub(member, &outer.place);
+        let archive =
+            Archive { place: &outer.place, threads: walker.threads, walk: &walk, stub: &stub };
+        archive.visit_members(read, &mut self.namesakes, &mut self.found, allowance)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
-
 use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
@@ -10,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::mapping::Mapping;
 use super::standard::{self, is_standard_stream};
+use super::temporary::TemporaryFolder;
 use crate::bytes::context::{Observer, Watcher};
 use crate::bytes::limits::MAX_UNKNOWN_STREAM;
 use crate::container::{self, Input};
@@ -18,8 +18,8 @@ use crate::diagnostic::{Error, Result};
 /// A smaller file is read faster than it is mapped.
 const SMALLEST_MAPPED: u64 = 128 << 10;
 
-/// Mapped pages are given back after every so many bytes.
-const RELEASE_INTERVAL: usize = 48 << 20;
+/// The observer is told after every so many bytes that the work goes on.
+const BUSY_INTERVAL: usize = 48 << 20;
 
 enum Storage {
     Read(Vec<u8>),
@@ -74,7 +74,7 @@ impl<'p> Contents<'p> {
         let metadata = file.metadata()?;
         let size = if metadata.is_file() { metadata.len() } else { 0 };
         let is_large = size >= SMALLEST_MAPPED && !is_standard_stream(path);
-        let storage = if is_large && let Some(mapping) = Mapping::new(&file) {
+        let storage = if is_large && let Ok(mapping) = Mapping::new(&file) {
             Storage::Mapped(mapping)
         } else {
             let bytes = read(&file, size)?;
@@ -99,7 +99,11 @@ impl<'p> Contents<'p> {
     }
 
     pub fn input(&self) -> Input<'_> {
-        Input { watcher: self, ..Input::in_memory(self.bytes()) }
+        Input {
+            watcher: self,
+            temporary_files: Some(&TemporaryFolder),
+            ..Input::in_memory(self.bytes())
+        }
     }
 
     /// Does work that reads the bytes. If they have changed meanwhile, nothing that came of them counts.
@@ -154,14 +158,11 @@ fn read(file: &File, size: u64) -> io::Result<Vec<u8>> {
 impl Watcher for Contents<'_> {
     fn passed(&self, bytes: usize) {
         let before = self.passed.fetch_add(bytes, Ordering::Relaxed);
-        if before % RELEASE_INTERVAL + bytes < RELEASE_INTERVAL {
-            return;
+        if before % BUSY_INTERVAL + bytes >= BUSY_INTERVAL {
+            self.observer.is_busy();
         }
-        self.observer.is_busy();
-        if let Storage::Mapped(mapping) = &self.storage
-            && mapping.bytes().len() > RELEASE_INTERVAL
-        {
-            mapping.release_pages();
+        if let Storage::Mapped(mapping) = &self.storage {
+            mapping.passed(bytes);
         }
     }
 

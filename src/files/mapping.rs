@@ -16,11 +16,15 @@
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
+use std::io;
 use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use memmap2::{Mmap, UncheckedAdvice};
+
+/// Mapped pages are given back after every so many bytes.
+const RELEASE_INTERVAL: usize = 48 << 20;
 
 /// What the handler knows of one mapping.
 struct Slot {
@@ -30,10 +34,11 @@ struct Slot {
     is_lost: AtomicBool,
 }
 
-/// Each thread has at most a file, its original and a kpack archive open.
-static SLOTS: [Slot; 32] = [const {
+/// Each thread has at most a file, its original and a kpack archive open, and a temporary file for
+/// each level of packages.
+static SLOTS: [Slot; 128] = [const {
     Slot { start: AtomicUsize::new(0), end: AtomicUsize::new(0), is_lost: AtomicBool::new(false) }
-}; 32];
+}; 128];
 
 /// Whether the handler is to be installed before the first file is mapped.
 static WANTS_HANDLER: AtomicBool = AtomicBool::new(false);
@@ -45,22 +50,22 @@ pub(crate) fn survive_truncation() {
 pub(super) struct Mapping {
     map: Mmap,
     slot: &'static Slot,
+    passed: AtomicUsize,
 }
 
 impl Mapping {
-    /// `None` if the file must be read instead.
-    pub fn new(file: &File) -> Option<Self> {
+    pub fn new(file: &File) -> io::Result<Self> {
         if WANTS_HANDLER.load(SeqCst) {
             handle_bus_errors_of_this_thread();
         }
         // SAFETY: this is sound only while no other process writes into the file. The top of this
         // module says why that risk is taken.
-        let map = unsafe { Mmap::map(file) }.ok()?;
+        let map = unsafe { Mmap::map(file) }?;
         let start = map.as_ptr().addr();
         let is_taken = |slot: &&Slot| slot.start.compare_exchange(0, start, SeqCst, SeqCst).is_ok();
-        let slot = SLOTS.iter().find(is_taken)?;
+        let slot = SLOTS.iter().find(is_taken).ok_or(io::ErrorKind::OutOfMemory)?;
         slot.end.store(start + map.len(), SeqCst);
-        Some(Self { map, slot })
+        Ok(Self { map, slot, passed: AtomicUsize::new(0) })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -72,8 +77,15 @@ impl Mapping {
         self.slot.is_lost.load(SeqCst)
     }
 
-    /// Mapped pages count as the process's memory until they are given back.
-    pub fn release_pages(&self) {
+    /// Counts bytes that have been looked at, and now and then gives back all pages. Until then they
+    /// count as the process's memory.
+    pub fn passed(&self, count: usize) {
+        let before = self.passed.fetch_add(count, SeqCst);
+        if before % RELEASE_INTERVAL + count < RELEASE_INTERVAL
+            || self.map.len() <= RELEASE_INTERVAL
+        {
+            return;
+        }
         // SAFETY: the map is shared and read-only, so a dropped page comes back as it was.
         let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
     }

@@ -6,6 +6,7 @@ pub(crate) mod identity;
 mod leads;
 pub(crate) mod mapping;
 pub(crate) mod standard;
+mod temporary;
 
 #[cfg(feature = "cli")]
 pub(crate) mod environment;

@@ -18,6 +18,7 @@ mod generated;
 mod inspect;
 mod installation_builder;
 mod installations;
+mod large_packages;
 mod layers;
 mod limits;
 mod link;

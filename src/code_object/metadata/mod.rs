@@ -14,6 +14,8 @@ pub(crate) use entry::{Entry, Format, Key, Outline, Span};
 
 use std::ops::Range;
 
+use msgpack::KnownArguments;
+
 use super::notes::{Note, NoteChain};
 use crate::abi::{NT_AMD_HSA_METADATA, NT_AMDGPU_METADATA};
 use crate::diagnostic::Fault;
@@ -44,14 +46,19 @@ pub(super) fn read<'a>(
     // Most notes are in two chains: that of a segment and that of a section.
     notes.sort_by_key(|note| note.file.start);
     notes.dedup_by_key(|note| note.file.start);
-    notes.into_iter().map(|note| document(note.clone(), entries)).collect()
+    let mut known_arguments = Vec::new();
+    notes.into_iter().map(|note| document(note.clone(), &mut known_arguments, entries)).collect()
 }
 
-fn document<'a>(note: Note<'a>, entries: &mut Vec<impl From<Entry<'a>>>) -> Document<'a> {
+fn document<'a>(
+    note: Note<'a>,
+    known_arguments: &mut Vec<KnownArguments<'a>>,
+    entries: &mut Vec<impl From<Entry<'a>>>,
+) -> Document<'a> {
     let first = entries.len();
     let format = if note.is(NT_AMDGPU_METADATA) { Format::MessagePack } else { Format::Yaml };
     let result = match format {
-        Format::MessagePack => msgpack::read(note.contents, entries),
+        Format::MessagePack => msgpack::read(note.contents, known_arguments, entries),
         Format::Yaml => yaml::read(note.contents, entries),
     };
     match result {

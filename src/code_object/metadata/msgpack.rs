@@ -29,9 +29,10 @@ const ENTRY_DEPTH: usize = 3;
 
 pub(super) fn read<'a>(
     bytes: &'a [u8],
+    known_arguments: &mut Vec<KnownArguments<'a>>,
     entries: &mut Vec<impl From<Entry<'a>>>,
 ) -> Result<Outline<'a>, Unreadable> {
-    let mut walk = Walk { bytes, at: 0, known_arguments: Vec::new() };
+    let mut walk = Walk { bytes, at: 0, known_arguments };
     let Token::Map(len) = walk.token()? else {
         return Err(Unreadable::Malformed("it is not a map"));
     };
@@ -109,20 +110,21 @@ struct Argument<'a> {
 }
 
 /// An argument list that has been decoded before.
-struct KnownArguments<'a> {
+pub(super) struct KnownArguments<'a> {
     encoded: &'a [u8],
     decoded: Option<Arguments>,
 }
 
-struct Walk<'a> {
+struct Walk<'a, 'k> {
     bytes: &'a [u8],
     at: usize,
     /// The latest argument lists. Such lists make up most of a library's metadata, and
-    /// instances of one template repeat them byte for byte.
-    known_arguments: Vec<KnownArguments<'a>>,
+    /// instances of one template repeat them byte for byte. The notes of an object share them, since
+    /// Tensile gives each kernel a note of its own.
+    known_arguments: &'k mut Vec<KnownArguments<'a>>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Walk<'a, '_> {
     #[inline(always)]
     fn take(&mut self, len: usize) -> Result<&'a [u8], Unreadable> {
         let taken = self.bytes[self.at..].get(..len).ok_or(TRUNCATED)?;

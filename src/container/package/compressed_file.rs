@@ -2,9 +2,10 @@
 
 use std::io::Read;
 
-use super::stream::{Compressor, unread};
+use super::stream::{Compressor, not_unpacked, unread};
 use super::{tar, tar_stream};
 use crate::bytes::budget::Allowance;
+use crate::bytes::unpack;
 use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use crate::diagnostic::Fault;
 
@@ -41,14 +42,14 @@ impl Codec for Compressor {
         allowance: &mut Allowance,
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let open = || self.reader(encoded.bytes, encoded.meter).map_err(unread);
-        let mut reader = open()?.watched_by(encoded.watcher);
+        let open = || self.reader(encoded).map_err(unread);
+        let mut reader = open()?;
         let mut start = Vec::new();
         (&mut reader).take(tar::BLOCK as u64).read_to_end(&mut start).map_err(unread)?;
         let mut all = start.chain(reader);
         if !tar::is_tar(&start) {
-            let mut visit = |plain: &[u8], inner: &mut Allowance| visitor.visit(plain, inner);
-            return allowance.hold_stream(Vec::new(), &mut all, &mut visit)?.map_err(unread);
+            let mut visit = |file, inner: &mut Allowance| visitor.visit_file(&file, inner);
+            return unpack::hold(&mut all, None, allowance, &mut visit).map_err(not_unpacked);
         }
         let links = tar_stream::visit_members(&mut all, encoded, allowance, visitor)?;
         drop(all);

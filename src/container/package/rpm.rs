@@ -1,7 +1,7 @@
 //! An RPM package: a lead, two headers, and a cpio archive that is mostly compressed.
 //!
 //! The cpio archive names its files itself, so the headers are only stepped over. The archive is read
-//! as a stream, so that only one member is in memory.
+//! as a stream, so that few members are in memory.
 
 use std::io::{self, Read};
 
@@ -12,7 +12,7 @@ use super::stream::{self, Compressor};
 use crate::bytes::budget::{Allowance, Meter};
 use crate::container::entries::{self, read};
 use crate::container::format::{
-    Codec, Content, Format, Listing, NamedStub, Part, Reading, Visitor,
+    Codec, Content, Format, Listing, MemberSink, NamedStub, Part, Reading, Visitor,
 };
 use crate::container::found::EXCLUDED;
 use crate::container::place::Name;
@@ -79,10 +79,7 @@ impl Codec for Rpm {
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
         let mut plain: Box<dyn Read> = match Compressor::of(encoded.bytes) {
-            Some(compressor) => {
-                let reader = compressor.reader(encoded.bytes, encoded.meter).map_err(unread)?;
-                Box::new(reader.watched_by(encoded.watcher))
-            }
+            Some(compressor) => Box::new(compressor.reader(encoded).map_err(unread)?),
             None => Box::new(encoded.bytes),
         };
         let mut magic = [0; 6];
@@ -94,17 +91,16 @@ impl Codec for Rpm {
             ));
         }
         let mut payload = magic.chain(plain);
-        visit_members(&mut payload, encoded, allowance, visitor)?;
+        visitor.visit_members(allowance, &mut |sink| add_members(&mut payload, encoded, sink))?;
         // The stream's checksum comes after the archive's last member.
         skip(&mut payload.take(LONGEST_MEMBER_HEADER), encoded.meter)
     }
 }
 
-fn visit_members(
+fn add_members(
     payload: &mut dyn Read,
     from: Reading,
-    allowance: &mut Allowance,
-    visitor: &mut dyn Visitor,
+    sink: &mut dyn MemberSink,
 ) -> Result<(), Fault> {
     // Of the hard links of a file, only the last one has the contents.
     let mut earlier_names: HashMap<u32, Vec<Name>> = HashMap::new();
@@ -126,7 +122,7 @@ fn visit_members(
                     .take(LONGEST_MEMBER_HEADER)
                     .read_to_end(&mut target)
                     .map_err(unread)?;
-                visitor.note_stub(NamedStub::link(name, &target));
+                sink.note_stub(NamedStub::link(name, &target));
             }
             REGULAR_FILE if entry.file_size() != 0 => {
                 names = earlier_names.remove(&entry.ino()).unwrap_or_default();
@@ -135,26 +131,21 @@ fn visit_members(
             REGULAR_FILE if entry.nlink() > 1 => {
                 earlier_names.entry(entry.ino()).or_default().push(name)
             }
-            REGULAR_FILE => visitor.note_stub(NamedStub::empty(name)),
+            REGULAR_FILE => sink.note_stub(NamedStub::empty(name)),
             _ => {}
         }
         for name in names.extract_if(.., |name| name.is_excluded_by(from.excluded)) {
-            visitor.skip_member(name, EXCLUDED);
+            sink.skip(name, EXCLUDED);
         }
 
         let size = u64::from(entry.file_size());
-        if let Some(first) = names.first().cloned() {
-            from.meter.spend(size * names.len() as u64)?;
-            let visited =
-                stream::hold_member(&first, &mut member, size, allowance, |plain, inner| {
-                    for name in names {
-                        visitor.visit_member(name, plain, inner);
-                    }
-                });
-            visited?.map_err(unread)?;
-        } else {
+        if names.is_empty() {
             skip(&mut member, from.meter)?;
+        } else {
+            from.meter.spend(size * names.len() as u64)?;
+            stream::add_member(sink, names, &mut member, size, unread)?;
         }
+        from.watcher.passed(size as usize);
         member.finish().map_err(unread)?;
     }
     Ok(())

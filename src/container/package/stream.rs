@@ -1,23 +1,29 @@
-//! Decoders for streams of gzip, bzip2, LZMA, xz and zstd.
+//! Decoders for streams of deflate, gzip, bzip2, LZMA, xz and zstd.
 
 use std::io::{self, Read};
 
 use bzip2::bufread::MultiBzDecoder;
 use liblzma::bufread::XzDecoder;
 use liblzma::stream as xz;
-
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge;
 
-use crate::bytes::budget::{Allowance, Meter};
-use crate::bytes::compression::{InflateError, buffer};
+use super::parallel_xz::{self, ParallelXz};
+use crate::bytes::budget::Meter;
+use crate::bytes::compression::InflateError;
 use crate::bytes::context::Watcher;
-use crate::bytes::inflater::Gzip;
-
+use crate::bytes::inflater::{Gzip, Inflater};
+use crate::bytes::unpack::UnpackError;
+use crate::container::format::{MemberSink, Reading};
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
 
-#[derive(Clone, Copy)]
+/// What xz's threads may take. Each needs about 70 MB for the blocks of the default preset.
+const MEMORY_OF_XZ_THREADS: u64 = 256 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::container) enum Compressor {
+    /// It has no header, so only a zip archive's directory can name it.
+    Deflate,
     Gzip,
     Bzip2,
     Lzma,
@@ -39,18 +45,27 @@ impl Compressor {
         }
     }
 
-    pub fn reader<'a>(self, data: &'a [u8], meter: Meter<'a>) -> io::Result<Decoder<'a>> {
+    /// Reads `from.bytes`, and tells `from.watcher` how far it has come.
+    pub fn reader<'a>(self, from: Reading<'a>) -> io::Result<Decoder<'a>> {
+        let Reading { bytes: data, meter, watcher, .. } = from;
         // 128 MiB is the decoders' own default, which covers every preset.
         let window = meter.limit().max(128 << 20);
         let reader: Box<dyn Decompress> = match self {
+            Self::Deflate => Box::new(meter.inflaters().raw(data)),
             Self::Gzip => Box::new(Gzip::new(meter.inflaters(), data)?),
             Self::Bzip2 => Box::new(MultiBzDecoder::new(data)),
             Self::Lzma => {
                 Box::new(XzDecoder::new_stream(data, xz::Stream::new_lzma_decoder(window)?))
             }
             Self::Xz => {
-                let stream = xz::Stream::new_stream_decoder(window, xz::CONCATENATED)?;
-                Box::new(XzDecoder::new_stream(data, stream))
+                let threads = from.threads.available(data.len() as u64);
+                if threads > 1
+                    && let Some(memory) = meter.reserve(MEMORY_OF_XZ_THREADS)
+                {
+                    Box::new(ParallelXz::new(data, window, threads, memory)?)
+                } else {
+                    Box::new(parallel_xz::serial(data, window)?)
+                }
             }
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(data)?;
@@ -58,7 +73,7 @@ impl Compressor {
                 Box::new(decoder)
             }
         };
-        Ok(Decoder { reader, meter, watcher: &(), rest_len: data.len() })
+        Ok(Decoder { reader, meter, watcher, rest_len: data.len() })
     }
 }
 
@@ -80,31 +95,36 @@ fn is_lzma(start: &[u8]) -> bool {
         }
 }
 
-/// Reads a member of a streamed archive into memory, within the allowance, and does work on it.
-pub(super) fn hold_member(
-    name: &Name,
+/// Gives a member of a streamed archive to the sink. `unread` makes the fault if the stream fails.
+pub(super) fn add_member(
+    sink: &mut dyn MemberSink,
+    names: Vec<Name>,
     contents: &mut dyn Read,
     size: u64,
-    allowance: &mut Allowance,
-    work: impl FnOnce(&[u8], &mut Allowance),
-) -> Result<io::Result<()>, Fault> {
-    let held = allowance.hold(size, |len, inner| {
-        let mut plain = buffer(len)?;
-        Ok(match contents.read_to_end(&mut plain) {
-            Ok(read) if read == len => {
-                work(&plain, inner);
-                Ok(())
-            }
-            Ok(_) => Err(io::ErrorKind::UnexpectedEof.into()),
-            Err(error) => Err(error),
-        })
-    });
-    held.map_err(|error| fault!(LimitExceeded, "member '{name}': {error}"))
+    unread: fn(io::Error) -> Fault,
+) -> Result<(), Fault> {
+    let Some(name) = names.first().cloned() else { return Ok(()) };
+    sink.add(names, contents, size).map_err(|error| match error {
+        UnpackError::Stream(error) => unread(error),
+        UnpackError::Budget(error) => fault!(LimitExceeded, "member '{name}': {error}"),
+    })
 }
 
 trait Decompress: Read {
     /// The number of compressed bytes that have not been read yet.
     fn rest_len(&self) -> usize;
+}
+
+impl Decompress for Inflater<'_> {
+    fn rest_len(&self) -> usize {
+        self.rest.len()
+    }
+}
+
+impl Decompress for ParallelXz<'_> {
+    fn rest_len(&self) -> usize {
+        self.rest().len()
+    }
 }
 
 impl Decompress for Gzip<'_> {
@@ -140,14 +160,17 @@ pub(in crate::container) struct Decoder<'a> {
     rest_len: usize,
 }
 
-impl<'a> Decoder<'a> {
-    pub fn watched_by(self, watcher: &'a dyn Watcher) -> Self {
-        Self { watcher, ..self }
+impl Decoder<'_> {
+    /// Whether it has read all of the compressed bytes.
+    pub fn is_at_end(&self) -> bool {
+        self.reader.rest_len() == 0
     }
 
     fn report_progress(&mut self) {
         let rest_len = self.reader.rest_len();
-        self.watcher.finished_bytes(self.rest_len.saturating_sub(rest_len) as u64);
+        let consumed = self.rest_len.saturating_sub(rest_len);
+        self.watcher.finished_bytes(consumed as u64);
+        self.watcher.passed(consumed);
         self.rest_len = rest_len;
     }
 }
@@ -161,7 +184,7 @@ impl Read for Decoder<'_> {
             }
             Err(error) => error,
         };
-        let of_xz = error.get_ref().and_then(|cause| cause.downcast_ref::<xz::Error>());
+        let of_xz = parallel_xz::cause_of(&error);
         let of_zstd = error.get_ref().and_then(|cause| cause.downcast_ref::<zstd::Error>());
         if of_xz == Some(&xz::Error::Mem) || error.kind() == io::ErrorKind::OutOfMemory {
             self.meter.record(InflateError::NoMemory { size: None });
@@ -174,6 +197,13 @@ impl Read for Decoder<'_> {
             return Err(io::Error::new(io::ErrorKind::QuotaExceeded, text));
         }
         Err(error)
+    }
+}
+
+pub(super) fn not_unpacked(error: UnpackError) -> Fault {
+    match error {
+        UnpackError::Stream(error) => unread(error),
+        UnpackError::Budget(error) => error.into(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A compressed tar archive. It is read as a stream, so that only one member is in memory.
+//! A compressed tar archive. It is read as a stream, so that few members are in memory.
 
 use std::cell::Cell;
 use std::io::{self, Read};
@@ -9,9 +9,8 @@ use tar::{Archive, Entry};
 use super::stream;
 use super::tar::{BLOCK, File, MemberId, Members, unread};
 use crate::bytes::budget::{Allowance, Meter};
-
 use crate::bytes::limits::MAX_TAR_GAP;
-use crate::container::format::{Reading, Visitor};
+use crate::container::format::{MemberSink, Reading, Visitor};
 use crate::container::found::EXCLUDED;
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
@@ -26,33 +25,42 @@ pub(super) fn visit_members(
     allowance: &mut Allowance,
     visitor: &mut dyn Visitor,
 ) -> Result<Links, Fault> {
-    let mut without_code = HashSet::new();
-    let members = each_file(stream, from, |file, entry| {
-        if file.is_excluded {
-            visitor.skip_member(file.name, EXCLUDED);
-            return Ok(());
-        }
-        with_contents(&file.name, entry, allowance, |plain, inner| {
-            if !visitor.visit_member(file.name.clone(), plain, inner) {
-                without_code.insert(file.id);
+    let mut members = Members::new(from);
+    let mut visited = Vec::new();
+    let has_anything = visitor.visit_members(allowance, &mut |sink| {
+        each_file(stream, &mut members, from.meter, |file, entry| {
+            if file.is_excluded {
+                sink.skip(file.name, EXCLUDED);
+                return Ok(());
             }
+            visited.push(file.id);
+            add(sink, vec![file.name], entry)
         })
     })?;
     members.fault_of_sparse_files()?;
 
-    for member in members.stubs {
-        visitor.note_stub(member);
-    }
-    let mut links = Links::new();
-    for link in members.links {
-        if link.is_excluded {
-            visitor.skip_member(link.name, EXCLUDED);
-        } else if without_code.contains(&link.id) {
-            visitor.skip_member(link.name, "a hard link to a file without device code");
-        } else {
-            links.entry(link.id).or_default().push(link.name);
+    let mut without_code = HashSet::new();
+    for (id, has_anything) in visited.into_iter().zip(has_anything) {
+        if !has_anything {
+            without_code.insert(id);
         }
     }
+    let mut links = Links::new();
+    visitor.visit_members(allowance, &mut |sink| {
+        for member in members.stubs.drain(..) {
+            sink.note_stub(member);
+        }
+        for link in members.links.drain(..) {
+            if link.is_excluded {
+                sink.skip(link.name, EXCLUDED);
+            } else if without_code.contains(&link.id) {
+                sink.skip(link.name, "a hard link to a file without device code");
+            } else {
+                links.entry(link.id).or_default().push(link.name);
+            }
+        }
+        Ok(())
+    })?;
     Ok(links)
 }
 
@@ -64,31 +72,29 @@ pub(super) fn visit_links(
     allowance: &mut Allowance,
     visitor: &mut dyn Visitor,
 ) -> Result<(), Fault> {
-    each_file(stream, from, |file, entry| {
-        let Some(names) = links.remove(&file.id) else { return Ok(()) };
-        from.meter.spend(entry.size().saturating_mul(names.len() as u64))?;
-        with_contents(&file.name, entry, allowance, |plain, inner| {
-            for name in names {
-                visitor.visit_member(name, plain, inner);
-            }
+    visitor.visit_members(allowance, &mut |sink| {
+        each_file(stream, &mut Members::new(from), from.meter, |file, entry| {
+            let Some(names) = links.remove(&file.id) else { return Ok(()) };
+            from.meter.spend(entry.size().saturating_mul(names.len() as u64))?;
+            add(sink, names, entry)
         })
     })?;
     Ok(())
 }
 
-fn each_file<'r>(
+fn each_file(
     stream: &mut dyn Read,
-    from: Reading<'r>,
+    members: &mut Members,
+    meter: Meter,
     mut work: impl FnMut(File, &mut Entry<Metered>) -> Result<(), Fault>,
-) -> Result<Members<'r>, Fault> {
+) -> Result<(), Fault> {
     let left = Cell::new(MAX_TAR_GAP);
     let allow_member = |entry: &io::Result<Entry<Metered>>| {
         if let Ok(entry) = entry {
             left.set(entry.size().saturating_add(MAX_TAR_GAP));
         }
     };
-    let mut reader = Metered { stream, left: &left, meter: from.meter, last_block: [0; BLOCK] };
-    let mut members = Members::new(from);
+    let mut reader = Metered { stream, left: &left, meter, last_block: [0; BLOCK] };
     let visited = loop {
         let mut archive = Archive::new(reader);
         // This also reads on to the stream's checksum.
@@ -101,24 +107,21 @@ fn each_file<'r>(
         }
     };
     match visited {
-        Ok(()) => Ok(members),
         Err(_) if left.get() == 0 => Err(fault!(
             LimitExceeded,
             "what lies between two members is past the limit of {MAX_TAR_GAP} bytes"
         )),
-        Err(fault) => Err(fault),
+        other => other,
     }
 }
 
-/// Reads a member into memory, within the allowance, and does work on it.
-fn with_contents(
-    name: &Name,
+fn add(
+    sink: &mut dyn MemberSink,
+    names: Vec<Name>,
     entry: &mut Entry<Metered>,
-    allowance: &mut Allowance,
-    work: impl FnOnce(&[u8], &mut Allowance),
 ) -> Result<(), Fault> {
     let size = entry.size();
-    stream::hold_member(name, entry, size, allowance, work)?.map_err(unread)
+    stream::add_member(sink, names, entry, size, unread)
 }
 
 /// Bounds what the tar reader takes from the stream. On its own it would take a long name of any size

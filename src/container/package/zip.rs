@@ -1,12 +1,14 @@
 //! A zip archive, such as a wheel or a `.conda` file. Like pip, it goes by the central directory.
 
-use std::io::Read;
+use std::io::{self, Read};
 
+use flate2::Crc;
 use rawzip::{CompressionMethod, ZipArchive};
 
-use super::stream::{self, Compressor};
+use super::stream::{self, Compressor, Decoder};
 use crate::bytes::budget::Allowance;
-use crate::bytes::compression::{InflateError, Method, buffer};
+use crate::bytes::compression::{InflateError, Method};
+use crate::bytes::unpack::{self, UnpackError};
 use crate::bytes::wording::counted;
 use crate::container::entries;
 use crate::container::format::{
@@ -82,24 +84,24 @@ impl Format for Zip {
                 listing.excluded.push(name);
                 continue;
             }
-            let packing = match method {
+            let compressor = match method {
                 _ if record.flags().is_encrypted() => Err("is encrypted".to_owned()),
-                CompressionMethod::STORE => Ok(Packing::Stored),
-                CompressionMethod::DEFLATE => Ok(Packing::Block(Method::Deflate)),
-                CompressionMethod::ZSTD => Ok(Packing::Stream(Compressor::Zstd)),
-                CompressionMethod::BZIP2 => Ok(Packing::Stream(Compressor::Bzip2)),
-                CompressionMethod::XZ => Ok(Packing::Stream(Compressor::Xz)),
+                CompressionMethod::STORE => Ok(None),
+                CompressionMethod::DEFLATE => Ok(Some(Compressor::Deflate)),
+                CompressionMethod::ZSTD => Ok(Some(Compressor::Zstd)),
+                CompressionMethod::BZIP2 => Ok(Some(Compressor::Bzip2)),
+                CompressionMethod::XZ => Ok(Some(Compressor::Xz)),
                 _ => Err(format!("has compression method {method}, which kdbind does not read")),
             };
             let (start, end) =
                 archive.get_entry(record.wayfinder()).map_err(unread)?.compressed_data_range();
             from.watcher.passed((end - start) as usize);
-            match packing {
-                Ok(packing) => {
+            match compressor {
+                Ok(compressor) => {
                     // A bomb is refused here, before any of it is inflated.
                     from.meter.spend(size)?;
                     let part = Part::new(start as usize..end as usize, name, Content::Anything);
-                    parts.push(part.encoded(Member { packing, size, crc: record.crc32() }));
+                    parts.push(part.encoded(Member { compressor, size, crc: record.crc32() }));
                 }
                 Err(why) => unreadable.push(format!("member '{name}' {why}")),
             }
@@ -125,16 +127,27 @@ impl Format for Zip {
     }
 }
 
-enum Packing {
-    Stored,
-    Block(Method),
-    Stream(Compressor),
-}
+/// The checksum of a stored member is taken in such steps, between which its pages can be given back.
+const CHECKSUM_STEP: usize = 1 << 20;
 
 struct Member {
-    packing: Packing,
+    /// This is `None` if the member is stored as it is.
+    compressor: Option<Compressor>,
     size: u64,
     crc: u32,
+}
+
+impl Member {
+    fn check(&self, size: u64, crc: &Crc) -> Result<(), Fault> {
+        if size == self.size && crc.sum() == self.crc {
+            return Ok(());
+        }
+        Err(fault!(CodeUnread, "it has another size or checksum than the directory gives"))
+    }
+
+    fn wrong_size(&self) -> Fault {
+        fault!(CodeUnread, "{}", InflateError::WrongSize { size: self.size as usize })
+    }
 }
 
 impl Codec for Member {
@@ -144,41 +157,69 @@ impl Codec for Member {
         allowance: &mut Allowance,
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let encoded = encoded.bytes;
-        let mut checked = |plain: &[u8], inner: &mut Allowance| {
-            let mut crc = flate2::Crc::new();
-            crc.update(plain);
-            if plain.len() as u64 != self.size || crc.sum() != self.crc {
-                return Err(fault!(
-                    CodeUnread,
-                    "it has another size or checksum than the directory gives"
-                ));
+        let Some(compressor) = self.compressor else {
+            let mut crc = Crc::new();
+            for step in encoded.bytes.chunks(CHECKSUM_STEP) {
+                crc.update(step);
+                encoded.watcher.passed(step.len());
             }
-            visitor.visit(plain, inner);
-            Ok(())
+            self.check(encoded.bytes.len() as u64, &crc)?;
+            visitor.visit(encoded.bytes, allowance);
+            return Ok(());
         };
-        let held = match self.packing {
-            Packing::Stored => return checked(encoded, allowance),
-            Packing::Block(method) => allowance.hold(self.size, |len, inner| {
-                Ok(checked(&method.inflate(encoded, len, inner.meter().inflaters())?, inner))
-            }),
-            Packing::Stream(compressor) => allowance.hold(self.size, |len, inner| {
-                let mut plain = buffer(len)?;
-                let read = match compressor.reader(encoded, inner.meter()) {
-                    Ok(reader) => reader.take(len as u64 + 1).read_to_end(&mut plain),
-                    Err(error) => Err(error),
-                };
-                Ok(match read {
-                    Ok(_) => checked(&plain, inner),
-                    Err(error) => Err(stream::unread(error)),
-                })
-            }),
-        };
-        held.map_err(|error| match error {
-            InflateError::WrongSize { .. } | InflateError::Corrupt => fault!(CodeUnread, "{error}"),
-            InflateError::PastLimit { .. }
-            | InflateError::TooMuchWork { .. }
-            | InflateError::NoMemory { .. } => error.into(),
-        })?
+        let is_deflate = compressor == Compressor::Deflate;
+        if is_deflate && !Method::Deflate.may_inflate_to(encoded.bytes, self.size as usize) {
+            allowance.meter().check(self.size)?;
+            return Err(self.wrong_size());
+        }
+        let decoder = compressor.reader(encoded).map_err(stream::unread)?;
+        let mut checked = Checked { member: self, decoder, size: 0, crc: Crc::new(), fault: None };
+        let mut visit = |file, inner: &mut Allowance| visitor.visit_file(&file, inner);
+        unpack::hold(&mut checked, Some(self.size), allowance, &mut visit).map_err(|error| {
+            match (checked.fault, error) {
+                (Some(fault), _) => fault,
+                (None, UnpackError::Stream(_)) if is_deflate => corrupt(),
+                (None, error) => stream::not_unpacked(error),
+            }
+        })
+    }
+}
+
+fn corrupt() -> Fault {
+    fault!(CodeUnread, "{}", InflateError::Corrupt)
+}
+
+/// Reads a member, and fails at its end unless it is as the directory says.
+struct Checked<'c> {
+    member: &'c Member,
+    decoder: Decoder<'c>,
+    size: u64,
+    crc: Crc,
+    /// Why it has failed, if the decoder has not.
+    fault: Option<Fault>,
+}
+
+impl Checked<'_> {
+    fn check_end(&self) -> Result<(), Fault> {
+        if self.member.compressor == Some(Compressor::Deflate) {
+            if self.size != self.member.size {
+                return Err(self.member.wrong_size());
+            } else if !self.decoder.is_at_end() {
+                return Err(corrupt());
+            }
+        }
+        self.member.check(self.size, &self.crc)
+    }
+}
+
+impl Read for Checked<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.decoder.read(buffer)?;
+        self.crc.update(&buffer[..read]);
+        self.size += read as u64;
+        if (read == 0 && !buffer.is_empty()) || self.size > self.member.size {
+            self.fault = self.check_end().err();
+        }
+        if self.fault.is_some() { Err(io::ErrorKind::InvalidData.into()) } else { Ok(read) }
     }
 }

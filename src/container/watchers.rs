@@ -1,11 +1,13 @@
-//! The progress through a compressed stream, whose members are not known before it has been read.
+//! Watchers for what lies inside a file. Each passes on what it is told to the watcher of that file.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::found::share;
 use crate::bytes::context::Watcher;
+use crate::bytes::temporary::MappedFile;
 
 /// Turns the bytes of a stream that its decoder has consumed into bytes of the file around it.
+/// That gives the progress through a compressed archive, whose members are not known beforehand.
 pub(super) struct StreamProgress<'w> {
     watcher: &'w dyn Watcher,
     /// How many bytes of the file the stream stands for.
@@ -34,5 +36,26 @@ impl Watcher for StreamProgress<'_> {
         let in_file = |consumed: u64| share(self.weight, consumed.min(self.size), self.size);
         let before = self.consumed.fetch_add(count, Ordering::Relaxed);
         self.watcher.finished_bytes(in_file(before + count) - in_file(before));
+    }
+}
+
+/// Has a temporary file give back its pages as the walk passes them.
+pub(super) struct InTemporaryFile<'w> {
+    pub outer: &'w dyn Watcher,
+    pub file: &'w dyn MappedFile,
+}
+
+impl Watcher for InTemporaryFile<'_> {
+    fn passed(&self, bytes: usize) {
+        self.file.passed(bytes);
+        self.outer.passed(bytes);
+    }
+
+    fn finished_bytes(&self, count: u64) {
+        self.outer.finished_bytes(count);
+    }
+
+    fn finished_object(&self) {
+        self.outer.finished_object();
     }
 }
