@@ -15,7 +15,7 @@ use crate::bytes::threads;
 const CHUNK_LEN: usize = 2 << 20;
 
 /// So many chunks go round between the thread that inflates and the one that writes.
-const CHUNKS: usize = 4;
+const CHUNKS: usize = 16;
 
 type Chunk = Vec<u8>;
 
