@@ -137,8 +137,9 @@ pub fn verify(bytes: &[u8], options: &VerifyOptions) -> Result<Report, Error> {
 /// Does what `kdbind verify` does with these files and directories, and gives the same findings and
 /// fingerprints. The run passes if [`Report::has_errors`] is false.
 ///
-/// Large files are mapped into memory. If another program cuts one short during the call, the process
-/// gets `SIGBUS`, for which only the `kdbind` program has a handler.
+/// Large files are mapped into memory, and so are the large members of packages, which go through
+/// temporary files without a name. If another program cuts a file short during the call, the
+/// process gets `SIGBUS`, for which only the `kdbind` program has a handler.
 ///
 /// # Errors
 ///

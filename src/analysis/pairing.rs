@@ -3,7 +3,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::context::{Context, Watcher};
 use crate::container::{self, Input, Item, Place};

@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::blocks::Functions;
 use crate::abi::POINTER_SIZE;
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::fields::LE;
 use crate::bytes::name::{LONGEST_SHOWN, printable};

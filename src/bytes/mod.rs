@@ -1,5 +1,6 @@
 //! Work on bytes that knows nothing of GPUs.
 
+pub(crate) mod allowance;
 pub(crate) mod budget;
 pub(crate) mod compression;
 pub(crate) mod context;

@@ -6,7 +6,8 @@
 
 use std::io::{self, Cursor, Read};
 
-use super::budget::{Allowance, Meter};
+use super::allowance::Allowance;
+use super::budget::Meter;
 use super::compression::{InflateError, buffer};
 use super::limits::SMALLEST_IN_TEMPORARY_FILE;
 use super::temporary::{MappedFile, Stored, TemporaryFiles};

@@ -13,7 +13,7 @@ use super::entries::{self, read};
 use super::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use super::package::stream::{self, Compressor};
 use super::place::Name;
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::compression::buffer;
 use crate::bytes::fields::file_range;
 use crate::bytes::name::{printable, shown};

@@ -8,7 +8,7 @@ use super::recognition;
 use super::surroundings::Surroundings;
 use super::walk::{Job, Walker};
 use super::walked::Walked;
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::context::{Context, Watcher};
 use crate::bytes::pattern::PathPatterns;
 use crate::bytes::temporary::TemporaryFiles;
@@ -75,25 +75,30 @@ pub(crate) fn rewrite<'a, T: Send>(
         needs: input.needs,
         excluded: input.excluded,
     };
-    let mut walked = context.budget.for_file(input.bytes.len(), input.temporary_files, |allowance| {
-        let walked = walker.file(input.bytes, input.is_named, allowance);
-        // In all of these cases it depends on the threads how far the walk has come, so none of it counts.
-        if let Some(cause) = allowance.meter().lack_of_space() {
-            let text = format!(
-                "a member is too large for memory, and {cause}. Set TMPDIR to a folder that has \
+    let mut walked = Allowance::for_file(
+        &context.budget,
+        input.bytes.len(),
+        input.temporary_files,
+        |allowance| {
+            let walked = walker.file(input.bytes, input.is_named, allowance);
+            // In all of these cases it depends on the threads how far the walk has come, so none of it counts.
+            if let Some(cause) = allowance.meter().lack_of_space() {
+                let text = format!(
+                    "a member is too large for memory, and {cause}. Set TMPDIR to a folder that has \
                  room for it, or give kdbind more memory."
-            );
-            return Err(Error::new(ErrorKind::OutOfMemory, text));
-        }
-        if let Some(error) = allowance.meter().lack_of_memory() {
-            let text = format!("out of memory: {error}. Give kdbind more memory.");
-            return Err(Error::new(ErrorKind::OutOfMemory, text));
-        }
-        Ok(match allowance.meter().spend(0) {
-            Ok(()) => walked,
-            Err(error) => Walked::unread(Place::default(), Fault::from(error), Unread::Package),
-        })
-    })?;
+                );
+                return Err(Error::new(ErrorKind::OutOfMemory, text));
+            }
+            if let Some(error) = allowance.meter().lack_of_memory() {
+                let text = format!("out of memory: {error}. Give kdbind more memory.");
+                return Err(Error::new(ErrorKind::OutOfMemory, text));
+            }
+            Ok(match allowance.meter().spend(0) {
+                Ok(()) => walked,
+                Err(error) => Walked::unread(Place::default(), Fault::from(error), Unread::Package),
+            })
+        },
+    )?;
 
     // Whether a file without code is reported at all depends on its hashes.
     if input.needs.hashes == HashTime::EndOfFile || !walked.found.has_code() {

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::format::{Fact, MemberSink, NamedStub};
 use super::found::{Found, Item};
 use super::place::{Name, Namesakes, Place, Step};
-use crate::bytes::budget::{Allowance, Lease};
+use crate::bytes::allowance::{Allowance, Lease};
 use crate::bytes::threads::Threads;
 use crate::bytes::unpack::{self, UnpackError, Unpacked};
 use crate::diagnostic::Fault;

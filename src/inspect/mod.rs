@@ -7,7 +7,7 @@ use crate::analysis::graph::Graph;
 use crate::analysis::requirements;
 use crate::analysis::selection::Selection;
 use crate::analysis::source_lines::SourceLines;
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::context::Context;
 use crate::bytes::limits::MAX_GRAPH_EXPANSION;
 use crate::bytes::name::printable;

@@ -8,7 +8,7 @@ use crate::analysis::comparison::{self, Side};
 use crate::analysis::exposure::{Evidence, Exposure};
 use crate::analysis::handle_claims;
 use crate::analysis::pairing::Twins;
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::context::Context;
 use crate::container::{Input, Place};
 use crate::diagnostic::{Error, Fault, Result, fault};

@@ -2,7 +2,7 @@
 
 use super::checks::Checks;
 use crate::analysis::source_lines::{self, SourceLines};
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::code_object::Address;
 use crate::diagnostic::{Fault, Rule, Subject};
 use crate::loader::Loaded;

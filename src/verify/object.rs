@@ -11,7 +11,7 @@ use super::{
 };
 use crate::abi::Target;
 use crate::analysis::pairing::Twins;
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::code_object::CodeObject;
 use crate::container::{ObjectNames, Surroundings};
 use crate::diagnostic::{Fault, Rule};

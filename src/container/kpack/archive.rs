@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::split::{Index, decode};
 use crate::abi::Target;
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::compression::Method;
 use crate::bytes::fields::file_range;
 use crate::bytes::limits::MAX_ENTRIES;

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::stream::{Compressor, not_unpacked, unread};
 use super::{tar, tar_stream};
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::unpack;
 use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use crate::diagnostic::Fault;

@@ -9,7 +9,8 @@ use cpio::NewcReader;
 use hashbrown::HashMap;
 
 use super::stream::{self, Compressor};
-use crate::bytes::budget::{Allowance, Meter};
+use crate::bytes::allowance::Allowance;
+use crate::bytes::budget::Meter;
 use crate::container::entries::{self, read};
 use crate::container::format::{
     Codec, Content, Format, Listing, MemberSink, NamedStub, Part, Reading, Visitor,

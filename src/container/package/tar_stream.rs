@@ -8,7 +8,8 @@ use tar::{Archive, Entry};
 
 use super::stream;
 use super::tar::{BLOCK, File, MemberId, Members, unread};
-use crate::bytes::budget::{Allowance, Meter};
+use crate::bytes::allowance::Allowance;
+use crate::bytes::budget::Meter;
 use crate::bytes::limits::MAX_TAR_GAP;
 use crate::container::format::{MemberSink, Reading, Visitor};
 use crate::container::found::EXCLUDED;

@@ -6,7 +6,7 @@ use flate2::Crc;
 use rawzip::{CompressionMethod, ZipArchive};
 
 use super::stream::{self, Compressor, Decoder};
-use crate::bytes::budget::Allowance;
+use crate::bytes::allowance::Allowance;
 use crate::bytes::compression::{InflateError, Method};
 use crate::bytes::unpack::{self, UnpackError};
 use crate::bytes::wording::counted;

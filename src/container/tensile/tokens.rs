@@ -24,7 +24,7 @@ pub(super) enum Token {
 }
 
 /// It has a buffer of its own, because most tokens have a byte or two, and a call to a reader for
-/// each would take three times as long.
+/// each would take longer than all the rest.
 pub(super) struct Tokens<R> {
     reader: R,
     buffer: Vec<u8>,
