@@ -60,8 +60,11 @@ pub(crate) fn hold(
             in_file(files, stream, size, allowance, work)
         }
         (Some(_), _) => in_memory(stream, size, allowance, work),
-        (None, None) => in_memory(Counted { stream, meter }, None, allowance, work),
-        (None, Some(files)) => by_its_start(files, Counted { stream, meter }, allowance, work),
+        (None, Some(files)) if !meter.counts_files() => {
+            by_its_start(files, Counted { stream, meter }, allowance, work)
+        }
+        // A file that counts as held must be held before it is written, and that takes its size.
+        (None, _) => in_memory(Counted { stream, meter }, None, allowance, work),
     }
 }
 
@@ -108,7 +111,7 @@ fn in_memory(
 
 fn in_file(
     files: &dyn TemporaryFiles,
-    mut stream: impl Read,
+    stream: impl Read,
     size: Option<u64>,
     allowance: &mut Allowance,
     work: Work,
@@ -118,32 +121,53 @@ fn in_file(
     if size.is_some_and(|size| size > most) {
         return Err(meter.past_limit(size).into());
     }
+    let counted = size.filter(|_| meter.counts_files()).unwrap_or(0);
+    let outcome = allowance
+        .hold(counted, |_, inner| Ok(store_and_work(files, stream, size, most, inner, work)));
+    let Some(NotStored { stream, cause }) = outcome?? else { return Ok(()) };
+
+    let held = in_memory(stream, size, allowance, work);
+    // The file would have been read on another machine, so this is no fact about it.
+    if let Err(UnpackError::Budget(error)) = &held
+        && (most > meter.left() || matches!(error, InflateError::NoMemory { .. }))
+    {
+        meter.record_lack_of_space(cause);
+    }
+    held
+}
+
+/// A stream, again from its start, that no temporary file could take.
+struct NotStored<R> {
+    stream: io::Chain<Box<dyn Read>, R>,
+    cause: String,
+}
+
+/// The stream may have `most` bytes.
+fn store_and_work<R: Read>(
+    files: &dyn TemporaryFiles,
+    mut stream: R,
+    size: Option<u64>,
+    most: u64,
+    allowance: &mut Allowance,
+    work: Work,
+) -> Result<Option<NotStored<R>>, UnpackError> {
     let mut limited = (&mut stream).take(size.unwrap_or(most).saturating_add(1));
     let file = match files.store(&mut limited, size)? {
         Stored::Whole(file) => file,
         Stored::Failed { taken, cause } => {
-            let held = in_memory(taken.chain(stream), size, allowance, work);
-            // The file would have been read on another machine, so this is no fact about it.
-            if let Err(UnpackError::Budget(error)) = &held
-                && (most > meter.left() || matches!(error, InflateError::NoMemory { .. }))
-            {
-                meter.record_lack_of_space(cause);
-            }
-            return held;
+            return Ok(Some(NotStored { stream: taken.chain(stream), cause }));
         }
     };
+    // It may still have the bytes that were read to tell its size.
     drop(stream);
 
     let len = file.bytes().len() as u64;
     ensure_size(len, size.unwrap_or(len))?;
     if len > most {
-        return Err(meter.past_limit(None).into());
+        return Err(allowance.meter().past_limit(None).into());
     }
-    let counted = if meter.counts_files() { len } else { 0 };
-    Ok(allowance.hold(counted, |_, inner| {
-        work(Unpacked::InFile(file), inner);
-        Ok(())
-    })?)
+    work(Unpacked::InFile(file), allowance);
+    Ok(None)
 }
 
 fn ensure_size(read: u64, size: u64) -> io::Result<()> {

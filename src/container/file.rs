@@ -85,7 +85,7 @@ pub(crate) fn rewrite<'a, T: Send>(
             if let Some(cause) = allowance.meter().lack_of_space() {
                 let text = format!(
                     "a member is too large for memory, and {cause}. Set TMPDIR to a folder that has \
-                 room for it, or give kdbind more memory."
+                 room for it, or give kdbind more memory and a higher --max-inflated."
                 );
                 return Err(Error::new(ErrorKind::OutOfMemory, text));
             }

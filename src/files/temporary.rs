@@ -32,9 +32,13 @@ impl TemporaryFiles for TemporaryFolder {
         if size.is_some_and(|size| size > free_space(&file)) {
             return Ok(failed(io::empty(), &io::ErrorKind::StorageFull.into()));
         }
-        if let Some(Unwritten { offset, bytes, error }) = copy(stream, &file)? {
+        if let Some(Unwritten { offset, chunks, error }) = copy(stream, &file)? {
             file.rewind()?;
-            return Ok(failed(file.take(offset).chain(Cursor::new(bytes)), &error));
+            let mut taken: Box<dyn Read> = Box::new(file.take(offset));
+            for chunk in chunks {
+                taken = Box::new(taken.chain(Cursor::new(chunk)));
+            }
+            return Ok(failed(taken, &error));
         }
         match Mapping::new(&file) {
             Ok(mapping) => Ok(Stored::Whole(Box::new(mapping))),
@@ -50,7 +54,7 @@ impl TemporaryFiles for TemporaryFolder {
 struct Unwritten {
     /// The file has the bytes up to here.
     offset: u64,
-    bytes: Vec<u8>,
+    chunks: Vec<Chunk>,
     error: io::Error,
 }
 
@@ -59,8 +63,13 @@ struct Unwritten {
 fn copy(stream: &mut dyn Read, file: &File) -> io::Result<Option<Unwritten>> {
     let (give_full, full) = mpsc::channel();
     let (give_empty, empty) = mpsc::channel();
+    let not_started = |error| Ok(Some(Unwritten { offset: 0, chunks: Vec::new(), error }));
     for _ in 0..CHUNKS {
-        let _ = give_empty.send(Chunk::new());
+        let mut chunk = Chunk::new();
+        if let Err(error) = chunk.try_reserve_exact(CHUNK_LEN) {
+            return not_started(error.into());
+        }
+        let _ = give_empty.send(chunk);
     }
     let read = move || {
         for mut chunk in empty {
@@ -73,7 +82,7 @@ fn copy(stream: &mut dyn Read, file: &File) -> io::Result<Option<Unwritten>> {
     };
     match threads::beside(read, move || write_chunks(file, full, give_empty)) {
         Ok((read, unwritten)) => read.map(|()| unwritten),
-        Err(error) => Ok(Some(Unwritten { offset: 0, bytes: Vec::new(), error })),
+        Err(error) => not_started(error),
     }
 }
 
@@ -98,12 +107,12 @@ fn write_chunks(
     give_empty: Sender<Chunk>,
 ) -> Option<Unwritten> {
     let mut offset = 0;
-    while let Ok(mut chunk) = full.recv() {
+    while let Ok(chunk) = full.recv() {
         if let Err(error) = append(file, offset, &chunk) {
             // Without empty chunks the reader stops, and what it has read until then is kept.
             drop(give_empty);
-            chunk.extend(full.iter().flatten());
-            return Some(Unwritten { offset, bytes: chunk, error });
+            let chunks = [chunk].into_iter().chain(full).collect();
+            return Some(Unwritten { offset, chunks, error });
         }
         offset += chunk.len() as u64;
         let _ = give_empty.send(chunk);

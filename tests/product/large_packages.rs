@@ -102,6 +102,16 @@ fn without_a_temporary_folder_and_without_memory_the_run_fails() {
 }
 
 #[test]
+fn however_little_memory_there_is_a_large_member_does_not_abort_the_run() {
+    let scratch = Scratch::new();
+    scratch.write("file", zstd(&tar(&[("lib.so", &large_library())])));
+    for megabytes in [12, 20, 28] {
+        let script = format!("ulimit -d {megabytes}000; kdbind verify file");
+        scratch.shell(&script).exits(2).complains("more memory");
+    }
+}
+
+#[test]
 fn a_member_past_the_default_limit_is_no_bomb_in_a_package_of_fitting_size() {
     let scratch = Scratch::new();
     let header = tar_member("lib.so", b'0', 5 << 30);
@@ -176,9 +186,8 @@ fn damage_in_an_xz_file_is_found_by_several_threads_as_by_one() {
         [flipped, sound[..middle].to_vec(), without_footer, [&sound, &[0; 3][..]].concat()]
     {
         scratch.write("file", damaged);
-        let alone = findings(verify(&scratch, ONE_PROCESSOR).exits(1));
-        assert!(alone.contains(&"file code-unread".to_owned()), "{alone:?}");
-        assert_eq!(findings(verify(&scratch, "").exits(1)), alone);
+        let alone = verify(&scratch, ONE_PROCESSOR).exits(1).prints("code-unread");
+        assert_eq!(verify(&scratch, "").exits(1).stdout, alone.stdout);
     }
 }
 

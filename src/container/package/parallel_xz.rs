@@ -10,9 +10,6 @@ use liblzma::stream::{self as xz, MtStreamBuilder};
 
 use crate::bytes::budget::Reserved;
 
-/// Streams are padded with zeros to a multiple of this.
-const PADDING: [u8; 4] = [0; 4];
-
 pub(super) struct ParallelXz<'a> {
     data: &'a [u8],
     /// The most memory that the decoder may need for one block.
@@ -49,9 +46,11 @@ impl<'a> ParallelXz<'a> {
         self.decoder.get_ref()
     }
 
-    fn go_on_alone(&mut self, data: &'a [u8]) -> io::Result<()> {
-        self.decoder = serial(data, self.window)?;
+    /// Starts again on one thread, and steps over what has been delivered.
+    fn go_on_alone(&mut self) -> io::Result<()> {
+        self.decoder = serial(self.data, self.window)?;
         self.reserved = None;
+        io::copy(&mut (&mut self.decoder).take(self.delivered), &mut io::sink())?;
         Ok(())
     }
 }
@@ -63,25 +62,13 @@ impl Read for ParallelXz<'_> {
         }
         match self.decoder.read(buffer) {
             // The threads read only the first stream, and nearly every file has just one.
-            Ok(0) => {
-                let mut rest = self.rest();
-                while let Some(after) = rest.strip_prefix(&PADDING) {
-                    rest = after;
-                }
-                if rest.is_empty() {
-                    return Ok(0);
-                }
-                self.go_on_alone(rest)?;
-            }
+            Ok(0) if !self.rest().is_empty() => self.go_on_alone()?,
             Ok(read) => {
                 self.delivered += read as u64;
                 return Ok(read);
             }
             // The system has refused a thread or its buffers. One thread may still do.
-            Err(error) if cause_of(&error) == Some(&xz::Error::Mem) => {
-                self.go_on_alone(self.data)?;
-                io::copy(&mut (&mut self.decoder).take(self.delivered), &mut io::sink())?;
-            }
+            Err(error) if cause_of(&error) == Some(&xz::Error::Mem) => self.go_on_alone()?,
             Err(error) => return Err(error),
         }
         self.decoder.read(buffer)
