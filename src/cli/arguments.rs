@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::json_copy::JsonCopy;
 use crate::abi::Release;
 use crate::flags::{BindingFlags, DiffFlags, LimitFlags, SelectionFlags, VerifyFlags};
 use crate::policy::ReportFormat;
@@ -14,14 +15,17 @@ use crate::report::SortKey;
 const PATHS: &str =
     "Code objects, bundles, libraries, packages or directories; - is standard input";
 
-/// Binds and verifies the runtime handles of AMDGPU HSA code objects
+/// Checks, compares and patches finished AMD GPU code, and tells whether your GPU will run it
 #[derive(Parser)]
 #[command(
     name = "kdbind",
     version,
     after_help = "\
-Example:
-  kdbind patch k.hsaco && kdbind verify k.hsaco
+Examples:
+  kdbind patch k.hsaco            bind the handles of OpenCL device enqueue
+  kdbind verify dist/             check a release
+  kdbind doctor                   ask whether this machine's GPU runs the installed packages
+  kdbind diff old.whl new.whl     compare two builds
 
 Exit status:
   0  done, perhaps with warnings
@@ -124,6 +128,9 @@ pub(super) struct Patch {
     pub limits: LimitFlags,
 
     #[command(flatten)]
+    pub json_copy: JsonCopy,
+
+    #[command(flatten)]
     pub binding: BindingFlags,
 }
 
@@ -142,7 +149,7 @@ pub(super) struct Verify {
     /// Fail only on findings that this output of `--format baseline` or `--format json` lacks
     #[arg(long, value_name = "REPORT")]
     pub baseline: Option<PathBuf>,
-    /// Take settings and exceptions from this file [default: kdbind.toml, if it is there]
+    /// Take settings and exceptions from this file [default: kdbind.toml, or else [tool.kdbind] in pyproject.toml]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The form of the report [default: text]
@@ -155,6 +162,9 @@ pub(super) struct Verify {
 
     #[command(flatten)]
     pub limits: LimitFlags,
+
+    #[command(flatten)]
+    pub json_copy: JsonCopy,
 }
 
 #[derive(Args)]
@@ -185,6 +195,9 @@ pub(super) struct Doctor {
 
     #[command(flatten)]
     pub limits: LimitFlags,
+
+    #[command(flatten)]
+    pub json_copy: JsonCopy,
 }
 
 #[derive(Args)]
@@ -215,6 +228,9 @@ pub(super) struct Inspect {
 
     #[command(flatten)]
     pub limits: LimitFlags,
+
+    #[command(flatten)]
+    pub json_copy: JsonCopy,
 }
 
 #[derive(Args)]
@@ -225,7 +241,7 @@ pub(super) struct Diff {
     pub new: PathBuf,
     #[command(flatten)]
     pub comparison: DiffFlags,
-    /// Without --fail-on, take the gates from this file [default: kdbind.toml, if it is there]
+    /// Without --fail-on, take the gates from this file [default: kdbind.toml, or else [tool.kdbind] in pyproject.toml]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The form of the report
@@ -233,6 +249,9 @@ pub(super) struct Diff {
     pub format: DiffFormat,
     #[command(flatten)]
     pub limits: LimitFlags,
+
+    #[command(flatten)]
+    pub json_copy: JsonCopy,
 }
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! Each command but `inspect` and the manual: from its arguments to a job, and from the result to text.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use super::arguments::{Diff, DiffFormat, Doctor, Extract, Link, Patch, Shim, TextOrJson, Verify};
 use super::console::{self, Console, Stream};
@@ -25,7 +26,7 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     settings.baseline = arguments.baseline;
     settings.format = arguments.format;
     settings.verbose = arguments.verbose;
-    if let Some(file) = arguments.config.or_else(verify_paths::default_configuration) {
+    if let Some(file) = configuration(arguments.config)? {
         verify_paths::configure(&mut settings, &file)?;
     }
     let format = settings.format.unwrap_or(ReportFormat::Text);
@@ -38,6 +39,7 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
         let stream = if format == ReportFormat::Text { Stream::Output } else { Stream::Error };
         stream.print_styled(|out| text::skipped(out, &run))?;
     }
+    arguments.json_copy.write(|out| json::write(out, &run, json::Command::Verify))?;
     let output = Stream::Output;
     match format {
         ReportFormat::Text => output.print_styled(|out| text::verify(out, &run)),
@@ -53,6 +55,14 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
         Stream::Error.print(|out| writeln!(out, "kdbind: warning: {notice}"))?;
     }
     Ok(exit_code(&run))
+}
+
+/// The file that `--config` names, or else the one in the current directory.
+fn configuration(named: Option<PathBuf>) -> Result<Option<PathBuf>> {
+    match named {
+        Some(file) => Ok(Some(file)),
+        None => verify_paths::default_configuration(),
+    }
 }
 
 pub(super) fn doctor(arguments: &Doctor) -> Result<ExitCode> {
@@ -72,6 +82,7 @@ pub(super) fn doctor(arguments: &Doctor) -> Result<ExitCode> {
         medium: Stream::Output.medium(),
         is_verbose: arguments.verbose,
     };
+    arguments.json_copy.write(|out| doctor_json::write(out, machine, diagnosis))?;
     Stream::Output.print(|out| match arguments.format {
         TextOrJson::Text => screen.write(out),
         TextOrJson::Json => doctor_json::write(out, machine, diagnosis),
@@ -90,17 +101,19 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
     let run = with_progress(|progress| job.run(progress))?;
     console::tell_of_all(&run);
     let mode = if arguments.dry_run { text::PatchMode::DryRun } else { text::PatchMode::Write };
-    stream.print(|out| match arguments.format {
-        TextOrJson::Text => text::patch(out, &run, mode),
-        TextOrJson::Json => json::write(out, &run, json::Command::Patch),
-    })?;
+    let as_json = |out: &mut dyn Write| json::write(out, &run, json::Command::Patch);
+    arguments.json_copy.write(as_json)?;
+    match arguments.format {
+        TextOrJson::Text => stream.print_styled(|out| text::patch(out, &run, mode)),
+        TextOrJson::Json => stream.print(|out| as_json(out)),
+    }?;
     Ok(exit_code(&run))
 }
 
 pub(super) fn diff(arguments: &Diff) -> Result<ExitCode> {
     let mut options = arguments.comparison.options(&arguments.limits);
     if options.fail_on.is_empty()
-        && let Some(file) = arguments.config.clone().or_else(verify_paths::default_configuration)
+        && let Some(file) = configuration(arguments.config.clone())?
     {
         options.fail_on = run::diff::configured_gates(&file)?;
     }
@@ -113,6 +126,7 @@ pub(super) fn diff(arguments: &Diff) -> Result<ExitCode> {
     let Some(difference) = &comparison.difference else {
         return Ok(exit_code(old).max(exit_code(new)));
     };
+    arguments.json_copy.write(|out| json::write_difference(out, difference))?;
     Stream::Output.print(|out| match arguments.format {
         DiffFormat::Text => {
             changes::write(&mut Page::new(out, Stream::Output.medium()), difference)

@@ -25,6 +25,7 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
             run::disassemble::paths(&arguments.paths, &options, progress)
         })?;
         console::tell_of_all(&run);
+        arguments.json_copy.write(|out| write_json(out, &run, arguments))?;
         Stream::Output.print(|out| kernel_details::write_disassembly(out, &run))?;
         return Ok(exit_code(&run));
     }
@@ -45,8 +46,17 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
         key.keep_the_top(&mut run, arguments.top.unwrap_or(usize::MAX));
     }
     let options = TableOptions { has_inputs: arguments.verbose, sorted_by };
+    arguments.json_copy.write(|out| write_json(out, &run, arguments))?;
     Stream::Output.print(|out| write(out, &run, arguments, options))?;
     Ok(exit_code(&run))
+}
+
+fn write_json(out: &mut dyn Write, run: &Run, arguments: &Inspect) -> io::Result<()> {
+    if arguments.summary {
+        overview::write_json(out, run)
+    } else {
+        json::write(out, run, json::Command::Inspect)
+    }
 }
 
 fn write(
@@ -56,8 +66,7 @@ fn write(
     options: TableOptions,
 ) -> io::Result<()> {
     let medium = match arguments.format {
-        InspectFormat::Json if arguments.summary => return overview::write_json(out, run),
-        InspectFormat::Json => return json::write(out, run, json::Command::Inspect),
+        InspectFormat::Json => return write_json(out, run, arguments),
         InspectFormat::Dot => return dot::write(out, run),
         InspectFormat::Markdown => Medium::Markdown,
         InspectFormat::Text => Stream::Output.medium(),

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod console;
 mod inspect;
+mod json_copy;
 mod manual;
 mod progress;
 

@@ -1,4 +1,5 @@
 //! `kdbind.toml`, which has the settings of `verify`, and the gates of `diff`, under the names of their flags.
+//! A `pyproject.toml` has the same keys in its table `[tool.kdbind]`.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -23,8 +24,20 @@ use crate::diagnostic::{Error, Result, Rule};
 
 pub(crate) const DEFAULT_NAME: &str = "kdbind.toml";
 
+pub(crate) const PYPROJECT: &str = "pyproject.toml";
+
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Pyproject {
+    tool: Option<Tools>,
+}
+
+#[derive(Deserialize)]
+struct Tools {
+    kdbind: Option<Keys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of settings", rename_all = "kebab-case")]
 struct Keys {
     against: Option<Spanned<Value>>,
     allow: Option<Spanned<List<Value>>>,
@@ -102,6 +115,11 @@ pub(crate) fn gates(path: &Path, text: &str) -> Result<Vec<String>> {
     file.gates(file.keys()?.fail_on)
 }
 
+/// Whether a `pyproject.toml` has settings for kdbind. One that never names kdbind need not be valid.
+pub(crate) fn has_settings(path: &Path, text: &str) -> Result<bool> {
+    Ok(text.contains("kdbind") && File::new(path, text).keys_in_pyproject()?.is_some())
+}
+
 fn items<T>(list: Option<Spanned<List<T>>>) -> Vec<Spanned<T>> {
     let Some(list) = list else { return Vec::new() };
     let span = list.span();
@@ -125,7 +143,19 @@ impl<'f> File<'f> {
     }
 
     fn keys(&self) -> Result<Keys> {
-        toml::from_str(self.text).map_err(|error| self.syntax_error(&error))
+        if !self.path.ends_with(PYPROJECT) {
+            return toml::from_str(self.text).map_err(|error| self.syntax_error(&error));
+        }
+        self.keys_in_pyproject()?.ok_or_else(|| {
+            let text = "it has no table [tool.kdbind]. Add one, or name another configuration.";
+            Error::invalid_option(text).in_file(self.path)
+        })
+    }
+
+    fn keys_in_pyproject(&self) -> Result<Option<Keys>> {
+        let project: Pyproject =
+            toml::from_str(self.text).map_err(|error| self.syntax_error(&error))?;
+        Ok(project.tool.and_then(|tools| tools.kdbind))
     }
 
     fn gates(&self, list: Option<Spanned<List<Value>>>) -> Result<Vec<String>> {
@@ -151,6 +181,8 @@ impl<'f> File<'f> {
         let is_key_of_the_top = toml::from_str::<Keys>(&format!("{name} = []")).is_ok();
         let hint = if is_key_of_the_top {
             "Put it before the first [[exception]].".to_owned()
+        } else if name == "tool" && !self.path.ends_with(PYPROJECT) {
+            format!("Only a file named {PYPROJECT} has its settings under [tool.kdbind].")
         } else {
             let known = expected.split(", ").map(|key| key.trim_matches('`'));
             format!("Did you mean '{}'?", nearest(name, known))

@@ -13,13 +13,23 @@ use crate::policy::{Baseline, Settings, configuration};
 use crate::report::{FileFacts, FileName, Origin, Run};
 use crate::verify::{self, Checks};
 
-/// The configuration in the current directory, if there is one. A link that leads nowhere counts, so
-/// that reading it fails and the run does not go on without its gates.
-pub(crate) fn default_configuration() -> Option<PathBuf> {
-    let path = PathBuf::from(configuration::DEFAULT_NAME);
-    let is_absent =
-        path.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound);
-    (!is_absent).then_some(path)
+/// The configuration in the current directory: `kdbind.toml`, or else a `pyproject.toml` that has
+/// settings for kdbind.
+pub(crate) fn default_configuration() -> Result<Option<PathBuf>> {
+    let own = Path::new(configuration::DEFAULT_NAME);
+    if is_present(own) {
+        return Ok(Some(own.to_owned()));
+    }
+    let project = Path::new(configuration::PYPROJECT);
+    let has_settings =
+        is_present(project) && configuration::has_settings(project, &read_text(project)?)?;
+    Ok(has_settings.then(|| project.to_owned()))
+}
+
+/// A link that leads nowhere counts, so that reading it fails and the run does not go on without its
+/// gates.
+fn is_present(path: &Path) -> bool {
+    !path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
 }
 
 /// Fills in what `settings` leave open from a configuration.

@@ -210,3 +210,62 @@ fn a_baseline_can_be_renewed_in_place_and_a_gap_in_it_hides_no_whole_loss() {
     scratch.write("a.so", bundles(&other));
     scratch.shell(verify).exits(1).prints("3 of 3");
 }
+
+/// A project as above, with a `pyproject.toml` in place of its `kdbind.toml`.
+fn python_project(text: &str) -> Scratch {
+    let scratch = project("");
+    std::fs::remove_file(scratch.path("kdbind.toml")).unwrap();
+    scratch.write("pyproject.toml", text);
+    scratch
+}
+
+#[test]
+fn a_pyproject_gives_the_settings_where_there_is_no_file_of_their_own() {
+    let scratch =
+        python_project(&format!("[tool.ruff]\nline-length = 9\n[tool.kdbind]\n{SETTINGS}"));
+    let by_own_file = project(SETTINGS).kdbind("verify build").exits(1).stdout;
+    assert_eq!(scratch.kdbind("verify build").exits(1).stdout, by_own_file);
+
+    scratch.write("kdbind.toml", "exclude = 'third_party'");
+    scratch.kdbind("verify build").exits(0);
+    assert_eq!(scratch.kdbind("verify build --config ./pyproject.toml").stdout, by_own_file);
+}
+
+#[test]
+fn a_pyproject_has_exceptions_and_gates_in_any_form_that_toml_allows() {
+    for text in [
+        "[tool.kdbind]\nfail-on = 'spills'\n[[tool.kdbind.exception]]\nrule = 'handle-unbound'",
+        "[tool]\nkdbind = { fail-on = ['spills'], exception = [{ rule = 'handle-unbound' }] }",
+        "tool.kdbind.fail-on = 'spills'\r\ntool.kdbind.exception = [{ rule = 'handle-unbound' }]",
+    ] {
+        let scratch = python_project(text);
+        scratch.kdbind("verify build").exits(0).prints("1 finding excepted");
+        scratch.write("old", sample("demo-1.0.hipfb"));
+        scratch.kdbind("diff old build/lib/demo").exits(1).prints("Fails on spills");
+    }
+}
+
+#[test]
+fn a_pyproject_that_has_nothing_for_kdbind_changes_nothing() {
+    for text in ["", "[project]\ndependencies = ['kdbind']\n[tool.other]\nrocm = 1", "[no toml"] {
+        let scratch = python_project(text);
+        scratch.kdbind("verify build/lib").exits(0);
+        scratch.kdbind("diff build build").exits(0);
+        scratch.kdbind("verify build/lib --config pyproject.toml").exits(2);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_pyproject_is_named_with_its_line() {
+    for (text, complaint) in [
+        ("[project]\n[tool.kdbind]\nexpect_target = 'gfx906'", "Did you mean 'expect-target'?"),
+        ("[project]\n[tool.kdbind]\ndeny = 'spils'", "spils"),
+        ("[project]\n[tool.kdbind]\ndeny = [", "pyproject.toml:3"),
+        ("[project]\n[tool]\nkdbind = 1", "a table of settings"),
+    ] {
+        let ran = python_project(text).kdbind("verify build/lib").exits(2);
+        ran.complains("pyproject.toml:3").complains(complaint);
+    }
+    let pasted = project("[tool.kdbind]\nrocm = '6.4'");
+    pasted.kdbind("verify build/lib").exits(2).complains("Only a file named pyproject.toml");
+}
