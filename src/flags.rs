@@ -160,7 +160,7 @@ impl VerifyFlags {
 
 #[derive(Args, Default)]
 pub(crate) struct LimitFlags {
-    /// The most inflated bytes to hold at once, such as 512M or 16G [default: 4G]
+    /// The most inflated bytes to hold in memory at once, such as 512M or 16G [default: 4G]
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     pub max_inflated: Option<u64>,
 }

@@ -1,4 +1,4 @@
-//! ROCm releases, and the table of what each can run. `docs/releases.md` is made from it.
+//! ROCm releases, and the table of what each can run. `docs/reference/releases.md` is made from it.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -303,7 +303,7 @@ mod tests {
     #[test]
     fn the_manual_has_the_table() {
         const HEAD: &str = "| What | Since | Gone in | Basis |\n|---|---|---|---|\n";
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/releases.md");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/releases.md");
         let page = std::fs::read_to_string(path).unwrap();
         let (before, rest) = page.split_once(HEAD).unwrap();
         let (_, after) = rest.split_once("\n## ").unwrap();
@@ -314,7 +314,7 @@ mod tests {
         }
         assert!(
             page == current,
-            "docs/releases.md is stale: run `KDBIND_BLESS=1 cargo test --lib`"
+            "docs/reference/releases.md is stale: run `KDBIND_BLESS=1 cargo test --lib`"
         );
     }
 }

@@ -37,7 +37,7 @@ impl Rule {
         self.text().severity.map_or("off", Severity::name)
     }
 
-    /// The text of `kdbind explain RULE`, and the rule's part of `docs/rules.md`.
+    /// The text of `kdbind explain RULE`, and the rule's part of `docs/reference/rules.md`.
     pub fn explanation(self) -> String {
         let text = self.text();
         let mut explanation = format!("{} ({})\n", text.name, self.default_level());
@@ -58,20 +58,28 @@ mod tests {
 
     const INTRODUCTION: &str = "# Rules
 
-An **error** means that the runtime will fail or misbehave, or that a handle is not bound. A
-**warning** means that it may. A rule that is **off** is about code that works but that a team may
-forbid, or has to read the instructions.
-Each error has a **basis**. A case to which the basis does not apply is reported as a warning.
+Look up a rule here when `kdbind verify` has reported it. `kdbind explain RULE` prints the same text.
+[Concepts](concepts.md) explains the words, and AMD's components ROCr, comgr and CLR.
+
+Each heading gives the rule's default level:
+
+- An **error** means that the runtime will fail or misbehave, or that a handle is not bound.
+- A **warning** means that the runtime may fail or misbehave.
+- A rule that is **off** runs only if you ask for it. Either it is about code that works but that a team
+  may forbid, or it has to read the instructions.
+
+`--allow RULE` turns a rule off, and `--deny RULE` makes it an error.
+
+Every error has a **basis**, which is the evidence that such a file really fails. What only looks wrong,
+or ships and works, is a warning at most. So an error rule reports a warning for a case to which its basis
+does not apply.
 
 | Basis | Means |
 |---|---|
-| run | AMD's runtime failed on such a file, over the fake driver of the [runtime tests](runtime-tests.md). |
-| source | The named function of ROCr (the loader), comgr (which reads the metadata) or CLR (OpenCL and HIP) fails or goes wrong. |
+| run | AMD's runtime failed on such a file, over the fake driver of the [runtime tests](../contributing/runtime-tests.md). |
+| source | The named function of ROCr, comgr or CLR fails or goes wrong. |
 | damage | The file's structure is broken. That is an error even where a runtime overlooks it. |
 | unchecked | kdbind could not check the file, and so does not pass it. |
-
-`--allow RULE` turns a rule off, and `--deny RULE` makes it an error. `kdbind explain RULE`
-prints the same text as this page, which is made from `src/diagnostic/catalog.rs`.
 ";
 
     #[test]
@@ -90,11 +98,14 @@ prints the same text as this page, which is made from `src/diagnostic/catalog.rs
                 page += &format!("\n### {}", rule.explanation());
             }
         }
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/rules.md");
         if std::env::var_os("KDBIND_BLESS").is_some() {
             std::fs::write(path, &page).unwrap();
         }
         let is_current = std::fs::read_to_string(path).unwrap() == page;
-        assert!(is_current, "docs/rules.md is stale: run `KDBIND_BLESS=1 cargo test --lib`");
+        assert!(
+            is_current,
+            "docs/reference/rules.md is stale: run `KDBIND_BLESS=1 cargo test --lib`"
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! The layers of `docs/architecture.md`: imports go down only, and no files import each other.
+//! The layers of `docs/contributing/architecture.md`: imports go down only, and no files import each other.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -33,7 +33,8 @@ type Imports = BTreeMap<Module, BTreeSet<Module>>;
 
 fn sources() -> BTreeMap<Module, String> {
     let files = walkdir::WalkDir::new(project("src")).into_iter().map(Result::unwrap);
-    (files.filter(|entry| entry.file_type().is_file() && entry.file_name() != "main.rs"))
+    let files = files.filter(|entry| entry.path().extension().is_some_and(|it| it == "rs"));
+    (files.filter(|entry| entry.file_name() != "main.rs"))
         .map(|entry| {
             let path = entry.path().strip_prefix(project("src")).unwrap().with_extension("");
             let names = path.iter().map(|name| name.to_str().unwrap().to_owned());

@@ -1,4 +1,4 @@
-//! The recipe for an OpenCL program binary, as `docs/recipes.md` has it, on the real runtime.
+//! The recipe for an OpenCL program binary, as `docs/guides/binding.md` has it, on the real runtime.
 
 use std::fs;
 
@@ -42,7 +42,7 @@ struct Built {
 }
 
 fn recipe() -> String {
-    let page = fs::read_to_string(project("docs/recipes.md")).unwrap();
+    let page = fs::read_to_string(project("docs/guides/binding.md")).unwrap();
     let (_, section) = page.split_once("\n## An OpenCL program binary\n").unwrap();
     let (_, code) = section.split_once("```c\n").unwrap();
     code.split_once("```").unwrap().0.to_owned()

@@ -1,4 +1,4 @@
-//! Runs the recipes of `docs/recipes.md` as they are written.
+//! Runs the recipes of the manual as they are written.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -7,8 +7,8 @@ use crate::oracle;
 use crate::support::{Scratch, project, sample};
 
 /// The first code block under a heading.
-fn recipe(heading: &str) -> String {
-    let page = fs::read_to_string(project("docs/recipes.md")).unwrap();
+fn recipe(page: &str, heading: &str) -> String {
+    let page = fs::read_to_string(project("docs").join(page)).unwrap();
     let (_, section) = page.split_once(&format!("\n## {heading}\n")).expect(heading);
     section.split("```").nth(1).unwrap().split_once('\n').unwrap().1.to_owned()
 }
@@ -64,14 +64,16 @@ fn assert_links_when_the_options_change(scratch: &Scratch, build: &str, output: 
 #[test]
 fn the_clang_recipe_binds() {
     let scratch = sources();
-    scratch.shell(&format!("cd 'my src'\n{}", recipe("The clang driver"))).exits(0);
+    scratch
+        .shell(&format!("cd 'my src'\n{}", recipe("guides/binding.md", "The clang driver")))
+        .exits(0);
     assert_bound(&scratch, "my src/kernel.hsaco");
 }
 
 #[test]
 fn the_make_recipe_binds_and_links_again_only_for_other_options() {
     let scratch = sources();
-    scratch.write("my src/Makefile", recipe("Make"));
+    scratch.write("my src/Makefile", recipe("guides/binding.md", "Make"));
     let build = r#"make -j2 -C 'my src' KDBIND_FLAGS="$flags""#;
     assert_links_when_the_options_change(&scratch, build, "my src/kernel.hsaco");
 }
@@ -79,7 +81,7 @@ fn the_make_recipe_binds_and_links_again_only_for_other_options() {
 #[test]
 fn the_cmake_recipe_binds_and_links_again_only_for_other_options() {
     let scratch = sources();
-    scratch.write("my src/CMakeLists.txt", recipe("CMake"));
+    scratch.write("my src/CMakeLists.txt", recipe("guides/binding.md", "CMake"));
     let build =
         r#"cmake -S 'my src' -B 'my build' -DKDBIND_FLAGS="$flags"; cmake --build 'my build'"#;
     assert_links_when_the_options_change(&scratch, build, "my build/kernel.hsaco");
@@ -98,7 +100,7 @@ fn the_ccache_recipe_gives_no_binding_of_other_options() {
     );
     let kernel_after = |flags: &str| {
         let settings = format!("export CCACHE_DIR=$PWD/cache; KDBIND_FLAGS='{flags}'");
-        scratch.shell(&format!("{settings}\n{}", recipe("ccache"))).exits(0);
+        scratch.shell(&format!("{settings}\n{}", recipe("guides/binding.md", "ccache"))).exits(0);
         let report = scratch.kdbind("inspect kernel.o --format json").exits(0).json();
         report["objects"][0]["handles"][0]["kernel"].as_str().map(str::to_owned)
     };
@@ -114,9 +116,33 @@ fn the_ccache_recipe_gives_no_binding_of_other_options() {
 #[test]
 fn the_c_example_binds_what_comgr_links() {
     let scratch = checkout();
-    assert_eq!(scratch.shell(&recipe("The C interface")).exits(0).stderr, "");
+    assert_eq!(scratch.shell(&recipe("reference/libraries.md", "C")).exits(0).stderr, "");
     assert_bound(&scratch, "kernel.hsaco");
     // Debian's comgr has lld 15 inside.
     scratch.run("ld.lld-15", "-shared testdata/unlinked.o -o plain").exits(0);
     assert_eq!(oracle::compare(&scratch.path("plain"), &scratch.path("kernel.hsaco")), Ok(3));
+}
+
+#[test]
+fn the_ctest_recipe_fails_for_a_missing_gpu_and_reads_the_settings_of_the_sources() {
+    let scratch = Scratch::new();
+    let project = "cmake_minimum_required(VERSION 3.19)\nproject(demo C ASM)\n\
+                   add_library(kernels SHARED code.s)\n";
+    scratch.write("my src/CMakeLists.txt", project.to_owned() + &recipe("guides/ci.md", "CTest"));
+    let code = format!(
+        ".section .note.GNU-stack\n.section .hip_fatbin,\"a\"\n.incbin \"{}\"\n",
+        scratch.path("bundle").display()
+    );
+    scratch.write("my src/code.s", code);
+    let test = |build: &str| {
+        scratch.write("bundle", sample(build));
+        scratch.shell(
+            "cmake -S 'my src' -B 'my build'; cmake --build 'my build' --clean-first
+             cd 'my build'; ctest --output-on-failure --no-tests=error",
+        )
+    };
+    test("demo-1.0.hipfb").exits(0);
+    test("demo-1.1.hipfb").exits(8).prints("no code that runs on gfx1100");
+    scratch.write("my src/kdbind.toml", "allow = 'target-missing'");
+    test("demo-1.1.hipfb").exits(0);
 }
