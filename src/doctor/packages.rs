@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::pieces::Piece;
 use crate::bytes::name::printable_path;
@@ -26,6 +26,7 @@ pub(super) fn of<'r>(
         let stem = name.strip_prefix("lib").unwrap_or(&name).split('.').next().unwrap_or_default();
         libraries.insert(stem.to_owned(), name.clone());
     }
+    let wheels = wheel_names(&pieces);
     let mut packages = BTreeMap::new();
     for piece in pieces {
         let owner = owners.get(piece.file);
@@ -37,8 +38,10 @@ pub(super) fn of<'r>(
         {
             continue;
         }
-        let name = owner
-            .map_or_else(|| name_without_owner(&piece, &libraries), |owner| owner.name.clone());
+        let name = match owner.map(|owner| &owner.name).or(wheels.get(piece.file)) {
+            Some(name) => name.clone(),
+            None => name_without_owner(&piece, &libraries),
+        };
         let has_own_hip = owner.is_some_and(|owner| owner.has_own_hip);
         let new = Package { name: name.clone(), has_own_hip, pieces: Vec::new() };
         packages.entry(name).or_insert(new).pieces.push(piece);
@@ -50,12 +53,30 @@ fn file_name(path: &Path) -> String {
     printable_path(path.file_name().map_or(path, Path::new))
 }
 
+/// A wheel goes by the name of its project. Several wheels of one project are different builds, of
+/// which a user installs only one, so each of those goes by its path.
+fn wheel_names<'r>(pieces: &[Piece<'r>]) -> HashMap<&'r Path, String> {
+    let mut by_project: HashMap<String, HashSet<&Path>> = HashMap::new();
+    for piece in pieces {
+        let name = file_name(piece.file);
+        if name.ends_with(".whl") {
+            let project = name.split('-').next().unwrap_or_default();
+            by_project.entry(project.to_owned()).or_default().insert(piece.file);
+        }
+    }
+    let mut names = HashMap::new();
+    for (project, wheels) in &by_project {
+        for &wheel in wheels {
+            let name = if wheels.len() == 1 { project.clone() } else { printable_path(wheel) };
+            names.insert(wheel, name);
+        }
+    }
+    names
+}
+
 /// A file for one GPU, or an index, goes by its library or its folder, and anything else by its own name.
 fn name_without_owner(piece: &Piece, libraries: &HashMap<String, String>) -> String {
     let name = file_name(piece.file);
-    if name.ends_with(".whl") {
-        return name.split('-').next().unwrap_or_default().to_owned();
-    }
     let is_member = piece.path != printable_path(piece.file);
     let mut folders =
         piece.file.ancestors().skip(1).filter(|it| it.file_name().is_some()).map(file_name);

@@ -179,9 +179,12 @@ impl<'f> File<'f> {
         };
         let (name, expected) = rest.rsplit_once("`, expected one of ").unwrap_or((rest, ""));
         let is_key_of_the_top = toml::from_str::<Keys>(&format!("{name} = []")).is_ok();
-        let hint = if is_key_of_the_top {
+        let is_pyproject = self.path.ends_with(PYPROJECT);
+        let hint = if is_key_of_the_top && is_pyproject {
+            "Put it under [tool.kdbind], before the first [[tool.kdbind.exception]].".to_owned()
+        } else if is_key_of_the_top {
             "Put it before the first [[exception]].".to_owned()
-        } else if name == "tool" && !self.path.ends_with(PYPROJECT) {
+        } else if name == "tool" && !is_pyproject {
             format!("Only a file named {PYPROJECT} has its settings under [tool.kdbind].")
         } else {
             let known = expected.split(", ").map(|key| key.trim_matches('`'));

@@ -6,7 +6,7 @@ use std::path::Path;
 use unicode_width::UnicodeWidthStr;
 
 use super::advice;
-use super::names::shortened;
+use super::names::{shortened, shortened_apart};
 use super::page::{Medium, Page};
 use crate::abi::{Gpu, Target};
 use crate::bytes::name::printable_path;
@@ -97,6 +97,7 @@ impl Screen<'_> {
             packages.iter().map(|it| it.name.width()).max().unwrap_or(0).min(WIDEST_NAME);
         let left = self.width().saturating_sub(VERDICT_WIDTH * columns.len() + WIDEST_REASON);
         let name_width = name_width.min(left.max(NARROWEST_NAME));
+        let short_names = shortened_apart(packages.iter().map(|it| it.name.clone()), name_width);
         let gpu_at = |position: usize| &self.machine.gpus[position];
         if columns.len() > 1 {
             let titles = String::from_iter(
@@ -108,7 +109,7 @@ impl Screen<'_> {
             let verdicts = String::from_iter(
                 columns.iter().map(|&at| format!("{:VERDICT_WIDTH$}", word(&package.outcomes[at]))),
             );
-            let name = shortened(&package.name, name_width);
+            let name = &short_names[&package.name];
             let padding = " ".repeat(name_width.saturating_sub(name.width()));
             let worst =
                 columns.iter().copied().min_by_key(|&at| package.outcomes[at].verdict).unwrap_or(0);

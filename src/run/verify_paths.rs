@@ -46,9 +46,7 @@ pub(crate) fn run(
     let baseline = settings.baseline.take();
     let mut verifier = Verifier::new(settings)?;
     if let Some(path) = baseline {
-        let baseline =
-            Baseline::parse(&read_text(&path)?).map_err(|why| Error::unusable(&path, why))?;
-        verifier.policy = verifier.policy.with_baseline(baseline);
+        verifier.policy = verifier.policy.with_baseline(read_baseline(&path)?);
     }
 
     let mut discovery = Discovery::find(paths, &verifier.excluded);
@@ -64,6 +62,17 @@ pub(crate) fn run(
     let scan = Scan { context: &verifier.context, observer, sharing };
     let facts = scan.run(discovery, |task| original.verify(task, &verifier.checks));
     Ok(verifier.conclude(facts))
+}
+
+fn read_baseline(path: &Path) -> Result<Baseline> {
+    let text = read_text(path).map_err(|mut error| {
+        if !is_present(path) {
+            error.text += ". To make a baseline, run `verify` with `--format baseline` and \
+                           redirect its output into this file.";
+        }
+        error
+    })?;
+    Baseline::parse(&text).map_err(|why| Error::unusable(path, why))
 }
 
 /// What `--against` names.

@@ -211,6 +211,17 @@ fn a_baseline_can_be_renewed_in_place_and_a_gap_in_it_hides_no_whole_loss() {
     scratch.shell(verify).exits(1).prints("3 of 3");
 }
 
+#[test]
+fn a_baseline_that_does_not_exist_yet_says_how_to_make_it() {
+    let scratch = project("baseline = 'known'");
+    scratch.kdbind("verify build").exits(2).complains("known: ").complains("--format baseline");
+
+    // The shell makes the empty file before kdbind starts.
+    scratch.write("known", "");
+    scratch.write("known", scratch.kdbind("verify build --format baseline").exits(1).stdout);
+    scratch.kdbind("verify build").exits(0);
+}
+
 /// A project as above, with a `pyproject.toml` in place of its `kdbind.toml`.
 fn python_project(text: &str) -> Scratch {
     let scratch = project("");
@@ -261,6 +272,7 @@ fn a_mistake_in_a_pyproject_is_named_with_its_line() {
         ("[project]\n[tool.kdbind]\nexpect_target = 'gfx906'", "Did you mean 'expect-target'?"),
         ("[project]\n[tool.kdbind]\ndeny = 'spils'", "spils"),
         ("[project]\n[tool.kdbind]\ndeny = [", "pyproject.toml:3"),
+        ("[project]\n[[tool.kdbind.exception]]\nrocm = 7", "Put it under [tool.kdbind]"),
         ("[project]\n[tool]\nkdbind = 1", "a table of settings"),
     ] {
         let ran = python_project(text).kdbind("verify build/lib").exits(2);

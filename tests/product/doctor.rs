@@ -283,6 +283,26 @@ fn damage_and_the_release_count_only_in_the_code_that_the_gpu_picks() {
 }
 
 #[test]
+fn wheels_of_one_project_are_judged_apart() {
+    let machine = Machine::with_gpus(&[100_300]);
+    let wheel = |gpu| zip(DEFLATED, &[("p/lib.so", &library(&[gpu]))]);
+    let old = "dist/project-1.0-cp311-cp311-manylinux_2_28_x86_64.whl";
+    let new = "dist/project-1.0-cp312-cp312-manylinux_2_28_x86_64.whl";
+    machine.0.write(old, wheel("gfx900"));
+    machine.0.write(new, wheel("gfx1030"));
+    assert_eq!(machine.verdicts("", new), ["project runs"]);
+    assert_eq!(machine.verdicts("", "dist"), [format!("{old} fails"), format!("{new} runs")]);
+
+    let screen = machine.run("", "dist").exits(1).stdout;
+    for (verdict, python) in [("fails", "cp311"), ("runs", "cp312")] {
+        assert!(
+            screen.lines().any(|it| it.starts_with(verdict) && it.contains(python)),
+            "{screen}"
+        );
+    }
+}
+
+#[test]
 fn without_a_gpu_or_any_device_code_it_says_what_to_do() {
     let machine = typical();
     machine.0.kdbind("doctor venv --topology none").exits(2).complains("driver").complains("--gpu");

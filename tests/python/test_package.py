@@ -93,6 +93,18 @@ def test_inspect_diff_and_doctor_give_their_json_and_their_verdicts():
     assert lacking.json["packages"][0]["verdict"] == "fails"
 
 
+def test_doctor_reads_the_environment_of_its_python_unless_another_is_active(monkeypatch):
+    monkeypatch.setenv("ROCM_PATH", os.getcwd())
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    own = f"kdbind verify {sys.prefix} "
+    assert own in kdbind.doctor(gpu="gfx906")
+    assert own in program("doctor", "--gpu=gfx906").stdout
+
+    os.mkdir("active")
+    monkeypatch.setenv("VIRTUAL_ENV", "active")
+    assert "kdbind verify active " in kdbind.doctor(gpu="gfx906")
+
+
 def test_a_damaged_build_fails_a_diff_without_a_report():
     Path("cut").write_bytes(Path("none.hsaco").read_bytes()[:500])
     result = kdbind.diff("none.hsaco", "cut")

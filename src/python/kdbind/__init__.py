@@ -30,7 +30,7 @@ __all__ = [
 
 
 def verify(*paths: Path, **flags: Flag) -> VerifyResult:
-    """Finds what AMD's runtime would not load or launch. It is `ok` if there is no error."""
+    """Finds what would not load or launch. It is `ok` if no error is outside the baseline."""
     # A configuration may choose another format, which is meant for the command line.
     flags["format"] = flags.get("format") or "text"
     return run(VerifyResult, "verify", paths, flags)

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from ._program import find_program
+from ._program import environment, find_program
 from ._results import Error
 
 
@@ -17,7 +17,7 @@ def main() -> None:
     # Python ignores these, and a linker that kdbind starts would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execve(program, [program, *sys.argv[1:]], environment())
 
 
 if __name__ == "__main__":

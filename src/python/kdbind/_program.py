@@ -7,6 +7,7 @@ import os
 import pathlib
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from importlib import metadata
@@ -35,6 +36,14 @@ def find_program() -> str:
     return program
 
 
+def environment() -> dict[str, str]:
+    """`doctor` reads `VIRTUAL_ENV`, which is not set if the environment has not been activated."""
+    variables = dict(os.environ)
+    if sys.prefix != sys.base_prefix:
+        variables.setdefault("VIRTUAL_ENV", sys.prefix)
+    return variables
+
+
 def run(
     kind: type[AnyResult], command: str, paths: Iterable[Path], flags: Mapping[str, Flag]
 ) -> AnyResult:
@@ -47,7 +56,7 @@ def run(
                 capture_output=True,
                 encoding="utf-8",
                 errors="backslashreplace",
-                env={**os.environ, "NO_COLOR": "1"},
+                env={**environment(), "NO_COLOR": "1"},
             )
             report = json_copy.read()
     except OSError as error:
