@@ -70,9 +70,9 @@ Each heading gives the rule's default level:
 
 `--allow RULE` turns a rule off, and `--deny RULE` makes it an error.
 
-Every error has a **basis**, which is the evidence that such a file really fails. What only looks wrong,
-or ships and works, is a warning at most. So an error rule reports a warning for a case to which its basis
-does not apply.
+Every error has a **basis**, which says why kdbind fails such a file. What only looks wrong, or ships and
+works, is a warning at most. A few rules therefore give either, depending on the case. For example,
+`kernel-sizes` gives only a warning for the group size of a kernel that is not enqueued.
 
 | Basis | Means |
 |---|---|
