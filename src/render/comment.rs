@@ -45,7 +45,7 @@ fn write_page(page: &mut Page, run: &Run, most_rows: usize) -> io::Result<()> {
     write_not_shown(page, error_count - errors.len(), "error")?;
 
     write_counts(page, run)?;
-    page.words(totals(run, error_count, warning_count))?;
+    page.words(text::verify_totals(run, error_count, warning_count))?;
 
     page.table(finding_columns("Warning"), &warnings)?;
     write_not_shown(page, warning_count - warnings.len(), "warning")?;
@@ -123,23 +123,6 @@ fn write_counts(page: &mut Page, run: &Run) -> io::Result<()> {
         Column::new("Warnings", Kind::Number, |count: &RuleCount| count.warnings.to_string()),
     ];
     page.table(columns, &rows)
-}
-
-fn totals(run: &Run, errors: usize, warnings: usize) -> String {
-    let mut line = format!(
-        "{} in {}: {}, {}",
-        counted(run.code_objects().count(), "code object"),
-        counted(run.files.iter().filter(|file| file.name.is_file()).count(), "file"),
-        counted(errors, "error"),
-        counted(warnings, "warning"),
-    );
-    let in_baseline = run.findings().filter(|finding| finding.is_in_baseline).count();
-    for (count, outcome) in [(in_baseline, "in the baseline"), (run.excepted, "excepted")] {
-        if count > 0 {
-            line += &format!("; {} {outcome}", counted(count, "finding"));
-        }
-    }
-    line
 }
 
 /// Writes each cure of the findings that are shown, once.

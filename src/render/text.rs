@@ -96,14 +96,12 @@ pub(crate) fn verify(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     for (kind, count) in counts {
         writeln!(out, "{}: {}", kind.rule, counted(count, kind.severity))?;
     }
-    write!(
-        out,
-        "{}: {}, {}",
-        checked(run),
-        counted(errors, "error"),
-        counted(warnings, "warning")
-    )?;
-    end_totals(out, run)
+    writeln!(out, "{}", verify_totals(run, errors, warnings))
+}
+
+/// The last line of the report, which Markdown has too.
+pub(super) fn verify_totals(run: &Run, errors: usize, warnings: usize) -> String {
+    totals(run, &format!("{}, {}", counted(errors, "error"), counted(warnings, "warning")))
 }
 
 pub(crate) fn patch(out: &mut dyn Write, run: &Run, mode: PatchMode) -> io::Result<()> {
@@ -115,8 +113,7 @@ pub(crate) fn patch(out: &mut dyn Write, run: &Run, mode: PatchMode) -> io::Resu
     if has_several_files || has_skipped {
         let changed = run.objects().filter(|object| object.changed).count();
         let outcome = if mode == PatchMode::DryRun { "to patch" } else { "patched" };
-        write!(out, "{}: {changed} {outcome}", checked(run))?;
-        end_totals(out, run)?;
+        writeln!(out, "{}", totals(run, &format!("{changed} {outcome}")))?;
     }
     Ok(())
 }
@@ -147,23 +144,20 @@ fn may_leave_handle_unbound(finding: &Finding) -> bool {
     finding.rule == Rule::HandleUnbound.name() || finding.rule == Rule::CodeUnread.name()
 }
 
-fn checked(run: &Run) -> String {
-    format!(
-        "{} in {}",
+/// Says how much was read, with what result, and what was left out.
+fn totals(run: &Run, result: &str) -> String {
+    let mut line = format!(
+        "{} in {}: {result}",
         counted(run.code_objects().count(), "code object"),
         counted(run.files.iter().filter(|file| file.name.is_file()).count(), "file")
-    )
-}
-
-/// Ends the line of totals with the counts of what was left out.
-fn end_totals(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    );
     let in_baseline = run.findings().filter(|finding| finding.is_in_baseline).count();
-    write_count(out, in_baseline, "finding", "in the baseline")?;
-    write_count(out, run.excepted, "finding", "excepted")?;
-    write_count(out, run.failures.len(), "file", "failed")?;
-    write_count(out, run.skipped_files.len(), "file", "skipped")?;
-    write_count(out, notable_skipped_parts(run), "container part", "skipped")?;
-    writeln!(out)
+    add_count(&mut line, in_baseline, "finding", "in the baseline");
+    add_count(&mut line, run.excepted, "finding", "excepted");
+    add_count(&mut line, run.failures.len(), "file", "failed");
+    add_count(&mut line, run.skipped_files.len(), "file", "skipped");
+    add_count(&mut line, notable_skipped_parts(run), "container part", "skipped");
+    line
 }
 
 /// Every package has files without code, so it is no news that those were skipped.
@@ -172,9 +166,8 @@ fn notable_skipped_parts(run: &Run) -> usize {
     parts.filter(|part| !part.is_ordinary_member).count()
 }
 
-fn write_count(out: &mut dyn Write, count: usize, noun: &str, outcome: &str) -> io::Result<()> {
-    if count == 0 {
-        return Ok(());
+fn add_count(line: &mut String, count: usize, noun: &str, outcome: &str) {
+    if count > 0 {
+        *line += &format!("; {} {outcome}", counted(count, noun));
     }
-    write!(out, "; {} {outcome}", counted(count, noun))
 }

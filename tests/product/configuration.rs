@@ -38,6 +38,12 @@ fn the_file_works_as_people_save_it() {
 }
 
 #[test]
+fn a_comment_says_that_files_were_left_out() {
+    let ran = project(SETTINGS).kdbind("verify build --format markdown");
+    ran.exits(1).prints("1 error, 0 warnings; 1 file skipped");
+}
+
+#[test]
 fn flags_win() {
     let scratch = project(SETTINGS);
     scratch.kdbind("verify build --allow register-spills").exits(0);
