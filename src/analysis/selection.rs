@@ -44,6 +44,17 @@ impl Selection {
         self.targets.is_empty() && self.has_all_kernels()
     }
 
+    /// Names the flags that have narrowed the selection.
+    pub fn flags(&self) -> &'static str {
+        if self.has_all_kernels() {
+            "--target"
+        } else if self.targets.is_empty() {
+            "--kernel"
+        } else {
+            "--target and --kernel"
+        }
+    }
+
     pub fn has_target(&self, own: Target) -> bool {
         self.targets.is_empty() || self.targets.iter().any(|&gpu| own.runs_on(gpu))
     }

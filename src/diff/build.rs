@@ -20,9 +20,12 @@ pub(super) type File = BTreeMap<String, Kernels>;
 pub(crate) struct Build {
     /// The key is a file's path in the folder or package that was named.
     pub(super) files: BTreeMap<String, File>,
+    /// The paths of all files that have code, even if none of it is for a selected GPU. Each path is
+    /// its own key, so that these can be paired as files are.
+    pub(super) all_paths: BTreeMap<String, String>,
 }
 
-/// Describes the selected objects of a file, with their kernels.
+/// Describes the objects of a file. Only those for a selected GPU get their kernels.
 pub(crate) fn read(input: Input, selection: &Selection, context: &Context) -> Result<FileFacts> {
     let found = container::read(input.without_hashes(), context, |bytes, surroundings, _| {
         describe(bytes, &surroundings.place, selection)
@@ -34,7 +37,7 @@ fn describe(bytes: &[u8], place: &Place, selection: &Selection) -> Result<Option
     let loaded = loader::load(bytes)?;
     loaded.allows(Blocks::Listing)?;
     if !selection.has_target(loaded.object.target) {
-        return Ok(None);
+        return Ok(Some(Object::new(place, &loaded.object).into()));
     }
     let object = &loaded.object;
     let described = report::kernels(&loaded, selection);
@@ -56,20 +59,32 @@ fn describe(bytes: &[u8], place: &Place, selection: &Selection) -> Result<Option
 }
 
 impl Build {
-    /// Takes the kernels out of a run.
-    pub fn take_from(run: &mut Run) -> Self {
+    /// Takes the objects that are not for a selected GPU out of a run, and remembers their files.
+    pub fn set_aside_other_gpus(run: &mut Run, selection: &Selection) -> Self {
         let mut build = Self::default();
+        for file in &mut run.files {
+            file.objects.retain(|object| {
+                let Some(target) = &object.target else { return true };
+                let path = file.name.path_in_tree(&object.place);
+                build.all_paths.insert(path.clone(), path);
+                selection.has_target_id(target)
+            });
+        }
+        build
+    }
+
+    /// Takes the kernels out of a run.
+    pub fn take_kernels(&mut self, run: &mut Run) {
         for file in &mut run.files {
             for object in &mut file.objects {
                 let Some(target) = object.target.clone() else { continue };
                 let path = file.name.path_in_tree(&object.place);
-                let known = build.files.entry(path).or_default().entry(target).or_default();
+                let known = self.files.entry(path).or_default().entry(target).or_default();
                 for kernel in std::mem::take(&mut object.kernels) {
                     let instance = Instance::of(&kernel);
                     *known.entry(kernel.name).or_default().entry(instance).or_default() += 1;
                 }
             }
         }
-        build
     }
 }

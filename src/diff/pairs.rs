@@ -1,6 +1,6 @@
 //! Which file and which kernel of the old build goes with which of the new.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::build::{Build, File, Kernels};
 use super::instances::Instances;
@@ -21,13 +21,36 @@ impl<T> Pair<'_, T> {
 }
 
 pub(super) fn files<'b>(old: &'b Build, new: &'b Build) -> Vec<Pair<'b, File>> {
-    let pair_by = |key| by_name(Some(&old.files), Some(&new.files), key);
+    static WITHOUT_SELECTED_CODE: File = File::new();
+
+    let mut old_with_twin = BTreeSet::new();
+    let mut new_with_twin = BTreeSet::new();
+    for pair in by_place(&old.all_paths, &new.all_paths) {
+        if let Some((old_path, new_path)) = pair.old.zip(pair.new) {
+            old_with_twin.insert(old_path.as_str());
+            new_with_twin.insert(new_path.as_str());
+        }
+    }
+    // A file that has lost or gained all its code for the selected GPUs is still in both builds.
+    let mut pairs = by_place(&old.files, &new.files);
+    for pair in &mut pairs {
+        if pair.new.is_none() && old_with_twin.contains(pair.name) {
+            pair.new = Some(&WITHOUT_SELECTED_CODE);
+        } else if pair.old.is_none() && new_with_twin.contains(pair.name) {
+            pair.old = Some(&WITHOUT_SELECTED_CODE);
+        }
+    }
+    pairs
+}
+
+fn by_place<'b, T>(old: &'b BTreeMap<String, T>, new: &'b BTreeMap<String, T>) -> Vec<Pair<'b, T>> {
+    let pair_by = |key| by_name(Some(old), Some(new), key);
     let by_path = pair_by(unversioned::path);
     if by_path.iter().any(Pair::is_in_both) {
         return by_path;
     }
     // No path is in both builds, as when the top folder has been renamed.
-    if old.files.len() == 1 && new.files.len() == 1 {
+    if old.len() == 1 && new.len() == 1 {
         // The two files are paired whatever their names are.
         return pair_by(|_| String::new());
     }

@@ -65,9 +65,12 @@ impl Differ {
         if !old.failures.is_empty() || !new.failures.is_empty() {
             return Comparison { builds: [old, new], difference: None };
         }
+        let mut old_build = Build::set_aside_other_gpus(&mut old, &self.selection);
+        let mut new_build = Build::set_aside_other_gpus(&mut new, &self.selection);
         new.warnings.extend(empty_selection(&self.selection, &[&old, &new]));
-        let mut difference =
-            diff::compare(&Build::take_from(&mut old), &Build::take_from(&mut new));
+        old_build.take_kernels(&mut old);
+        new_build.take_kernels(&mut new);
+        let mut difference = diff::compare(&old_build, &new_build);
         // Here every finding is about code that could not be read or found.
         let unread = old.findings().count() + new.findings().count();
         self.gates.judge(&mut difference, unread);

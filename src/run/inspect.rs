@@ -57,9 +57,8 @@ pub(super) fn empty_selection(selection: &Selection, runs: &[&Run]) -> Option<Er
     if selection.has_everything() || has_match || !has_files {
         return None;
     }
-    let text = "no code matches --target and --kernel.";
-    let hint = selection
-        .suggestion()
-        .unwrap_or("`kdbind inspect` without them shows what there is.".into());
+    let text = format!("no code matches {}.", selection.flags());
+    let hint =
+        selection.suggestion().unwrap_or("A plain `kdbind inspect` shows what there is.".into());
     Some(Error::invalid_option(format!("{text} {hint}")))
 }

@@ -21,6 +21,43 @@ fn spilling(counts: &[u32]) -> Vec<u8> {
 }
 
 #[test]
+fn a_file_that_loses_the_selected_gpu_is_still_in_both_builds() {
+    let scratch = demo();
+    for (path, name) in [
+        ("old/kept", "demo-1.0.hipfb"),
+        ("new/kept", "demo-1.0.hipfb"),
+        ("old/liba.so.1", "demo-1.0.hipfb"),
+        ("new/liba.so.2", "demo-1.1.hipfb"),
+        ("old/gone", "demo-1.0.hipfb"),
+    ] {
+        scratch.write(path, sample(name));
+    }
+    let kinds = |builds: &str| {
+        let report =
+            scratch.kdbind(&format!("diff {builds} --target gfx1100 --format json")).json();
+        Vec::from_iter(report["files"].as_array().unwrap().iter().map(|it| it["change"].clone()))
+    };
+    assert_eq!(kinds("old new"), ["removed", "changed"]);
+    assert_eq!(kinds("new old"), ["added", "changed"]);
+    assert_eq!(kinds(DEMO), ["changed"]);
+
+    // Another file still has the GPU, so only the loss in this one can fail the gate.
+    scratch.kdbind("diff old new --target gfx1100 --fail-on targets").exits(1);
+    scratch.kdbind("diff old new --target gfx942 --fail-on targets").exits(0);
+}
+
+#[test]
+fn a_selection_that_matches_nothing_names_its_flags() {
+    for (flags, names) in [
+        ("--target gfx900", "matches --target."),
+        ("--kernel other", "matches --kernel."),
+        ("--target gfx906 --kernel other", "matches --target and --kernel."),
+    ] {
+        demo().kdbind(&format!("diff {DEMO} {flags}")).exits(0).complains(names);
+    }
+}
+
+#[test]
 fn json_has_the_targets_and_the_changes_from_the_worst() {
     let report = demo().kdbind(&format!("diff {DEMO} --format json")).exits(0).json();
     let schema = serde_json::from_slice(&std::fs::read(project("docs/diff.schema.json")).unwrap());
