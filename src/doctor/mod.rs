@@ -45,7 +45,7 @@ pub(crate) fn diagnose(
     owners: &HashMap<&Path, Distribution>,
 ) -> Diagnosis {
     let rocm = machine.rocm.as_ref().map(|rocm| rocm.release);
-    let packages = packages::of(pieces::of(run, rocm), owners);
+    let packages = packages::of(pieces::of(run, rocm), run, owners);
     let mut doctor = Doctor {
         machine,
         packages,

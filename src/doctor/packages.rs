@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::pieces::Piece;
 use crate::bytes::name::printable_path;
-use crate::report::Distribution;
+use crate::report::{Distribution, RunFacts};
 
 pub(super) struct Package<'r> {
     pub name: String,
@@ -17,6 +17,7 @@ pub(super) struct Package<'r> {
 
 pub(super) fn of<'r>(
     pieces: Vec<Piece<'r>>,
+    run: &RunFacts,
     owners: &HashMap<&Path, Distribution>,
 ) -> Vec<Package<'r>> {
     // A folder such as `rocblas` belongs to the library of that name.
@@ -26,7 +27,7 @@ pub(super) fn of<'r>(
         let stem = name.strip_prefix("lib").unwrap_or(&name).split('.').next().unwrap_or_default();
         libraries.insert(stem.to_owned(), name.clone());
     }
-    let wheels = wheel_names(&pieces);
+    let wheels = wheel_names(run);
     let mut packages = BTreeMap::new();
     for piece in pieces {
         let owner = owners.get(piece.file);
@@ -54,20 +55,30 @@ fn file_name(path: &Path) -> String {
 }
 
 /// A wheel goes by the name of its project. Several wheels of one project are different builds, of
-/// which a user installs only one, so each of those goes by its path.
-fn wheel_names<'r>(pieces: &[Piece<'r>]) -> HashMap<&'r Path, String> {
+/// which a user installs only one, so each of those goes by its file's name. A wheel without GPU code gets
+/// no verdict, but counts here, so that it is not taken to share the verdict of another.
+fn wheel_names(run: &RunFacts) -> HashMap<&Path, String> {
+    let with_code = run.files.iter().map(|file| &*file.name.path);
+    let without_code = run.passed_over.iter().map(|file| &*file.name.path);
     let mut by_project: HashMap<String, HashSet<&Path>> = HashMap::new();
-    for piece in pieces {
-        let name = file_name(piece.file);
+    for path in with_code.chain(without_code) {
+        let name = file_name(path);
         if name.ends_with(".whl") {
             let project = name.split('-').next().unwrap_or_default();
-            by_project.entry(project.to_owned()).or_default().insert(piece.file);
+            by_project.entry(project.to_owned()).or_default().insert(path);
         }
     }
     let mut names = HashMap::new();
     for (project, wheels) in &by_project {
+        let file_names = HashSet::<String>::from_iter(wheels.iter().copied().map(file_name));
         for &wheel in wheels {
-            let name = if wheels.len() == 1 { project.clone() } else { printable_path(wheel) };
+            let name = if wheels.len() == 1 {
+                project.clone()
+            } else if file_names.len() == wheels.len() {
+                file_name(wheel)
+            } else {
+                printable_path(wheel)
+            };
             names.insert(wheel, name);
         }
     }

@@ -78,10 +78,7 @@ impl Screen<'_> {
                 rocm.release,
                 rocm.source.as_deref().map_or("--rocm".to_owned(), short)
             )?,
-            None => writeln!(
-                out,
-                "ROCm:  none found, so each package's newest build is judged; --rocm names one"
-            )?,
+            None => writeln!(out, "ROCm:  none found, so no release is checked; --rocm names one")?,
         }
         for place in searched {
             let named_by = place.named_by.map(|name| format!(", from {name}")).unwrap_or_default();
@@ -151,8 +148,10 @@ pub(super) fn reason(outcome: &Outcome, gpu: &MachineGpu) -> String {
         Cause::OtherHip => "built for another ROCm".into(),
         Cause::Release => "this ROCm cannot run it".into(),
         Cause::Damaged => "its GPU code is damaged".into(),
+        Cause::NoCode | Cause::NoDevicePackage if outcome.verdict == Verdict::Partly => {
+            format!("some parts lack {name}")
+        }
         Cause::NoDevicePackage => format!("no device package for {name}"),
-        Cause::NoCode if outcome.verdict == Verdict::Partly => format!("some parts lack {name}"),
         // The list of its GPUs would seem to contradict "no code".
         Cause::NoCode if problem.message.contains(&format!("for {name}:")) => {
             "needs the other ECC mode".into()

@@ -286,12 +286,23 @@ fn damage_and_the_release_count_only_in_the_code_that_the_gpu_picks() {
 fn wheels_of_one_project_are_judged_apart() {
     let machine = Machine::with_gpus(&[100_300]);
     let wheel = |gpu| zip(DEFLATED, &[("p/lib.so", &library(&[gpu]))]);
-    let old = "dist/project-1.0-cp311-cp311-manylinux_2_28_x86_64.whl";
-    let new = "dist/project-1.0-cp312-cp312-manylinux_2_28_x86_64.whl";
-    machine.0.write(old, wheel("gfx900"));
-    machine.0.write(new, wheel("gfx1030"));
-    assert_eq!(machine.verdicts("", new), ["project runs"]);
+    let old = "project-1.0-cp311-cp311-manylinux_2_28_x86_64.whl";
+    let new = "project-1.0-cp312-cp312-manylinux_2_28_x86_64.whl";
+    machine.0.write(&format!("dist/{new}"), wheel("gfx1030"));
+    assert_eq!(machine.verdicts("", "dist"), ["project runs"]);
+
+    machine.0.write(&format!("dist/{old}"), zip(DEFLATED, &[("p/a.py", b"x = 1")]));
+    assert_eq!(machine.verdicts("", "dist"), [format!("{new} runs")]);
+    assert_eq!(machine.verdicts("", &format!("dist/{old} dist/{new}")), [format!("{new} runs")]);
+
+    machine.0.write(&format!("dist/{old}"), wheel("gfx900"));
     assert_eq!(machine.verdicts("", "dist"), [format!("{old} fails"), format!("{new} runs")]);
+
+    machine.0.write(&format!("copy/{new}"), wheel("gfx900"));
+    assert_eq!(
+        machine.verdicts("", &format!("copy dist/{new}")),
+        [format!("copy/{new} fails"), format!("dist/{new} runs")]
+    );
 
     let screen = machine.run("", "dist").exits(1).stdout;
     for (verdict, python) in [("fails", "cp311"), ("runs", "cp312")] {
