@@ -1,5 +1,5 @@
 //! `cargo bench`: times whole processes beside their peers, and prints the ratios of the medians.
-//! `docs/performance.md` has the method and the packages that it needs.
+//! `docs/reference/performance.md` has the method and the packages that it needs.
 
 mod inputs;
 mod measure;

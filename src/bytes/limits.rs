@@ -1,4 +1,4 @@
-//! Bounds on what a file can make kdbind do. `docs/limits.md` gives them to users.
+//! Bounds on what a file can make kdbind do. `docs/reference/limits.md` gives them to users.
 
 /// Inflated bytes that may be held inside each other, unless the user says otherwise.
 pub(crate) const DEFAULT_MAX_INFLATED: u64 = 4 << 30;

@@ -61,7 +61,7 @@ impl Basis {
 
 pub(crate) struct RuleText {
     pub name: &'static str,
-    /// Its heading in `docs/rules.md`.
+    /// Its heading in `docs/reference/rules.md`.
     #[cfg_attr(not(test), allow(dead_code))]
     pub family: &'static str,
     /// `None` for a rule that is off by default.

@@ -127,7 +127,8 @@ fn the_c_example_binds_what_comgr_links() {
 fn the_ctest_recipe_fails_for_a_missing_gpu_and_reads_the_settings_of_the_sources() {
     let scratch = Scratch::new();
     let project = "cmake_minimum_required(VERSION 3.19)\nproject(demo C ASM)\n\
-                   add_library(kernels SHARED code.s)\n";
+                   add_library(kernels SHARED code.s)\n\
+                   set_target_properties(kernels PROPERTIES LINKER_LANGUAGE C)\n";
     scratch.write("my src/CMakeLists.txt", project.to_owned() + &recipe("guides/ci.md", "CTest"));
     let code = format!(
         ".section .note.GNU-stack\n.section .hip_fatbin,\"a\"\n.incbin \"{}\"\n",
