@@ -1,4 +1,4 @@
-"""These tests need the wheel to be installed. `.ci/try-release` does that, and runs them."""
+"""These tests need the wheel installed in a virtual environment, as `.ci/try-release` has it."""
 
 import shutil
 from pathlib import Path

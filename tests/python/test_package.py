@@ -96,13 +96,25 @@ def test_inspect_diff_and_doctor_give_their_json_and_their_verdicts():
 def test_doctor_reads_the_environment_of_its_python_unless_another_is_active(monkeypatch):
     monkeypatch.setenv("ROCM_PATH", os.getcwd())
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
-    own = f"kdbind verify {sys.prefix} "
+    monkeypatch.delenv("CONDA_PREFIX", raising=False)
+    own = f"kdbind verify {sys.prefix}"
     assert own in kdbind.doctor(gpu="gfx906")
     assert own in program("doctor", "--gpu=gfx906").stdout
 
     os.mkdir("active")
     monkeypatch.setenv("VIRTUAL_ENV", "active")
     assert "kdbind verify active " in kdbind.doctor(gpu="gfx906")
+
+
+def test_doctor_reads_a_conda_environment_that_is_not_active(monkeypatch):
+    for folder in ["conda/conda-meta", "conda/lib"]:
+        os.makedirs(folder)
+    os.rename("demo-1.1.hipfb", "conda/lib/demo")
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    monkeypatch.delenv("CONDA_PREFIX", raising=False)
+    monkeypatch.setattr(sys, "prefix", "conda")
+    monkeypatch.setattr(sys, "base_prefix", "conda")
+    assert "conda/lib" in kdbind.doctor(gpu="gfx906").json["paths"]
 
 
 def test_a_damaged_build_fails_a_diff_without_a_report():

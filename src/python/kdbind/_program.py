@@ -37,10 +37,12 @@ def find_program() -> str:
 
 
 def environment() -> dict[str, str]:
-    """`doctor` reads `VIRTUAL_ENV`, which is not set if the environment has not been activated."""
+    """Tells `doctor` where Python's environment is, in case that has not been activated."""
     variables = dict(os.environ)
     if sys.prefix != sys.base_prefix:
         variables.setdefault("VIRTUAL_ENV", sys.prefix)
+    elif pathlib.Path(sys.prefix, "conda-meta").is_dir():
+        variables.setdefault("CONDA_PREFIX", sys.prefix)
     return variables
 
 
