@@ -1,61 +1,56 @@
-//! Whether two code objects come to the same once loaded: the invariant of a patch.
+//! Whether a patched object comes to the same as its original once loaded: the invariant of a patch.
 
 use std::cell::LazyCell;
-use std::ops::Range;
 
 use hashbrown::HashSet;
+use object::elf;
 
-use super::exposure::Exposure;
+use super::changeable::Changeable;
+use super::memory::{Memories, Side};
+use super::slid_tables;
 use crate::bytes::fields::LE;
+use crate::code_object::elf::Section;
 use crate::code_object::metadata::{Document, Entry};
 use crate::code_object::symbols::Symbol;
 use crate::code_object::{Address, CodeObject};
-use crate::diagnostic::{Fault, fault};
-use crate::loader::{Fill, Image, Loaded, Stores};
+use crate::loader::Loaded;
 
-/// Memory is compared this many bytes at a time.
-const WINDOW: usize = 4096;
-
-/// A loaded object, and what is then written into its handles.
-pub(crate) struct Side<'s, 'a> {
-    pub loaded: &'s Loaded<'a>,
-    pub fills: &'s [Fill],
+/// How a patched object is not what it should be. Each variant has a description of the first case.
+pub(crate) enum Difference {
+    /// Dynamic tables have slid as earlier releases slid them, and all else is right.
+    SlidTables(String),
+    Other(String),
 }
 
-/// Describes the first way in which `patched` is not what the runtime makes of `original`. Keys may
-/// be gone, and so may the symbols and entries of handles and enqueued kernels. The `exposed`
-/// headers and tables must stay as code and data do.
-pub(crate) fn first_difference(
-    original: &Side,
-    patched: &Side,
-    exposed: &Exposure,
-) -> Option<String> {
+/// Finds the first way in which `patched` is not what the runtime makes of `original`. Keys may be
+/// gone, and so may the symbols and entries of handles and enqueued kernels. Of the loaded bytes, only
+/// those that are `Changeable` may differ.
+pub(crate) fn first_difference(original: Side, patched: Side) -> Option<Difference> {
     let before = &original.loaded.object;
     let after = &patched.loaded.object;
     let has_same_flags = before.elf.header.e_flags.get(LE) == after.elf.header.e_flags.get(LE);
     if before.version != after.version || !has_same_flags {
-        return Some("the target or the code object version differs".to_owned());
+        return Some(Difference::Other("the target or the code object version differs".into()));
     }
     if let Some(difference) = section_difference(before, after) {
-        return Some(difference);
+        return Some(Difference::Other(difference));
     }
-    let mut ranges =
-        Vec::from_iter(before.code_and_data().map(|section| section.address..section.end()));
-    ranges.extend(exposed.ranges());
-    if let Some(at) = memory_difference(original, patched, &ranges) {
-        return Some(describe(original.loaded, at));
+    let in_memory = memory_difference(original, patched);
+    if let Some(Difference::Other(_)) = in_memory {
+        return in_memory;
     }
     // The set is needed only if something is gone.
     let hideable = LazyCell::new(|| hideable_addresses(original));
     let may_be_hidden = |symbol: &Symbol| hideable.contains(&symbol.address());
     if let Some(symbol) = changed_symbol(before, after, &may_be_hidden) {
-        return Some(format!("symbol {} is gone, new or elsewhere", symbol.quoted()));
+        let name = symbol.quoted();
+        return Some(Difference::Other(format!("symbol {name} is gone, new or elsewhere")));
     }
-    metadata_difference(before, after, &may_be_hidden)
+    metadata_difference(before, after, &may_be_hidden).map(Difference::Other).or(in_memory)
 }
 
 /// Collects the addresses of the handles and descriptors whose symbols `--hide` may remove.
-fn hideable_addresses(original: &Side) -> HashSet<Address> {
+fn hideable_addresses(original: Side) -> HashSet<Address> {
     let mut addresses = HashSet::new();
     for fill in original.fills {
         addresses.insert(fill.handle);
@@ -70,23 +65,11 @@ fn hideable_addresses(original: &Side) -> HashSet<Address> {
     addresses
 }
 
-/// Returns a warning if a header or table has not stayed in place, although it may be read.
-pub(crate) fn moved_table(original: &Side, patched: &Side, suspected: &Exposure) -> Option<Fault> {
-    let ranges = suspected.ranges();
-    if ranges.is_empty() {
-        return None;
-    }
-    let at = memory_difference(original, patched, &ranges)?;
-    let table = match original.loaded.object.elf.section_at(at, 1) {
-        Some(section) => format!("section {}", section.quoted()),
-        None => "the table of program headers".to_owned(),
-    };
-    Some(fault!(TableMoved, "{table} has moved or changed, and the code may read it at {at}"))
-}
-
 fn section_difference(before: &CodeObject, after: &CodeObject) -> Option<String> {
-    let mut afterwards = after.code_and_data();
-    for section in before.code_and_data() {
+    // A note section counts as data if it has a variable, but may still shrink with its metadata.
+    let is_no_note = |section: &&Section| section.kind != elf::SHT_NOTE;
+    let mut afterwards = after.code_and_data().filter(is_no_note);
+    for section in before.code_and_data().filter(is_no_note) {
         let new = afterwards.next();
         if !new.is_some_and(|new| new.address == section.address && new.size == section.size) {
             return Some(format!(
@@ -98,65 +81,29 @@ fn section_difference(before: &CodeObject, after: &CodeObject) -> Option<String>
     afterwards.next().map(|section| format!("section {} is new", section.quoted()))
 }
 
-/// Reads one side's GPU memory, as it is once the handles are filled.
-struct Memory<'s, 'a> {
-    image: &'s Image<'a>,
-    fills: Stores,
-    window: [u8; WINDOW],
-}
-
-impl<'s, 'a> Memory<'s, 'a> {
-    fn new(side: &Side<'s, 'a>) -> Self {
-        Self { image: &side.loaded.image, fills: Fill::stores(side.fills), window: [0; WINDOW] }
-    }
-
-    /// Returns the first address from `at` on that may hold anything but zero.
-    fn next_content(&self, at: Address) -> Option<Address> {
-        earlier(self.image.next_content(at), self.fills.next(at))
-    }
-
-    /// Reads up to `WINDOW` bytes. Where nothing has written to them, they are borrowed from the file.
-    fn read(&mut self, at: Address, len: u64) -> &[u8] {
-        let is_filled = self.fills.next(at).is_some_and(|next| next < at.plus(len));
-        if !is_filled && let Some(bytes) = self.image.unrelocated(at, len) {
-            return bytes;
-        }
-        let window = &mut self.window[..len as usize];
-        self.image.read(at, window);
-        self.fills.apply(at, window);
-        window
-    }
-}
-
-fn earlier(one: Option<Address>, other: Option<Address>) -> Option<Address> {
-    one.into_iter().chain(other).min()
-}
-
-/// Returns the first address in the ranges at which the two loads differ.
-fn memory_difference(
-    original: &Side,
-    patched: &Side,
-    ranges: &[Range<Address>],
-) -> Option<Address> {
-    let mut before = Memory::new(original);
-    let mut after = Memory::new(patched);
-    for range in ranges {
-        let mut done = range.start;
-        // What is zero on both sides is skipped, since `.bss` can have gigabytes.
-        while let Some(at) = earlier(before.next_content(done), after.next_content(done))
-            && at < range.end
-        {
-            let len = (range.end.0 - at.0).min(WINDOW as u64);
-            done = at.plus(len);
-            let want = before.read(at, len);
-            let got = after.read(at, len);
-            if want != got {
-                let first = want.iter().zip(got).take_while(|(a, b)| a == b).count();
-                return Some(at.plus(first as u64));
-            }
+/// Compares every byte of the original's image.
+fn memory_difference(original: Side, patched: Side) -> Option<Difference> {
+    let before = &original.loaded.object;
+    let after = &patched.loaded.object;
+    let changeable = Changeable::new(original, after);
+    let mut memories = Memories::new(original, patched);
+    let mut rest = Address(0)..Address(original.loaded.image.size);
+    let mut first_slid = None;
+    while let Some(at) = memories.first_difference(rest.clone()) {
+        if let Some(end) = changeable.end_at(at) {
+            rest.start = end;
+        } else if let Some(end) = slid_tables::end_at(before, patched.loaded, at) {
+            first_slid = first_slid.or(Some(at));
+            rest.start = end;
+        } else {
+            return Some(Difference::Other(describe(original.loaded, at)));
         }
     }
-    None
+    let description = describe(original.loaded, first_slid?);
+    Some(match slid_tables::changed_table(before, after, &changeable) {
+        Some(table) => Difference::Other(format!("section {} has other contents", table.quoted())),
+        None => Difference::SlidTables(description),
+    })
 }
 
 fn describe(original: &Loaded, at: Address) -> String {
@@ -167,14 +114,12 @@ fn describe(original: &Loaded, at: Address) -> String {
         let name = handle.symbol.quoted();
         return format!("handle {name} does not hold what the original gives it");
     }
-    let Some(section) = original.object.elf.section_at(at, 1) else {
-        return format!("the headers, which code or data points at, differ at {at}");
-    };
-    let name = section.quoted();
-    if original.object.is_table(section) {
-        format!("section {name}, which code or data points at, differs at {at}")
-    } else {
-        format!("the byte at {at}, in section {name}, differs")
+    match original.object.elf.section_at(at, 1) {
+        Some(notes) if notes.kind == elf::SHT_NOTE => {
+            format!("the note at {at}, in section {}, has moved or changed", notes.quoted())
+        }
+        Some(section) => format!("the byte at {at}, in section {}, differs", section.quoted()),
+        None => format!("the byte at {at}, between the sections, differs"),
     }
 }
 

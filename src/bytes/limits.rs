@@ -60,3 +60,6 @@ pub(crate) const MAX_DEMANGLED: usize = 32 << 10;
 
 /// The names that the enqueue graph of an object repeats may have so many times its size, and 4 MiB.
 pub(crate) const MAX_GRAPH_EXPANSION: usize = 16;
+
+/// The program headers of a code object that is to be patched. lld writes about ten.
+pub(crate) const MAX_PATCHED_SEGMENTS: usize = 1024;

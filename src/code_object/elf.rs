@@ -194,11 +194,6 @@ impl<'a> Elf<'a> {
         self.section(SectionId(self.header.e_shstrndx.get(LE).0.into()))
     }
 
-    /// The id that one more section would get.
-    pub fn next_section_id(&self) -> SectionId {
-        SectionId(self.sections.len())
-    }
-
     /// The last section of a type, which is the one that the loader takes.
     pub fn last_section_of(&self, kind: SectionType) -> Option<&Section<'a>> {
         self.sections.iter().rfind(|section| section.kind == kind)

@@ -31,7 +31,6 @@ impl Note<'_> {
 pub(crate) struct NoteChain<'a> {
     /// The section that holds the notes. It is `None` for the chain of a `PT_NOTE` segment.
     pub section: Option<SectionId>,
-    pub file: Range<usize>,
     pub align: usize,
     pub notes: Vec<Note<'a>>,
     /// The chain ends in bytes that do not form a note.
@@ -74,7 +73,7 @@ impl<'a> NoteChain<'a> {
         }
         let has_debris = at < file.end;
         let lacks_padding = at > file.end;
-        Self { section, file, align, notes, has_debris, lacks_padding }
+        Self { section, align, notes, has_debris, lacks_padding }
     }
 
     pub fn find(&self, kind: NoteKind) -> Option<&Note<'a>> {

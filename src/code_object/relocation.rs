@@ -22,17 +22,29 @@ pub(crate) struct Relocation {
 
 impl Relocation {
     pub fn all<'a>(section: &Section<'a>) -> impl ExactSizeIterator<Item = Self> + use<'a> {
-        records::<Rela>(section.bytes).iter().map(|raw| Self {
+        records(section.bytes).iter().map(Self::decode)
+    }
+
+    pub fn at(section: &Section, index: usize) -> Option<Self> {
+        records(section.bytes).get(index).map(Self::decode)
+    }
+
+    fn decode(raw: &Rela) -> Self {
+        Self {
             address: Address(raw.r_offset.get(LE)),
             kind: raw.r_type(LE, IS_MIPS64EL),
             symbol: raw.r_sym(LE, IS_MIPS64EL),
             addend: raw.r_addend.get(LE) as u64,
-        })
+        }
     }
 
     /// Makes the 8 bytes at `address` point at `target`.
     pub fn relative(address: Address, target: Address) -> Self {
         Self { address, kind: R_AMDGPU_RELATIVE64, symbol: 0, addend: target.0 }
+    }
+
+    pub fn is_relative(self) -> bool {
+        self.kind == R_AMDGPU_RELATIVE64
     }
 
     /// How many bytes it writes.

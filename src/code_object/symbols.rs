@@ -124,12 +124,6 @@ impl<'a> SymbolTable<'a> {
         Ok(symbols)
     }
 
-    /// Whether the linker made the symbol to name its section, whether or not anything uses it.
-    pub fn stands_for_section(self, raw: &Sym) -> bool {
-        raw.st_type() == elf::STT_SECTION
-            || (raw.st_bind() == elf::STB_LOCAL && self.short_name(raw) == b"_DYNAMIC")
-    }
-
     pub fn is_named(self, raw: &Sym, name: &[u8]) -> bool {
         let rest = self.strings.get(raw.st_name.get(LE) as usize..).unwrap_or_default();
         matches!(rest.strip_prefix(name), Some([0, ..]))

@@ -185,12 +185,6 @@ impl<'a> CodeObject<'a> {
         self.tables[section.id.0]
     }
 
-    pub fn has_metadata_in(&self, section: &Section) -> bool {
-        let before =
-            self.documents.partition_point(|document| document.note.file.start < section.file.end);
-        self.documents[..before].last().is_some_and(|it| section.file.contains(&it.note.file.start))
-    }
-
     pub fn code_and_data(&self) -> impl Iterator<Item = &Section<'a>> {
         self.elf.loaded_sections().filter(|section| !self.is_table(section))
     }

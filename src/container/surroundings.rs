@@ -108,6 +108,8 @@ pub(crate) struct Surroundings {
     /// The bytes that a code object takes in its file, where it may have a share of a compressed
     /// bundle. It is known only in the result of the walk, and not yet to the job.
     pub shipped_bytes: u64,
+    /// The most bytes that a code object may have here, if it is in a host file and not compressed.
+    pub size_limit: Option<usize>,
     /// Nothing here can be patched.
     pub is_read_only: bool,
     /// The number of packages around it.

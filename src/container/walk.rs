@@ -150,6 +150,9 @@ impl<'w, T: Send> Walker<'w, T> {
 
     fn object<'a>(&self, visit: Visit<'a>, allowance: &mut Allowance) -> Walked<'a, T> {
         let Visit { bytes, mut surroundings, size_limit, weight } = visit;
+        if let SizeLimit::AtMost(most) = size_limit {
+            surroundings.size_limit = Some(most);
+        }
         let done = (self.job)(bytes, &surroundings, allowance);
         surroundings.shipped_bytes = bytes.len() as u64;
         self.watcher.finished_bytes(weight);
@@ -418,6 +421,7 @@ fn enter(outer: &Surroundings, format: &dyn Format, part: &Part) -> Surroundings
         claim: part.claim,
         compression: outer.compression,
         shipped_bytes: 0,
+        size_limit: None,
         record: part.record,
         registered: outer.registered.clone(),
         is_in_host: outer.is_in_host && !is_package,

@@ -120,14 +120,15 @@ catalog! {
     cure: "Remove the block if it is dead, or allow the rule."
 
     PatchUnfaithful "patch-unfaithful" ERROR
-    meaning: "After a load, the file's code, data or kernels differ from what the runtime would have made of the file given to `--against`, or code that the original has is gone."
-    cause: "The two files come from different links, or something else changed the patched one."
+    meaning: "After a load, the file's code, data, notes or kernels differ from what the runtime would have made of the file given to `--against`, or code that the original has is gone."
+    cause: "The two files come from different links, something else changed the patched one, or kdbind 0.3.0 or earlier made the patch and moved a note such as the build id."
     cure: "Patch the original again."
     [basis: Damage "The file is not what `--against` says it must be: the original with its handles filled."]
-        TableMoved "table-moved" WARNING
-            meaning: "A patch has moved a note or a dynamic table that device code may read in place. If the code does read it, it gets other bytes."
-            cause: "An address or a symbol points at the table, most likely by chance. Either the host file had no space to keep the table, or kdbind 0.1.0 made the patch."
-            cure: "If a kernel reads its build id or another table, bind at link time with `kdbind shim`. Otherwise allow the rule."
+
+    TableMoved "table-moved" WARNING
+    meaning: "Compared with the file given to `--against`, dynamic tables such as `.dynsym` have moved. Device code that reads one of them gets other bytes."
+    cause: "kdbind 0.3.0 or earlier made the patch."
+    cure: "Patch the original again, or allow the rule if no kernel reads those tables."
 }
 "Loading" {
     FileDamaged "file-damaged" ERROR blocks Listing

@@ -21,18 +21,6 @@ use crate::abi::Isa;
 /// The addition must be among this many words after `s_getpc_b64`.
 const LOOKAHEAD: usize = 8;
 
-/// Gives each computed address as its distance from the start of `code`, modulo 2^64.
-///
-/// An item is `None` if that address is computed in another way. The whole result is `None` if the
-/// GPU's encoding is not known.
-pub(crate) fn distances(isa: Isa, code: &[u8]) -> Option<impl Iterator<Item = Option<u64>>> {
-    let opcodes = Opcodes::of(isa)?;
-    let (words, _) = code.as_chunks();
-    let search = Search { isa, opcodes, words };
-    let starts = (0..words.len()).filter(move |&index| search.is_get_pc(index));
-    Some(starts.map(move |start| Some(search.reference(start)?.distance)))
-}
-
 /// One address that code computes in the compilers' way.
 pub(crate) struct Reference {
     /// It counts from the start of the code, modulo 2^64.
@@ -41,7 +29,7 @@ pub(crate) struct Reference {
     pub addition: Range<usize>,
 }
 
-/// Gives the addresses that `distances` knows, with the instructions that hold them.
+/// Gives the addresses that `code` computes in that way, or `None` if the GPU's encoding is not known.
 pub(crate) fn references(isa: Isa, code: &[u8]) -> Option<impl Iterator<Item = Reference>> {
     let (words, _) = code.as_chunks();
     let search = Search { isa, opcodes: Opcodes::of(isa)?, words };

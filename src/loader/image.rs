@@ -133,7 +133,7 @@ impl<'a> Image<'a> {
     }
 
     pub fn is_relocated(&self, address: Address, len: u64) -> bool {
-        self.stores.touching(address, len).next().is_some()
+        self.stores.writes_any(address, len)
     }
 
     /// Returns where the 8 bytes at `address` point, if a relocation makes them a pointer into the
@@ -141,12 +141,6 @@ impl<'a> Image<'a> {
     pub fn pointer(&self, address: Address) -> Option<Address> {
         let last = self.stores.touching(address, POINTER_SIZE).max_by_key(|store| store.order)?;
         (last.address == address && last.is_pointer).then_some(last.target())
-    }
-
-    /// Returns every address in the image that a relocation stores, whole or in its low half.
-    pub fn targets(&self) -> impl Iterator<Item = Address> {
-        let stored = self.stores.all().iter().map(|store| store.target());
-        stored.filter(|address| address.0 <= self.size)
     }
 
     /// Returns where the pointers within the `len` bytes at `address` point.

@@ -65,10 +65,6 @@ impl Stores {
         Self { all, has_overlaps }
     }
 
-    pub(super) fn all(&self) -> &[Store] {
-        &self.all
-    }
-
     /// Returns the stores that can touch `address` or anything after it.
     fn from(&self, address: Address) -> &[Store] {
         if self.all.first().is_some_and(|first| address <= first.address) {
@@ -83,6 +79,10 @@ impl Stores {
         let end = address.plus(len);
         let nearby = self.from(address).iter().take_while(move |store| store.address < end);
         nearby.filter(move |store| address < store.end())
+    }
+
+    pub fn writes_any(&self, address: Address, len: u64) -> bool {
+        self.touching(address, len).next().is_some()
     }
 
     /// Returns the first address from `address` on that a store may touch.

@@ -2,21 +2,18 @@
 
 use super::bindings::Bindings;
 use super::options::PatchOptions;
-use crate::analysis::comparison::{self, Side};
-use crate::analysis::exposure::Exposure;
+use crate::analysis::comparison::{self, Difference};
+use crate::analysis::memory::Side;
 use crate::diagnostic::{Error, Fault, Result, Rule};
 use crate::loader::{self, Fill, Loaded};
 
-/// `kept` is what the plan had to leave in place. `suspected` may be read too, but the plan was free
-/// to move it. If it did, the result is a warning.
+/// Nothing here, or in the comparison, uses the plan or the code that wrote the result.
 pub(super) fn check(
     original: &Loaded,
     bindings: &Bindings,
-    kept: &Exposure,
-    suspected: &Exposure,
     options: &PatchOptions,
     result: &[u8],
-) -> Result<Option<Fault>> {
+) -> Result<()> {
     let patched = loader::load_without_handles(result).map_err(|fault| failed(&fault.message))?;
     if let Some(fault) = new_fault(original, &patched) {
         return Err(failed(&fault.message));
@@ -28,9 +25,9 @@ pub(super) fn check(
     }
     let before = Side { loaded: original, fills: &expected(original, bindings) };
     let after = Side { loaded: &patched, fills: &[] };
-    match comparison::first_difference(&before, &after, kept) {
-        Some(difference) => Err(failed(&difference)),
-        None => Ok(comparison::moved_table(&before, &after, suspected)),
+    match comparison::first_difference(before, after) {
+        Some(Difference::SlidTables(what) | Difference::Other(what)) => Err(failed(&what)),
+        None => Ok(()),
     }
 }
 
@@ -43,7 +40,7 @@ fn expected(original: &Loaded, bindings: &Bindings) -> Vec<Fill> {
     fills
 }
 
-/// Messages hold addresses that may have moved, so the faults of each rule are only counted.
+/// Messages hold offsets that may have changed, so the faults of each rule are only counted.
 fn new_fault<'p>(original: &Loaded, patched: &'p Loaded) -> Option<&'p Fault> {
     let mut tolerated = vec![0_usize; Rule::ALL.len()];
     for fault in &original.faults {

@@ -1,10 +1,19 @@
-//! Binds the handles of one code object: view, bindings, plan, bytes, check.
+//! Binds the handles of a code object, in five stages:
+//!
+//! 1. **Load** it in the model of the runtime.
+//! 2. **Resolve** each handle to its kernel, in `bindings`.
+//! 3. **Plan** what changes, in `changes`, and where the new relocations go, in `layout`.
+//! 4. **Write** the bytes, in `writer`.
+//! 5. **Check** them against the original, in `check`.
 
 mod bindings;
+mod changes;
 mod check;
 mod contents;
 mod dynamic;
+mod gap;
 mod hash_tables;
+mod headers;
 mod hide;
 mod layout;
 mod notes;
@@ -13,21 +22,22 @@ mod outcome;
 mod plan;
 mod read_only;
 mod relocations;
+mod segment;
+mod unloaded;
 mod writer;
 
 pub(crate) use bindings::Strictness;
 pub use options::{Hide, PatchOptions};
 
-use std::cell::LazyCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bindings::Bindings;
+use changes::Changes;
 use plan::Plan;
 
-use crate::analysis::exposure::{Evidence, Exposure};
 use crate::bytes::context::Context;
 use crate::bytes::pieces::Pieces;
-use crate::container::{self, Input, Place};
+use crate::container::{self, Input, Surroundings};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::loader;
 use crate::report::{FileFacts, ObjectFacts, Trouble};
@@ -55,13 +65,13 @@ pub(crate) fn file<'a>(
     context: &Context,
 ) -> Result<Patched<'a>> {
     options.validate()?;
-    let has_suspicions = &AtomicBool::new(false);
-    let cautious = Attempt { options, strictness, keeps: Evidence::Unlikely, has_suspicions };
-    let patched = cautious.file(input, context)?;
-    // Keeping a table in place makes the object grow, and in a host file it may have no space.
-    // A mere suspicion that the table is read is no reason to refuse.
-    if patched.is_refused() && has_suspicions.load(Ordering::Relaxed) {
-        return Attempt { keeps: Evidence::Known, ..cautious }.file(input, context);
+    let has_grown = &AtomicBool::new(false);
+    let first = Attempt { options, strictness, avoids_growth: false, has_grown };
+    let patched = first.file(input, context)?;
+    // Some containers know only when they are rebuilt that a longer object does not fit, such as a
+    // compressed bundle in a host file.
+    if patched.is_refused() && has_grown.load(Ordering::Relaxed) {
+        return Attempt { avoids_growth: true, ..first }.file(input, context);
     }
     Ok(patched)
 }
@@ -71,23 +81,52 @@ pub(crate) fn file<'a>(
 struct Attempt<'t> {
     options: &'t PatchOptions,
     strictness: Strictness,
-    /// A table stays in place if there is at least this much evidence that it is read.
-    keeps: Evidence,
-    /// Set when an object has a table that is only suspected to be read.
-    has_suspicions: &'t AtomicBool,
+    /// An object keeps its size if it can, even where it seems free to grow.
+    avoids_growth: bool,
+    /// Set when an object has grown.
+    has_grown: &'t AtomicBool,
 }
 
 impl Attempt<'_> {
+    fn object<'a>(
+        self,
+        bytes: &'a [u8],
+        surroundings: &Surroundings,
+    ) -> Result<(ObjectFacts, Option<Pieces<'a>>)> {
+        let options = self.options;
+        let place = &surroundings.place;
+        let strictness = if place.is_whole_file() { self.strictness } else { Strictness::MayLack };
+
+        let original = loader::load(bytes)?;
+        let elf = &original.object.elf;
+        let bindings = Bindings::resolve(&original, options, strictness)?;
+        let Some(changes) = Changes::new(&original, &bindings, options)? else {
+            return Ok((outcome::unchanged(&original, &bindings, place, options), None));
+        };
+        let plan = Plan::new(elf, &bindings, changes, &self.size_limits(bytes, surroundings))?;
+        let facts = outcome::changed(&original, &bindings, &plan.layout, place, options);
+        let pieces = writer::write(elf, plan);
+        let result = pieces.to_vec()?;
+        check::check(&original, &bindings, options, &result)?;
+
+        self.has_grown.fetch_or(result.len() > bytes.len(), Ordering::Relaxed);
+        // A container keeps only the changes, so that its memory does not grow with its size.
+        Ok((facts, Some(if place.is_whole_file() { result.into() } else { pieces })))
+    }
+
+    fn size_limits(self, object: &[u8], surroundings: &Surroundings) -> Vec<usize> {
+        let own_size = self.avoids_growth.then_some(object.len());
+        own_size.into_iter().chain(surroundings.size_limit).collect()
+    }
+
     fn file<'a>(self, input: Input<'a>, context: &Context) -> Result<Patched<'a>> {
         let walked = container::rewrite(input, context, &|bytes, surroundings, _| {
-            let place = &surroundings.place;
             if surroundings.is_read_only {
-                return Ok((
-                    Some(read_only::object(bytes, place, self.options, input.is_named)?),
-                    None,
-                ));
+                let place = &surroundings.place;
+                let facts = read_only::object(bytes, place, self.options, input.is_named)?;
+                return Ok((Some(facts), None));
             }
-            let (facts, new_bytes) = self.object(bytes, place)?;
+            let (facts, new_bytes) = self.object(bytes, surroundings)?;
             Ok((Some(facts), new_bytes))
         })?;
         let mut facts = FileFacts::new(walked.found);
@@ -98,38 +137,5 @@ impl Attempt<'_> {
             facts.troubles.push(Trouble::Error(Error::from(fault.clone()).at(place)));
         }
         Ok(Patched { facts, new_bytes: walked.new_bytes })
-    }
-
-    fn object<'a>(
-        self,
-        bytes: &'a [u8],
-        place: &Place,
-    ) -> Result<(ObjectFacts, Option<Pieces<'a>>)> {
-        let options = self.options;
-        let strictness = if place.is_whole_file() { self.strictness } else { Strictness::MayLack };
-        let original = loader::load(bytes)?;
-        let bindings = Bindings::resolve(&original, options, strictness)?;
-
-        // Finding what is read means searching the code, which only an object that changes needs.
-        let exposure = LazyCell::new(|| self.exposure(&original));
-        let kept = LazyCell::new(|| exposure.at_least(self.keeps));
-        let Some(plan) = Plan::new(&original, &bindings, options, &kept)? else {
-            return Ok((outcome::unchanged(&original, &bindings, place, options), None));
-        };
-        let pieces = writer::write(&original.object.elf, plan);
-        let result = pieces.to_vec()?;
-        let suspected = exposure.at_least(Evidence::Possible);
-        let moved = check::check(&original, &bindings, &kept, &suspected, options, &result)?;
-
-        let mut facts = outcome::changed(&original, &bindings, place, options);
-        facts.remarks.extend(moved.map(Into::into));
-        // A container keeps only the changes, so that its memory does not grow with its size.
-        Ok((facts, Some(if place.is_whole_file() { result.into() } else { pieces })))
-    }
-
-    fn exposure(self, original: &loader::Loaded) -> Exposure {
-        let exposure = Exposure::find(original);
-        self.has_suspicions.fetch_or(exposure.has_suspicions(), Ordering::Relaxed);
-        exposure
     }
 }

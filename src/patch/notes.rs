@@ -2,10 +2,11 @@
 
 use object::pod;
 
-use super::contents::Contents;
+use super::gap::Gap;
 use super::hide::Hidden;
 use crate::bytes::fields::{LE, big_endian};
 use crate::bytes::pieces::{Editor, Pieces};
+use crate::code_object::elf::Section;
 use crate::code_object::metadata::{Document, Format, Span};
 use crate::code_object::notes::{Note, NoteHeader};
 use crate::code_object::{CodeObject, Kernel};
@@ -29,39 +30,60 @@ impl Cuts<'_, '_> {
     }
 }
 
-pub(super) fn cut<'a>(
-    object: &CodeObject<'a>,
-    cuts: &Cuts,
-    contents: &mut Contents<'a>,
-) -> Result<()> {
+/// Metadata notes that lay side by side, and have been shortened and closed up. Any other note stays
+/// at its address, and so ends a run.
+pub(super) struct Run<'a> {
+    /// Where the first note starts in the file.
+    pub offset: usize,
+    pub notes: Pieces<'a>,
+    /// What is left between the new end of the notes and the old one.
+    pub gap: Gap,
+}
+
+pub(super) fn cut<'a>(object: &CodeObject<'a>, cuts: &Cuts) -> Result<Vec<Run<'a>>> {
+    let mut runs = Vec::new();
     for chain in &object.notes {
         let Some(section) = chain.section.map(|id| &object.elf[id]) else { continue };
-        let mut editor = None;
-        for document in object.documents_in(chain) {
-            let Some(shorter) = cut_document(object, document, cuts)? else {
-                continue;
-            };
-            if section.is_loaded() && !object.is_table(section) {
-                return Err(Error::refused(
-                    format!(
-                        "the metadata shares section {} with data, and so cannot shrink",
-                        section.quoted()
-                    ),
-                    "Keep `.note` a section of its own, or pass --keep-metadata.",
-                ));
-            }
-            let note = &document.note;
-            let start = note.file.start - chain.file.start;
-            let end = note.file.end.min(chain.file.end) - chain.file.start;
-            let new_note = with_contents(object.elf.bytes, note, chain.align, shorter);
-            let editor = editor.get_or_insert_with(|| Editor::new(section.bytes));
-            editor.cut(start..end).append(new_note);
-        }
-        if let Some(editor) = editor {
-            contents.insert(section.id, editor.finish());
+        let documents = Vec::from_iter(object.documents_in(chain));
+        for adjacent in documents.chunk_by(|one, next| one.note.file.end == next.note.file.start) {
+            runs.extend(cut_run(object, section, chain.align, adjacent, cuts)?);
         }
     }
-    Ok(())
+    Ok(runs)
+}
+
+/// Returns `None` if nothing has to go from these notes.
+fn cut_run<'a>(
+    object: &CodeObject<'a>,
+    section: &Section,
+    align: usize,
+    documents: &[&Document<'a>],
+    cuts: &Cuts,
+) -> Result<Option<Run<'a>>> {
+    let file = &object.elf.bytes[..section.file.end];
+    let offset = documents[0].note.file.start;
+    let mut end = offset;
+    let mut notes = Pieces::default();
+    let mut is_cut = false;
+    for document in documents {
+        let note = &document.note;
+        end = note.file.end.min(file.len());
+        match cut_document(object, document, cuts)? {
+            Some(shorter) => {
+                notes.append(with_contents(file, note, align, shorter));
+                is_cut = true;
+            }
+            None => notes.borrow(&file[note.file.start..end]),
+        }
+    }
+    if !is_cut {
+        return Ok(None);
+    }
+    let Some(gap) = Gap::new(&object.elf, section, offset + notes.len()..end, align) else {
+        let cause = format!("the notes of section {} cannot be shortened", section.quoted());
+        return Err(Error::refused(cause, "Assemble it with LLVM, or pass --keep-metadata."));
+    };
+    Ok(Some(Run { offset, notes, gap }))
 }
 
 /// Makes a note with the owner and type of `note`, and with new contents.

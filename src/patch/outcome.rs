@@ -1,6 +1,7 @@
 //! What a patch reports of one code object: its handles as they are afterwards, and what remains wrong.
 
 use super::bindings::{Binding, Bindings};
+use super::layout::Layout;
 use super::options::{Hide, PatchOptions};
 use crate::container::Place;
 use crate::diagnostic::{Rule, fault};
@@ -10,6 +11,7 @@ use crate::report::{self, HandleState, Object, ObjectFacts, Remark};
 pub(super) fn changed(
     original: &Loaded,
     bindings: &Bindings,
+    layout: &Layout,
     place: &Place,
     options: &PatchOptions,
 ) -> ObjectFacts {
@@ -17,6 +19,9 @@ pub(super) fn changed(
     let dropped = original.faults.iter().filter(|fault| fault.rule == Rule::NoteDropped);
     facts.remarks.splice(..0, dropped.cloned().map(Remark::from));
     facts.object.changed = true;
+    if layout.has_lost_comment {
+        facts.object.removed_sections.push(".comment".to_owned());
+    }
     facts
 }
 

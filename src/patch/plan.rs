@@ -1,137 +1,123 @@
-//! Everything that a patch will do, as plain data.
-
-use std::cell::LazyCell;
-use std::collections::BTreeMap;
+//! Everything that a patch will write, and where, as plain data.
 
 use object::{elf, pod};
 
 use super::bindings::Bindings;
+use super::changes::Changes;
 use super::contents::Contents;
 use super::dynamic::Dynamic;
-use super::hide::Hidden;
-use super::layout::Layout;
-use super::notes::{self, Cuts};
-use super::options::PatchOptions;
-use super::relocations::Relocations;
-use crate::abi::POINTER_SIZE;
-use crate::analysis::exposure::Exposure;
+use super::headers::{Headers, TABLE_NAME};
+use super::layout::{Entries, Layout, Request, Split, Table};
+use super::notes::Run;
+use super::relocations::Encoded;
 use crate::bytes::fields::LE;
-use crate::bytes::pieces::Editor;
-use crate::code_object::elf::{Elf, SectionId, Sym};
+use crate::bytes::pieces::Pieces;
+use crate::code_object::elf::{Elf, Rela, SectionId, Sym};
 use crate::code_object::symbols::SymbolTable;
-use crate::code_object::{Address, CodeObject};
-use crate::diagnostic::{Blocks, Result};
-use crate::loader::Loaded;
+use crate::diagnostic::{Error, Result};
 
 pub(super) struct Plan<'a> {
+    /// Each of these goes where the layout's header for it says.
     pub contents: Contents<'a>,
-    /// This gives the new `sh_info` of each symbol table whose local symbols have changed.
-    pub first_globals: BTreeMap<SectionId, u32>,
+    pub notes: Vec<Run<'a>>,
     pub layout: Layout,
 }
 
 impl<'a> Plan<'a> {
-    /// Returns `None` if the object already is what the options ask for. `exposure` is what must stay
-    /// in place.
+    /// The result stays within the first of the ascending `size_limits` that it can. If it can stay
+    /// within none, it is left to the container to refuse it.
     pub fn new(
-        loaded: &Loaded<'a>,
+        elf: &Elf<'a>,
         bindings: &Bindings,
-        options: &PatchOptions,
-        exposure: &LazyCell<Exposure, impl FnOnce() -> Exposure>,
-    ) -> Result<Option<Self>> {
-        if bindings.all.is_empty() && (options.hide.is_none() || loaded.handles.is_empty()) {
-            return Ok(None);
-        }
-        loaded.allows(Blocks::Binding)?;
-        let object = &loaded.object;
-        let mut contents = Contents::new();
-        let hidden = Hidden::select(loaded, bindings, options.hide)?;
-        let cuts = Cuts { keys: !options.keep_metadata, hidden: &hidden };
-        notes::cut(object, &cuts, &mut contents)?;
-        let renumbered = hidden.rewrite_symbols(object, &mut contents)?;
-        let relocations = Relocations::rewrite(object, bindings, &renumbered, &mut contents)?;
-        write_sizes(object, bindings, &mut contents);
-        if contents.is_empty() {
-            return Ok(None);
-        }
-        let dynamic = Dynamic::new(object, bindings, relocations, &mut contents)?;
-        let mut layout = Layout::new(loaded, exposure, &mut contents)?;
-        dynamic.write(&object.elf, &layout, &mut contents);
-        follow_moves(&object.elf, &layout, &mut contents)?;
-        layout.keep_the_rest_in_place(&object.elf, &contents)?;
-        let first_globals = renumbered.iter().map(|table| (table.section, table.first_global));
-        Ok(Some(Self { contents, first_globals: first_globals.collect(), layout }))
-    }
-}
+        changes: Changes<'a>,
+        size_limits: &[usize],
+    ) -> Result<Self> {
+        let dynamic = Dynamic::new(elf, bindings)?;
+        let whole = changes.relocations.whole_table(bindings);
+        let request = Request {
+            elf,
+            headers: headers_after(elf, &changes),
+            gaps: changes.notes.iter().map(|run| &run.gap).collect(),
+            main: changes.relocations.main,
+            size_of_all: whole.bytes.len(),
+            size_of_new: changes.relocations.added.len() * size_of::<Rela>(),
+            dynamic: &dynamic,
+        };
+        let mut limits = size_limits.iter().chain(&[usize::MAX]);
+        let Some(layout) = limits.find_map(|&limit| request.layout(limit)) else {
+            let cause = "the file has no room for one more header";
+            return Err(Error::refused(cause, "Link it with fewer sections."));
+        };
 
-/// Puts the sizes into each handle that has bytes in the file.
-fn write_sizes<'a>(object: &CodeObject<'a>, bindings: &Bindings, contents: &mut Contents<'a>) {
-    let mut editors = BTreeMap::new();
-    for binding in bindings.pending() {
-        let fill = binding.fill(object);
-        if let Some(sizes) = fill.sizes
-            && let Some(section) = object.elf.section_at(fill.handle, fill.len())
-            && section.kind != elf::SHT_NOBITS
+        let Changes { mut contents, notes, relocations, .. } = changes;
+        if let Some(Table { section, entries: Entries::OldAndNew }) = layout.table {
+            contents.insert(dynamic.section, dynamic.describing(&layout.headers, section, &whole));
+            contents.insert(section, whole.bytes.into());
+        } else if let Some(main) = relocations.main
+            && let Some(edited) = relocations.main_in_place(elf)
         {
-            let offset = fill.handle.0 - section.address.0 + POINTER_SIZE;
-            let editor = editors.entry(section.id).or_insert_with(|| Editor::new(section.bytes));
-            editor.overwrite(offset as usize, &sizes.to_word().to_le_bytes());
+            if elf.dynamic_value(elf::DT_RELA).is_some() {
+                contents
+                    .insert(dynamic.section, dynamic.describing(&layout.headers, main, &edited));
+            }
+            contents.insert(main, edited.bytes.into());
         }
-    }
-    for (id, editor) in editors {
-        contents.insert(id, editor.finish());
+        if let Some(Table { section, entries: Entries::OnlyNew }) = layout.table {
+            contents.insert(section, Encoded::in_order(&relocations.added).bytes.into());
+        }
+        if let Some(names) = elf.section_names().filter(|_| layout.headers.has_new_name) {
+            let mut longer = Pieces::from(names.bytes);
+            longer.put(TABLE_NAME);
+            contents.insert(names.id, longer);
+        }
+        update_symbols(elf, &layout, dynamic.section, &mut contents)?;
+        Ok(Self { contents, notes, layout })
     }
 }
 
-/// Moves the symbols that stand for tables, `_DYNAMIC` and those of sections, along with them.
-/// Any other symbol in a table stays with the old bytes, which the layout has then kept.
-fn follow_moves<'a>(elf: &Elf<'a>, layout: &Layout, contents: &mut Contents<'a>) -> Result<()> {
-    let moves = Moves::new(elf, layout);
-    for table in elf.sections.iter().filter(|section| section.is_symbol_table()) {
-        let symbols = SymbolTable::new(elf, table);
-        if !symbols.entries.iter().any(|symbol| moves.new_address(symbols, symbol).is_some()) {
-            continue;
-        }
-        let old = contents.remove(&table.id).unwrap_or_else(|| table.bytes.into());
-        let mut bytes = old.into_vec()?;
-        for record in bytes.chunks_exact_mut(size_of::<Sym>()) {
-            if let Ok((symbol, _)) = pod::from_bytes_mut(record)
-                && let Some(address) = moves.new_address(symbols, symbol)
-            {
-                symbol.st_value.set(LE, address.0);
-            }
-        }
-        contents.insert(table.id, bytes.into());
+/// Returns the headers as the changes leave them, before the new relocations have a place.
+fn headers_after(elf: &Elf, changes: &Changes) -> Headers {
+    let mut headers = Headers::new(elf);
+    for (&id, new) in &changes.contents {
+        headers.section(id).sh_size.set(LE, new.len() as u64);
     }
+    for table in &changes.renumbered {
+        headers.section(table.section).sh_info.set(LE, table.first_global);
+    }
+    for run in &changes.notes {
+        headers.end_notes_before(elf, &run.gap);
+    }
+    headers
+}
+
+/// Makes `.symtab` agree with the new section headers: `_DYNAMIC` follows its section, and a symbol in
+/// the front half of split notes gets that half's number.
+fn update_symbols<'a>(
+    elf: &Elf<'a>,
+    layout: &Layout,
+    dynamic: SectionId,
+    contents: &mut Contents<'a>,
+) -> Result<()> {
+    let address_of = |id: SectionId| layout.headers.sections[id.0].sh_addr.get(LE);
+    let has_dynamic_moved = address_of(dynamic) != elf[dynamic].address.0;
+    let Some(table) = elf.last_section_of(elf::SHT_SYMTAB) else { return Ok(()) };
+    if !has_dynamic_moved && layout.split.is_none() {
+        return Ok(());
+    }
+    let names = SymbolTable::new(elf, table);
+    let mut bytes = contents.remove(&table.id).unwrap_or_else(|| table.bytes.into()).into_vec()?;
+    for record in bytes.chunks_exact_mut(size_of::<Sym>()) {
+        let Ok((symbol, _)) = pod::from_bytes_mut::<Sym>(record) else { continue };
+        let Some(section) = elf.section_of(symbol) else { continue };
+        if section.id == dynamic && names.is_named(symbol, b"_DYNAMIC") {
+            symbol.st_value.set(LE, address_of(dynamic));
+        } else if let Some(Split { front, back }) = layout.split
+            && section.id == back
+            && symbol.st_value.get(LE) < address_of(back)
+        {
+            symbol.st_shndx.set(LE, elf::SymbolSection(front.0 as u16));
+        }
+    }
+    contents.insert(table.id, bytes.into());
     Ok(())
-}
-
-/// How far the layout moves each section in memory.
-struct Moves<'e, 'a> {
-    elf: &'e Elf<'a>,
-    /// There is one distance, modulo 2^64, for each section.
-    distances: Vec<u64>,
-}
-
-impl<'e, 'a> Moves<'e, 'a> {
-    fn new(elf: &'e Elf<'a>, layout: &Layout) -> Self {
-        let mut distances = vec![0; elf.sections.len()];
-        for section in &elf.sections {
-            if let Some(new) = layout.places.get(&section.id) {
-                distances[section.id.0] = new.address.0.wrapping_sub(section.address.0);
-            }
-        }
-        Self { elf, distances }
-    }
-
-    /// Returns `None` for a symbol that stays where it is.
-    fn new_address(&self, symbols: SymbolTable, symbol: &Sym) -> Option<Address> {
-        let section = self.elf.section_of(symbol)?;
-        let distance = self.distances[section.id.0];
-        let address = Address(symbol.st_value.get(LE));
-        let moves_along = distance != 0
-            && section.offset_of(address, 1).is_some()
-            && symbols.stands_for_section(symbol);
-        moves_along.then_some(address.displaced(distance))
-    }
 }

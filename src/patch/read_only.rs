@@ -1,11 +1,8 @@
 //! An object in a package, a Windows file, a kpack archive or ordinary data is never patched.
 
-use std::cell::LazyCell;
-
 use super::bindings::{Bindings, Strictness};
+use super::changes::Changes;
 use super::options::PatchOptions;
-use super::plan::Plan;
-use crate::analysis::exposure::Exposure;
 use crate::container::{BIND_AT_LINK_TIME, Place};
 use crate::diagnostic::{Error, ErrorKind, Result, fault};
 use crate::loader;
@@ -19,12 +16,11 @@ pub(super) fn object(
     is_named: bool,
 ) -> Result<ObjectFacts> {
     let loaded = loader::load(bytes)?;
-    let exposure = LazyCell::new(Exposure::default);
-    let plan = Bindings::resolve(&loaded, options, Strictness::MayLack)
-        .and_then(|bindings| Ok(Plan::new(&loaded, &bindings, options, &exposure)?.is_some()));
-    let needs_patch = match plan {
+    let has_changes = Bindings::resolve(&loaded, options, Strictness::MayLack)
+        .and_then(|bindings| Ok(Changes::new(&loaded, &bindings, options)?.is_some()));
+    let needs_patch = match has_changes {
         Err(error) if error.kind() == ErrorKind::Refused => !loaded.handles.is_empty(),
-        plan => plan?,
+        has_changes => has_changes?,
     };
     let fault = fault!(
         HandleUnbound,

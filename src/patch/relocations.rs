@@ -2,10 +2,10 @@
 
 use object::{elf, pod};
 
-use super::bindings::Bindings;
+use super::bindings::{Binding, Bindings};
 use super::contents::Contents;
 use super::hide::Renumbering;
-use crate::abi::{POINTER_SIZE, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64};
+use crate::abi::{POINTER_SIZE, R_AMDGPU_ABS64};
 use crate::bytes::fields::LE;
 use crate::bytes::name::Quoted;
 use crate::code_object::elf::{Elf, Rela, Section, SectionId};
@@ -15,72 +15,96 @@ use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::{Error, Result};
 use crate::loader::Handle;
 
-/// What the dynamic tags must say of `.rela.dyn`.
-#[derive(Clone, Copy)]
 pub(super) struct Relocations {
-    pub section: SectionId,
-    /// The table starts with this many `RELATIVE64` relocations.
-    pub relative: usize,
+    /// The section of `.rela.dyn`, if there is one.
+    pub main: Option<SectionId>,
+    /// The entries of `.rela.dyn` as they must be if that table stays in use, each in its old slot.
+    edited: Vec<Relocation>,
+    /// `--hide` has given its symbols other numbers.
+    is_renumbered: bool,
+    /// The entries with which the loader fills the handles.
+    pub added: Vec<Relocation>,
 }
 
 impl Relocations {
-    /// Puts the changed tables into `contents`. Returns `None` if `.rela.dyn` stays as it is.
-    pub fn rewrite(
+    /// Tables other than `.rela.dyn` stay where they are, and go into `contents` if they change.
+    pub fn new(
         object: &CodeObject,
         bindings: &Bindings,
         renumbered: &[Renumbering],
         contents: &mut Contents,
-    ) -> Result<Option<Self>> {
-        let mut new = for_handles(object, bindings);
-        if new.is_empty() && renumbered.is_empty() {
-            return Ok(None);
-        }
+    ) -> Result<Self> {
         let elf = &object.elf;
-        let main = main_table_id(elf);
-        let mut main_table = Vec::new();
+        let added = for_handles(object, bindings);
+        let mut relocations =
+            Self { main: main_table_id(elf), edited: Vec::new(), is_renumbered: false, added };
         for section in elf.sections.iter().filter(|section| section.kind == elf::SHT_RELA) {
             let renumbering = renumbered.iter().find(|table| table.section == section.link);
             if !section.is_applied() && renumbering.is_none() {
                 continue;
             }
-            let table = carry_over(elf, section, bindings, renumbering)?;
-            if section.id == main {
-                main_table = table;
+            let table = edit(object, section, bindings, renumbering)?;
+            if Some(section.id) == relocations.main {
+                relocations.edited = table;
+                relocations.is_renumbered = renumbering.is_some();
             } else if !Relocation::all(section).eq(table.iter().copied()) {
-                contents.insert(section.id, encode(table.iter(), table.len()).into());
+                contents.insert(section.id, Encoded::in_order(&table).bytes.into());
             }
         }
-        main_table.append(&mut new);
-        if main_table.is_empty() {
-            return Ok(None);
+        Ok(relocations)
+    }
+
+    /// Returns `.rela.dyn` as it must be if it stays in use where it is, unless it is that already.
+    pub fn main_in_place(&self, elf: &Elf) -> Option<Encoded> {
+        if Relocation::all(&elf[self.main?]).eq(self.edited.iter().copied()) {
+            return None;
         }
-        // `DT_RELACOUNT` counts the relative relocations at the start, so they all go first.
-        let relative = main_table.iter().filter(|entry| entry.kind == R_AMDGPU_RELATIVE64);
-        let others = main_table.iter().filter(|entry| entry.kind != R_AMDGPU_RELATIVE64);
-        let relative_count = relative.clone().count();
-        contents.insert(main, encode(relative.chain(others), main_table.len()).into());
-        Ok(Some(Self { section: main, relative: relative_count }))
+        // Only new symbol numbers are a reason to touch the entries that are in no handle.
+        Some(if self.is_renumbered {
+            Encoded::relative_first(self.edited.iter())
+        } else {
+            Encoded::in_order(&self.edited)
+        })
+    }
+
+    /// Returns one table with all relocations, old and new.
+    pub fn whole_table(&self, bindings: &Bindings) -> Encoded {
+        let kept = self.edited.iter().filter(|old| replaced_by(bindings, **old).is_none());
+        Encoded::relative_first(kept.chain(&self.added))
     }
 }
 
-/// Picks the table that gets the new relocations. That is the one that `DT_RELA` names, or else the
-/// first that the loader applies, or else a new one.
-fn main_table_id(elf: &Elf) -> SectionId {
+/// The contents of a table.
+pub(super) struct Encoded {
+    pub bytes: Vec<u8>,
+    /// It starts with this many `RELATIVE64` relocations, which `DT_RELACOUNT` counts.
+    pub relative: usize,
+}
+
+impl Encoded {
+    pub fn in_order(table: &[Relocation]) -> Self {
+        let mut bytes = Vec::with_capacity(table.len() * size_of::<Rela>());
+        for relocation in table {
+            bytes.extend_from_slice(pod::bytes_of(&relocation.encode()));
+        }
+        Self { bytes, relative: table.iter().take_while(|entry| entry.is_relative()).count() }
+    }
+
+    fn relative_first<'r>(entries: impl Iterator<Item = &'r Relocation>) -> Self {
+        let (mut table, others): (Vec<Relocation>, Vec<Relocation>) =
+            entries.partition(|entry| entry.is_relative());
+        table.extend(others);
+        Self::in_order(&table)
+    }
+}
+
+/// Picks the table that `DT_RELA` names, or else the first that the loader applies.
+fn main_table_id(elf: &Elf) -> Option<SectionId> {
     let tagged = elf.dynamic_value(elf::DT_RELA);
     let mut applied =
         elf.sections.iter().filter(|section| section.is_applied() && section.is_loaded());
-    if let Some(section) = applied.clone().find(|section| Some(section.address.0) == tagged) {
-        return section.id;
-    }
-    applied.next().map_or(elf.next_section_id(), |section| section.id)
-}
-
-fn encode<'r>(table: impl Iterator<Item = &'r Relocation>, len: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(len * size_of::<Rela>());
-    for relocation in table {
-        bytes.extend_from_slice(pod::bytes_of(&relocation.encode()));
-    }
-    bytes
+    let named = applied.clone().find(|section| Some(section.address.0) == tagged);
+    named.or(applied.next()).map(|section| section.id)
 }
 
 /// Makes the relocations with which the loader fills the handles.
@@ -104,27 +128,33 @@ fn for_handles(object: &CodeObject, bindings: &Bindings) -> Vec<Relocation> {
     table
 }
 
-/// Returns a table's old entries with new symbol indices, and without the entries in handles that
-/// get new contents.
-fn carry_over(
-    elf: &Elf,
+/// Returns the binding that gives new contents to the handle into which an old relocation writes.
+fn replaced_by<'b, 'a>(bindings: &'b Bindings<'a>, old: Relocation) -> Option<&'b Binding<'a>> {
+    bindings.touching(old.address, old.len()).filter(|binding| !binding.is_done)
+}
+
+/// Returns a table's entries with new symbol indices. ROCr rejects `R_AMDGPU_NONE`, so an entry in a
+/// handle that gets new contents becomes a copy of the handle's new relocation.
+fn edit(
+    object: &CodeObject,
     section: &Section,
     bindings: &Bindings,
     renumbering: Option<&Renumbering>,
 ) -> Result<Vec<Relocation>> {
-    let mut table = Vec::with_capacity(Relocation::all(section).len() + bindings.all.len());
+    let mut table = Vec::with_capacity(Relocation::all(section).len());
     for relocation in Relocation::all(section) {
-        if let Some(binding) = bindings.touching(relocation.address, relocation.len())
-            && !binding.is_done
-            && section.is_applied()
+        if section.is_applied()
+            && let Some(binding) = replaced_by(bindings, relocation)
         {
             refuse_if_partly_outside(relocation, &binding.handle)?;
+            let fill = binding.fill(object);
+            table.push(Relocation::relative(fill.handle, fill.descriptor));
         } else if let Some(renumbering) = renumbering
             && let Some(&new_index) = renumbering.new_index.get(relocation.symbol as usize)
         {
             table.push(match new_index {
                 Some(symbol) => Relocation { symbol, ..relocation },
-                None => without_symbol(elf, section, relocation)?,
+                None => without_symbol(&object.elf, section, relocation)?,
             });
         } else {
             table.push(relocation);
@@ -133,7 +163,7 @@ fn carry_over(
     Ok(table)
 }
 
-/// A relocation in a handle is dropped, which is safe only if it writes nothing else.
+/// A relocation in a handle is replaced, which is safe only if it writes nothing else.
 fn refuse_if_partly_outside(relocation: Relocation, handle: &Handle) -> Result<()> {
     let address = relocation.address;
     if address.within(relocation.len(), handle.address(), handle.len()).is_some() {

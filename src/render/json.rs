@@ -42,6 +42,8 @@ struct JsonObject<'r> {
     code_object_version: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     changed: Option<bool>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    removed_sections: &'r [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     kernels: Option<&'r [Kernel]>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,6 +98,7 @@ fn object(object: &Object, command: Command) -> JsonObject<'_> {
         target: object.target.as_deref(),
         code_object_version: object.code_object_version,
         changed: (command == Command::Patch).then_some(object.changed),
+        removed_sections: &object.removed_sections,
         kernels: (command == Command::Inspect).then_some(&object.kernels),
         handles: matches!(command, Command::Patch | Command::Inspect).then_some(&object.handles),
         findings: shows_findings.then_some(&object.findings),

@@ -136,6 +136,10 @@ fn patched_file(out: &mut dyn Write, file: &FileReport, mode: PatchMode) -> io::
             let group = handle.group_segment_size.unwrap_or_default();
             writeln!(out, "  {} -> {kernel} (private {private}, group {group})", handle.symbol)?;
         }
+        for section in &object.removed_sections {
+            let verb = if mode == PatchMode::DryRun { "would remove" } else { "removed" };
+            writeln!(out, "  {verb} section {section}, to make room for a section header")?;
+        }
     }
     Ok(())
 }

@@ -82,6 +82,10 @@ pub struct Object {
     pub code_object_version: Option<u8>,
     /// Whether `patch` changed it.
     pub changed: bool,
+    /// The sections that `patch` has removed to make room, where the object could not grow. Only
+    /// `.comment` can be among them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed_sections: Vec<String>,
     /// Given by `inspect`.
     pub kernels: Vec<Kernel>,
     /// Given by `inspect`, and by `patch` as they are afterwards.

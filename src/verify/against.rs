@@ -4,9 +4,9 @@ use hashbrown::HashSet;
 use object::elf;
 
 use crate::abi::HANDLE_SIZE;
-use crate::analysis::comparison::{self, Side};
-use crate::analysis::exposure::{Evidence, Exposure};
+use crate::analysis::comparison::{self, Difference};
 use crate::analysis::handle_claims;
+use crate::analysis::memory::Side;
 use crate::analysis::pairing::Twins;
 use crate::bytes::allowance::Allowance;
 use crate::bytes::context::Context;
@@ -61,11 +61,12 @@ fn compare(original: &Loaded, patched: &Loaded) -> Option<Fault> {
         unbound.filter_map(|handle| Fill::by_runtime(&patched.object, handle)).collect();
     let before = Side { loaded: original, fills: &fills };
     let after = Side { loaded: patched, fills: &left };
-    let exposure = Exposure::find(original);
-    match comparison::first_difference(&before, &after, &exposure.at_least(Evidence::Known)) {
-        Some(difference) => Some(unfaithful(&difference)),
-        None => comparison::moved_table(&before, &after, &exposure.at_least(Evidence::Possible)),
-    }
+    Some(match comparison::first_difference(before, after)? {
+        Difference::SlidTables(what) => {
+            fault!(TableMoved, "the patch has moved dynamic tables, so {what}")
+        }
+        Difference::Other(what) => unfaithful(&what),
+    })
 }
 
 /// What `--bind` may have done: it gives a kernel to a handle for which the original has none.

@@ -1,6 +1,7 @@
 //! Reads and edits ELF bytes by their offsets, with none of kdbind's own code.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::support::sample;
 
@@ -8,9 +9,12 @@ pub const BASE: u64 = 0x1234_5678_0000;
 pub const RELATIVE64: u64 = 13;
 pub const PT_LOAD: u64 = 1;
 pub const PT_NOTE: u64 = 4;
+pub const SHT_RELA: u64 = 4;
+pub const SHT_NOTE: u64 = 7;
 
 /// A field: its offset within a record, and its width.
 pub type Field = (usize, usize);
+pub const E_PHOFF: Field = (32, 8);
 pub const SH_NAME: Field = (0, 4);
 pub const SH_TYPE: Field = (4, 4);
 pub const SH_ADDR: Field = (16, 8);
@@ -105,7 +109,7 @@ impl Elf {
     }
 
     pub fn segments(&self, kind: u64) -> Vec<usize> {
-        let all = self.table((32, 8), (56, 2), 56);
+        let all = self.table(E_PHOFF, (56, 2), 56);
         all.into_iter().filter(|&header| self.get(header, P_TYPE) == kind).collect()
     }
 
@@ -125,9 +129,30 @@ impl Elf {
         self.get(self.section(name), SH_OFFSET) as usize
     }
 
+    pub fn contents(&self, name: &str) -> &[u8] {
+        &self.0[self.start(name)..][..self.extent(name).len()]
+    }
+
+    /// A section's addresses.
+    pub fn extent(&self, name: &str) -> Range<usize> {
+        let [start, size] = [SH_ADDR, SH_SIZE].map(|it| self.get(self.section(name), it) as usize);
+        start..start + size
+    }
+
+    /// The headers of the loaded sections of a type.
+    pub fn sections_of(&self, kind: u64) -> Vec<usize> {
+        let is_loaded = |header: usize| self.get(header, SH_ADDR) != 0;
+        let all = self.sections().into_iter();
+        all.filter(|&header| self.get(header, SH_TYPE) == kind && is_loaded(header)).collect()
+    }
+
     pub fn records(&self, name: &str, size: usize) -> Vec<usize> {
-        let Some(section) = self.try_section(name) else { return Vec::new() };
-        (self.start(name)..).take(self.get(section, SH_SIZE) as usize).step_by(size).collect()
+        self.try_section(name).map_or(Vec::new(), |section| self.records_of(section, size))
+    }
+
+    fn records_of(&self, section: usize, size: usize) -> Vec<usize> {
+        let [start, len] = [SH_OFFSET, SH_SIZE].map(|field| self.get(section, field) as usize);
+        (start..start + len).step_by(size).collect()
     }
 
     pub fn symbols(&self, table: &str) -> Vec<(String, usize)> {
@@ -193,7 +218,8 @@ impl Elf {
             memory.0[address..][..size].copy_from_slice(&self.0[offset..][..size]);
         }
         let symbols = self.records(".dynsym", 24);
-        for entry in self.records(".rela.dyn", 24) {
+        let tables = self.sections_of(SHT_RELA).into_iter();
+        for entry in tables.flat_map(|table| self.records_of(table, 24)) {
             let start = match (self.get(entry, R_TYPE), self.get(entry, R_SYMBOL)) {
                 (RELATIVE64, 0) => BASE,
                 (3, 0) => 0,
@@ -220,6 +246,8 @@ impl Elf {
         );
         let memory = self.memory();
         let tags = self.tags();
+        // An object that had no relocations and could not grow has no room for their tags.
+        let has_untagged_table = !tags.contains_key(&7) && self.try_section(".rela.dyn").is_some();
         for (name, tag) in [
             (".hash", 4),
             (".dynstr", 5),
@@ -229,7 +257,7 @@ impl Elf {
         ] {
             let Some(section) = self.try_section(name) else { continue };
             let [address, size] = [SH_ADDR, SH_SIZE].map(|field| self.get(section, field) as usize);
-            assert_eq!(tags[&tag], address as u64, "{name}");
+            assert!((tag == 7 && has_untagged_table) || tags[&tag] == address as u64, "{name}");
             assert!(
                 memory.0[address..][..size] == self.0[self.start(name)..][..size],
                 "{name} is not loaded"
@@ -239,7 +267,8 @@ impl Elf {
         if let Some(symbol) = self.symbol_in(".symtab", "_DYNAMIC") {
             assert_eq!(self.get(symbol, ST_VALUE), self.get(self.section(".dynamic"), SH_ADDR));
         }
-        let relocations = self.records(".rela.dyn", 24);
+        let relocations =
+            if has_untagged_table { Vec::new() } else { self.records(".rela.dyn", 24) };
         assert_eq!(tags.get(&8).copied().unwrap_or(0), relocations.len() as u64 * 24);
         let relative =
             relocations.iter().filter(|&&entry| self.get(entry, R_TYPE) == RELATIVE64).count();

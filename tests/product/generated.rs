@@ -15,6 +15,9 @@ pub struct Recipe {
     pub has_got: bool,
     /// A variable stands in a note section right after the metadata.
     pub has_own_note: bool,
+    /// Inside `.note`, another note stands before the metadata and after each part of it.
+    pub has_notes_among_metadata: bool,
+    pub has_comment: bool,
     pub kernels_in_a_note: usize,
     /// A permutation of 0 to 6: the order of the sections that may stand anywhere.
     pub order: Vec<usize>,
@@ -31,6 +34,8 @@ impl Recipe {
             is_local: false,
             has_got: true,
             has_own_note: false,
+            has_notes_among_metadata: false,
+            has_comment: false,
             kernels_in_a_note: 1,
             order: (0..7).collect(),
             edit: |_, _| {},
@@ -141,7 +146,8 @@ impl Recipe {
                 ".kernarg_segment_align": 8, ".wavefront_size": 64, ".sgpr_count": 2, ".vgpr_count": 1, ".max_flat_workgroup_size": 64})
         };
         let entries: Vec<Value> = self.children.iter().enumerate().map(entry).collect();
-        let mut notes = Vec::new();
+        let other = if self.has_notes_among_metadata { own_note() } else { Vec::new() };
+        let mut notes = other.clone();
         for (number, kernels) in entries.chunks(self.kernels_in_a_note).enumerate() {
             let mut document = json!({"amdhsa.version": [1, 2], "amdhsa.target": "amdgcn-amd-amdhsa--gfx900", "amdhsa.kernels": kernels});
             (self.edit)(number, &mut document);
@@ -151,6 +157,7 @@ impl Recipe {
                     .concat(),
             );
             notes.resize(notes.len().next_multiple_of(4), 0);
+            notes.extend(&other);
         }
         notes
     }
@@ -218,11 +225,10 @@ impl Recipe {
             bytes,
         };
         let first_global = locals.len() / 24;
-        let own_note = [pack(&[(4, 4), (4, 4), (1, 4)]), b"own\0data".to_vec()].concat();
         let mut groups = [
             vec![
                 section(".note", 7, 2, 4, "", self.notes()),
-                section(".note.own", 7, 2, 4, "", own_note),
+                section(".note.own", 7, 2, 4, "", own_note()),
             ],
             vec![Section {
                 info: 1,
@@ -254,6 +260,7 @@ impl Recipe {
             info: first_global,
             ..section(".symtab", 2, 0, 8, ".strtab", [locals, globals].concat())
         });
+        all.extend(self.has_comment.then(|| section(".comment", 1, 0, 1, "", vec![b'c'; 80])));
         all.push(section(".strtab", 3, 0, 1, "", strings));
         all.push(section(".shstrtab", 3, 0, 1, "", Vec::new()));
         let names = all.len() - 1;
@@ -265,6 +272,10 @@ impl Recipe {
             [0].into_iter().chain(all.iter().flat_map(|s| s.name.bytes().chain([0]))).collect();
         all
     }
+}
+
+fn own_note() -> Vec<u8> {
+    [pack(&[(4, 4), (4, 4), (1, 4)]), b"own\0data".to_vec()].concat()
 }
 
 const NOBITS: usize = 8;

@@ -3,7 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod addressed;
 mod c_interface;
 mod changing_files;
 mod configuration;
@@ -38,4 +37,5 @@ mod rules;
 mod terminal;
 mod typed;
 mod unchecked;
+mod unmoved;
 mod verdict;

@@ -6,7 +6,7 @@ use crate::elf::*;
 use crate::generated::Recipe;
 use crate::support::{Scratch, sample};
 
-const FITTING: [&str; 12] = [
+const LINKED: [&str; 12] = [
     "enqueue",
     "gfx1030",
     "generic",
@@ -42,12 +42,12 @@ fn each_handle_gets_its_descriptor_and_sizes() {
 }
 
 #[test]
-fn linker_output_keeps_its_size_loses_its_keys_and_is_patched_once() {
-    for name in FITTING {
+fn linker_output_loses_its_keys_and_is_patched_once() {
+    for name in LINKED {
         let original = Elf::sample(&format!("{name}.hsaco"));
         let patched = original.patched();
         patched.assert_well_formed();
-        assert!(patched != original && patched.0.len() == original.0.len(), "{name}");
+        assert!(patched != original && patched.0.len() - original.0.len() < 512, "{name}");
         assert_eq!(
             patched.find(b"device_enqueue_symbol").or(patched.find(b"Attrs")),
             None,

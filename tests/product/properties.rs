@@ -9,6 +9,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use crate::elf::*;
 use crate::generated::Recipe;
 use crate::support::sample;
+use crate::unmoved::{assert_unmoved, patched_in_host};
 
 fn recipes() -> impl Strategy<Value = Recipe> {
     let sizes = prop_oneof![Just((0, 0)), (0..1_u32 << 20, 0..65_536_u32)];
@@ -17,12 +18,12 @@ fn recipes() -> impl Strategy<Value = Recipe> {
         Just((0..7).collect::<Vec<usize>>()).prop_shuffle()
     ];
     let handle_size = prop::sample::select(vec![8, 16, 32]);
-    (prop::collection::vec(sizes, 1..24), handle_size, any::<[bool; 4]>(), 1..24_usize, order)
+    (prop::collection::vec(sizes, 1..24), handle_size, any::<[bool; 6]>(), 1..24_usize, order)
         .prop_map(
             |(
                 children,
                 handle_size,
-                [is_bss, is_local, has_got, has_own_note],
+                [is_bss, is_local, has_got, has_own_note, has_notes_among_metadata, has_comment],
                 kernels_in_a_note,
                 order,
             )| Recipe {
@@ -32,6 +33,8 @@ fn recipes() -> impl Strategy<Value = Recipe> {
                 is_local,
                 has_got,
                 has_own_note,
+                has_notes_among_metadata,
+                has_comment,
                 kernels_in_a_note,
                 order,
                 ..Recipe::plain(0)
@@ -50,6 +53,7 @@ fn errors_against(patched: &[u8], original: &[u8]) -> Vec<&'static str> {
     let mut options = VerifyOptions::default();
     options.against = Some(original);
     options.allow = vec!["warnings".into(), "scratch-too-large".into()];
+    options.deny = vec!["table-moved".into()];
     let report = kdbind::verify(patched, &options).unwrap();
     report.objects.iter().flat_map(|object| &object.findings).map(|finding| finding.rule).collect()
 }
@@ -67,11 +71,16 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn any_layout_loads_as_the_runtime_would_have_filled_it(recipe in recipes(), choice in 0..4_usize) {
+    fn any_layout_loads_as_the_runtime_would_have_filled_it(recipe in recipes(), choice in 0..4_usize, is_in_host: bool) {
         let recipe = Recipe { is_local: recipe.is_local && choice != 3, ..recipe };
         let original = Elf(recipe.build());
-        let patched = Elf(kdbind::patch(&original.0, &options(choice)).unwrap().bytes.unwrap());
+        let in_host = is_in_host.then(|| patched_in_host(&original, &options(choice)).ok()).flatten();
+        // With one run of metadata, its keys free enough bytes, and `.comment` gives enough headers.
+        let must_fit = recipe.has_comment && choice != 3 && !recipe.has_notes_among_metadata && !recipe.is_bss;
+        prop_assert!(in_host.is_some() || !is_in_host || !must_fit);
+        let patched = in_host.unwrap_or_else(|| original.patched_with(|it| *it = options(choice)));
         patched.assert_well_formed();
+        assert_unmoved(&original, &patched, options(choice).hide);
 
         let (mut want, got) = (original.memory(), patched.memory());
         for (i, &(private, group)) in recipe.children.iter().enumerate() {

@@ -1,4 +1,16 @@
 use super::*;
+use crate::elf::Elf;
+use crate::generated::Recipe;
+use crate::unmoved::patched_in_host;
+
+/// It has no relocation table, and no byte to spare for the header of one.
+fn must_grow() -> Vec<u8> {
+    Recipe { has_got: false, ..Recipe::plain(1) }.build()
+}
+
+fn patched_in_its_own_size(object: &[u8]) -> Vec<u8> {
+    patched_in_host(&Elf(object.to_vec()), &Default::default()).unwrap().0
+}
 
 #[test]
 fn a_patch_that_keeps_the_size_changes_only_that_objects_bytes() {
@@ -83,13 +95,14 @@ fn an_archive_grows_and_its_index_follows_the_members() {
 }
 
 #[test]
-fn a_bsd_archive_is_patched_only_if_no_member_grows() {
+fn in_a_bsd_archive_no_member_grows() {
     let file = |object: &[u8]| {
         let header = format!("{:48}{:<10}`\nk.hsaco\0", "#1/8", object.len() + 8);
         [b"!<arch>\n", header.as_bytes(), object].concat()
     };
     assert!(patched(&file(&enqueue())) == file(&patched(&enqueue())));
-    assert!(refusal(&file(&query())).contains("GNU format"));
+    assert!(patched(&file(&query())) == file(&patched_in_its_own_size(&query())));
+    assert!(refusal(&file(&must_grow())).contains("GNU format"));
 }
 
 #[test]
@@ -99,7 +112,8 @@ fn in_a_host_file_an_object_grows_into_the_padding_to_the_last_byte() {
         fat_binary(&[padded(&bundle_of(object), room), bundle_of(&none())].concat())
     };
     assert!(patched(&file(&query(), room)) == file(&patched(&query()), room));
-    let refusal = refusal(&file(&query(), room - 1));
+    assert_eq!(patched(&file(&query(), room - 1)).len(), file(&query(), room - 1).len());
+    let refusal = refusal(&file(&must_grow(), 1));
     assert!(refusal.starts_with("bundle 1:gfx900: ") && refusal.contains("link time"), "{refusal}");
 }
 
@@ -112,9 +126,9 @@ fn in_a_host_file_an_object_grows_into_the_padding_between_entries() {
 
 #[test]
 fn in_a_host_file_an_object_without_room_is_refused() {
-    let tight = fat_binary(&bundle(1, &[("gfx900", &query()), ("gfx900", &none())]));
-    let image = host(&[(".llvm.offloading", &padded(&image_of(1, &query()), 65536))]);
-    let hardest = fat_binary(&compressed(3, Method::Zstd(19), &bundle_of(&query())));
+    let tight = fat_binary(&bundle(1, &[("gfx900", &must_grow()), ("gfx900", &none())]));
+    let image = host(&[(".llvm.offloading", &padded(&image_of(1, &must_grow()), 65536))]);
+    let hardest = fat_binary(&compressed(3, Method::Zstd(19), &bundle_of(&must_grow())));
     for file in [archive(&[("k.o", &tight)]), tight, image, hardest] {
         assert!(refusal(&file).contains("nothing in a host file may move"));
     }
@@ -153,7 +167,7 @@ fn a_second_patch_of_a_container_changes_nothing() {
 #[test]
 fn a_file_is_patched_whole_or_not_at_all() {
     let good = bundle_of(&enqueue());
-    for bad in [bundle_of(&sample("based.hsaco")), bundle_of(&query()), b"junk".to_vec()] {
+    for bad in [bundle_of(&sample("based.hsaco")), bundle_of(&must_grow()), b"junk".to_vec()] {
         let file = fat_binary(&[&good[..], &bad, &good].concat());
         let scratch = Scratch::new();
         scratch.write("lib.so", &file);

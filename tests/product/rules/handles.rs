@@ -8,7 +8,7 @@ pub const CASES: &[fn()] = &[
     handle_rules_hold_in_a_stripped_file_and_for_hidden_kernels,
     numbers_that_lto_adds_to_names_prove_nothing,
     warnings_about_enqueued_kernels,
-    a_moved_table_that_has_a_symbol,
+    tables_that_an_earlier_release_has_slid,
     against_finds_any_other_change_to_code_data_or_kernels,
 ];
 
@@ -109,18 +109,12 @@ fn warnings_about_enqueued_kernels() {
 }
 
 #[test]
-fn a_moved_table_that_has_a_symbol() {
-    let plain = Elf::sample("version2-build-id.hsaco");
-    let with_symbol = edited(plain.clone(), |e| {
-        let note = e.section(".note.gnu.build-id");
-        e.set_symbol("_DYNAMIC", ST_SHNDX, ((note - e.sections()[0]) / 64) as u64);
-        e.set_symbol("_DYNAMIC", ST_VALUE, e.get(note, SH_ADDR));
-        e.replace(b"_DYNAMIC", b"build_id");
-    });
+fn tables_that_an_earlier_release_has_slid() {
+    let original = Elf::sample("enqueue.hsaco");
     let mut options = VerifyOptions::default();
-    options.against = Some(&with_symbol.0);
-    let [moved, kept] = [&plain, &with_symbol].map(|file| rules_with(&file.patched(), &options));
-    assert_found("table-moved", &moved, &kept);
+    options.against = Some(&original.0);
+    let slid = rules_with(&Elf::sample("released/0.3.0/slid.hsaco"), &options);
+    assert_found("table-moved", &slid, &rules_with(&original.patched(), &options));
 }
 
 #[test]

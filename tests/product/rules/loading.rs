@@ -67,7 +67,7 @@ fn symbols() {
         e.set_symbol(name, ST_SHNDX, 0xfff1)
     });
     let [at_the_end, before_it] = [0, 1].map(|gap| {
-        edited(bound("bss"), |e| {
+        edited(Elf::sample("bss.hsaco"), |e| {
             let bss = e.section(".bss");
             e.set_symbol("exported", ST_SHNDX, ((bss - e.sections()[0]) / 64) as u64);
             e.set_symbol("exported", ST_VALUE, e.get(bss, SH_ADDR) + e.get(bss, SH_SIZE) - gap);
