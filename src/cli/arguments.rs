@@ -281,7 +281,7 @@ pub(super) struct Link {
     #[arg(long, value_name = "LLD")]
     pub linker: PathBuf,
 
-    /// The linker's arguments, which reach it untouched
+    /// The linker's arguments
     #[arg(value_name = "ARGS", last = true)]
     pub arguments: Vec<OsString>,
 

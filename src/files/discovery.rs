@@ -19,8 +19,8 @@ use crate::container::{EXCLUDED, Pattern};
 use crate::diagnostic::Error;
 use crate::report::{FileName, Origin, PassedOver, Root, Skipped};
 
-/// The hidden files that a run of kdbind is still writing have names that start with this.
-pub(super) const DRAFT_PREFIX: &str = ".kdbind-";
+/// The hidden files and folders that a run of kdbind is still writing have names that start with this.
+pub(crate) const DRAFT_PREFIX: &str = ".kdbind-";
 
 /// One name of a file.
 pub(crate) struct InputFile {
@@ -116,15 +116,19 @@ impl<'e> Discovery<'e> {
             let below = entry.path().strip_prefix(root).unwrap_or(entry.path());
             let name = self.name(entry.path().to_owned(), Origin::Walked(below.to_owned()));
             let kind = entry.file_type();
-            if kind.is_dir() {
+            let is_draft =
+                entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes());
+            if is_draft && entry.depth() > 0 {
+                if kind.is_dir() {
+                    entries.skip_current_dir();
+                }
+            } else if kind.is_dir() {
                 // With the slash, `tests/**` matches the folder as well as `tests` does.
                 if !name.matching(self.excluded, "/").is_empty() {
                     self.leave_out(entry.path(), real_root.join(below));
                     self.pass_over(name);
                     entries.skip_current_dir();
                 }
-            } else if entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
-                continue;
             } else if self.is_excluded(&name) {
                 self.leave_out(entry.path(), real_root.join(below));
                 self.pass_over(name);

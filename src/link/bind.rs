@@ -1,6 +1,6 @@
 //! Binds what the linker has just written, to a file or to standard output.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -28,15 +28,18 @@ struct Bound<'a> {
     new_bytes: Option<Pieces<'a>>,
 }
 
-/// Removes a fresh output when it is dropped, so that not even a panic leaves that unbound.
+/// Removes a fresh file when it is dropped, so that not even a panic leaves that unbound. An earlier
+/// output goes too, as it would if the linker had replaced it.
 struct RemovalGuard<'g> {
     binder: &'g Binder<'g>,
-    path: &'g Path,
+    file: &'g Path,
+    output: &'g Path,
 }
 
 impl Drop for RemovalGuard<'_> {
     fn drop(&mut self) {
-        self.binder.remove_unbound(self.path);
+        self.binder.remove_unbound(self.file);
+        let _ = fs::remove_file(self.output);
     }
 }
 
@@ -48,15 +51,16 @@ impl Binder<'_> {
         }
     }
 
-    pub fn bind_file(&self, path: &Path) -> Result<Outcome> {
-        let guard = RemovalGuard { binder: self, path };
-        let contents = Contents::open(path, &())?;
+    /// Binds the `file` that is the link's `output`, or is to become it.
+    pub fn bind_file(&self, file: &Path, output: &Path) -> Result<Outcome> {
+        let guard = RemovalGuard { binder: self, file, output };
+        let contents = Contents::of(output, File::open(file), &())?;
         let outcome = contents.read_by(|| {
-            let bound = self.bind(path, contents.input())?;
+            let bound = self.bind(output, contents.input())?;
             if let Some(bytes) = bound.new_bytes {
-                Draft::replacing(path, &contents.metadata, &bytes, &contents)
+                Draft::replacing(file, &contents.metadata, &bytes, &contents)
                     .and_then(Draft::replace_rebuildable)
-                    .map_err(|error| Error::io(path, "replace it", &error))?;
+                    .map_err(|error| Error::io(output, "replace it", &error))?;
             }
             Ok(bound.outcome)
         })?;

@@ -1,4 +1,4 @@
-//! Works out from lld's arguments where its output goes.
+//! Works out from lld's arguments where its output goes, and sends it elsewhere.
 
 use std::ffi::OsString;
 use std::fs;
@@ -42,9 +42,13 @@ const ELF_HEADER_LEN: u64 = 64;
 pub(super) struct Destination {
     /// The file that lld writes. It is `None` if lld only prints something.
     pub output: Option<PathBuf>,
+    /// An option or a script names the output, which is otherwise `a.out`.
+    pub is_named: bool,
     /// A response file that may name another output. It is a pipe or a device, and what kdbind read
     /// of it, lld would miss.
     pub unread: Option<PathBuf>,
+    /// The text files in which lld spells out the output's name: the map and the dependencies.
+    pub listings: Vec<PathBuf>,
     /// The objects, libraries and scripts that the arguments name.
     inputs: Vec<PathBuf>,
     /// Whether the emulation that `-m` names is for AMDGPU. It is `None` without that option.
@@ -54,18 +58,17 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    /// This is false if the arguments or the first object show a host link, or no link at all.
-    pub fn may_be_code_object(&self) -> bool {
-        if self.is_partial || self.inputs.is_empty() {
-            return false;
+    /// Whether the output is a linked code object. That is false for a host link or no link at all,
+    /// and `None` if neither the arguments nor the first object tell.
+    pub fn is_code_object(&self) -> Option<bool> {
+        if self.is_partial || (self.inputs.is_empty() && self.unread.is_none()) {
+            return Some(false);
         }
-        if let Some(is_for_amdgpu) = self.is_for_amdgpu {
-            return is_for_amdgpu;
+        if self.is_for_amdgpu.is_some() {
+            return self.is_for_amdgpu;
         }
-        match self.inputs.iter().find_map(|input| elf_header(input)) {
-            Some(header) => container::is_code_object(&header),
-            None => true,
-        }
+        let header = self.inputs.iter().find_map(|input| elf_header(input))?;
+        Some(container::is_code_object(&header))
     }
 }
 
@@ -139,6 +142,7 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination> {
             Argument::Option { name, value } => match name {
                 b"version" | b"help" => return Ok(Destination::default()),
                 b"o" | b"output" => output = value,
+                b"Map" | b"dependency-file" => destination.listings.push(path(value).into()),
                 b"T" | b"script" => scripts.named.push(NamedFile::Script(path(value).into())),
                 b"dT" | b"default-script" => scripts.default = Some(path(value)),
                 b"L" | b"library-path" => scripts.search.push(path(value).into()),
@@ -149,16 +153,37 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination> {
             },
         }
     }
-    destination.output = Some(if output.is_empty() {
-        scripts.output().unwrap_or_else(|| "a.out".into())
-    } else {
-        path(output).to_owned()
-    });
+    let named = if output.is_empty() { scripts.output() } else { Some(path(output).to_owned()) };
+    destination.is_named = named.is_some();
+    destination.output = Some(named.unwrap_or_else(|| "a.out".into()));
     destination.inputs = scripts.named_files();
     if let Some(default) = scripts.default {
         destination.inputs.push(default.to_owned());
     }
     Ok(destination)
+}
+
+/// Returns arguments that make lld write `output`, and that differ from the given ones in nothing else.
+pub(super) fn with_output(
+    arguments: &[OsString],
+    old: &Destination,
+    output: &Path,
+) -> Option<Vec<OsString>> {
+    let writes_output = |arguments: &Vec<OsString>| {
+        destination(arguments).is_ok_and(|new| new.output.as_deref() == Some(output))
+    };
+    // A script around lld may expect its `-o` in the usual place, and only once.
+    let old_output = old.output.as_deref()?.as_os_str();
+    if let Some(at) = arguments.windows(2).rposition(|two| two[0] == "-o" && two[1] == old_output) {
+        let mut replaced = arguments.to_vec();
+        replaced[at + 1] = output.into();
+        if writes_output(&replaced) {
+            return Some(replaced);
+        }
+    }
+    // The last `-o` counts, so it would also overrule one in a response file that was not read.
+    let appended = [arguments, &["-o".into(), output.into()]].concat();
+    (old.unread.is_none() && writes_output(&appended)).then_some(appended)
 }
 
 /// The last `--rsp-quoting` on the command line itself says how response files are split.

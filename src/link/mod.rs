@@ -10,6 +10,7 @@ mod script;
 pub(crate) mod shim;
 pub(crate) mod shim_script;
 mod signals;
+mod staging;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -23,6 +24,7 @@ use lld_arguments::Destination;
 use log::Outcome;
 pub(crate) use messages::Messages;
 use signals::Deferred;
+use staging::Staging;
 
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::files::identity::Version;
@@ -41,7 +43,16 @@ pub(crate) struct LinkJob<'j> {
     pub messages: &'j dyn Messages,
 }
 
-/// What came of a linker that ran.
+/// One run of the linker.
+struct Ran {
+    exit: ExitStatus,
+    /// The file that it has just written, if it has written one.
+    fresh: Option<PathBuf>,
+    /// Its standard output, if the output goes there.
+    stream: Vec<u8>,
+}
+
+/// What came of a link.
 struct Linked {
     linker: PathBuf,
     output: Option<PathBuf>,
@@ -79,36 +90,29 @@ impl LinkJob<'_> {
 
     fn link(&self) -> Result<Linked> {
         let linker = linker::find(self.linker)?;
-        let mut command = linker::command(&linker)?;
-        // lld prints the name that it is called by, so that is the name as given.
-        command.arg0(self.linker).args(self.arguments);
         let destination = lld_arguments::destination(self.arguments)?;
-        let mut file = destination.output.as_deref();
-        if file.is_some_and(is_stream) {
-            command.stdout(Stdio::piped());
-            file = None;
-        }
-        let version_before = file.and_then(version_of);
-
+        let output = destination.output.as_deref();
         let mut signals = Deferred::new();
-        let (exit, stream) =
-            signals.run(command).map_err(|error| Error::io(&linker, "run it", &error))?;
-        // Many options make lld succeed without linking, and an earlier output is then still there.
-        let version_after = file.and_then(version_of);
-        let fresh = file.filter(|_| version_after.is_some() && version_after != version_before);
+        let mut staging = Staging::new(&destination, self.arguments);
+        let mut ran = self.run_linker(&linker, output, staging.as_ref(), &mut signals)?;
+        let has_succeeded = ran.exit.success() && signals.caught.is_none();
+        if has_succeeded && staging.take_if(|staging| staging.shows_in_output()).is_some() {
+            ran = self.run_linker(&linker, output, None, &mut signals)?;
+        }
+        let Ran { exit, fresh, stream } = ran;
         let is_interrupted = signals.caught.is_some() || exit.signal().is_some();
         let mut signals = Some(signals);
 
         let binder = Binder { options: &self.options, messages: self.messages };
-        let bound = match fresh {
-            Some(path) if is_interrupted => {
-                binder.remove_unbound(path);
+        let mut bound = match fresh.as_deref().zip(output) {
+            Some((file, _)) if is_interrupted => {
+                binder.remove_unbound(file);
                 Ok(Outcome::Failed)
             }
             None if is_interrupted => Ok(Outcome::Failed),
-            Some(path) if exit.success() => binder.bind_file(path),
-            Some(path) => {
-                make_out_of_date(path);
+            Some((file, output)) if exit.success() => binder.bind_file(file, output),
+            Some((file, _)) => {
+                make_out_of_date(file);
                 Ok(Outcome::LinkerFailed)
             }
             None if !stream.is_empty() => {
@@ -119,7 +123,37 @@ impl LinkJob<'_> {
             None if exit.success() => Ok(self.warn_if_missed(&destination)),
             None => Ok(Outcome::LinkerFailed),
         };
+        if let Some(staging) = staging {
+            let published = staging.publish();
+            bound = bound.and_then(|outcome| published.map(|()| outcome));
+        }
         Ok(Linked { linker, output: destination.output, exit, bound, signals })
+    }
+
+    fn run_linker(
+        &self,
+        linker: &Path,
+        output: Option<&Path>,
+        staging: Option<&Staging>,
+        signals: &mut Deferred,
+    ) -> Result<Ran> {
+        let mut command = linker::command(linker)?;
+        // lld prints the name that it is called by, so that is the name as given.
+        command.arg0(self.linker).args(staging.map_or(self.arguments, |it| &it.arguments));
+        let mut file = output;
+        if file.is_some_and(is_stream) {
+            command.stdout(Stdio::piped());
+            file = None;
+        }
+        let version_before = file.and_then(version_of);
+        let (exit, stream) =
+            signals.run(command).map_err(|error| Error::io(linker, "run it", &error))?;
+
+        // Many options make lld succeed without linking, and an earlier output is then still there.
+        let version_after = file.and_then(version_of);
+        let rewritten = file.filter(|_| version_after.is_some() && version_after != version_before);
+        let staged = staging.map(|staging| staging.file.as_path()).filter(|file| file.is_file());
+        Ok(Ran { exit, fresh: staged.or(rewritten).map(Path::to_owned), stream })
     }
 
     /// For a linker that has succeeded, and has left no new file where kdbind looked.
@@ -153,7 +187,7 @@ fn missed_output(destination: &Destination) -> Option<Error> {
         return Some(Error::unusable(response_file, why));
     }
     let path = destination.output.as_deref()?;
-    if path == Path::new("/dev/null") || !destination.may_be_code_object() {
+    if path == Path::new("/dev/null") || destination.is_code_object() == Some(false) {
         return None;
     }
     let is_special = fs::metadata(path).is_ok_and(|file| !file.is_file());

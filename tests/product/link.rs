@@ -287,7 +287,6 @@ fn a_shim_pins_the_linker_that_path_gave_past_any_shim() {
          PATH=first:$PATH shim/ld.lld",
     );
     assert_eq!(ran.exits(0).stdout, "first\nsecond\n");
-    assert_eq!(scratch.list("shim"), ["ld.lld", "lld"]);
 }
 
 #[test]

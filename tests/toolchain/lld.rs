@@ -241,8 +241,21 @@ fn lto_side_outputs_pass_through_and_the_final_one_is_bound() {
     for option in ["--thinlto-index-only", "--lto-emit-asm", "--lto-emit-llvm"] {
         passes(&format!("-shared k.bc -o out {option}"), files, 0);
     }
-    compare("ld.lld-22", &["-shared", "k.bc", "-o", "x", "--save-temps"], files, Some("x"))
-        .exits(0);
+    compare(
+        "ld.lld-22",
+        &["-shared", "k.bc", "-o", "x", "--save-temps", "-Map=map"],
+        files,
+        Some("x"),
+    )
+    .exits(0);
+}
+
+#[test]
+fn what_lld_names_after_its_output_has_the_outputs_own_name() {
+    let files: Files = &[("dir/x", b"old"), ("versions", b"V1 { global: *; };")];
+    binds("-o dir/x --dependency-file deps -Map=map", files, "dir/x");
+    binds("-o dir/x --version-script versions", files, "dir/x");
+    binds("-o dir/x --version-script versions -soname x", files, "dir/x");
 }
 
 #[test]

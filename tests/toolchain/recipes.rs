@@ -88,19 +88,65 @@ fn the_cmake_recipe_binds_and_links_again_only_for_other_options() {
 }
 
 #[test]
-fn the_ccache_recipe_gives_no_binding_of_other_options() {
-    let scratch = Scratch::new();
+fn each_recipe_fails_again_and_again_if_its_link_goes_round_the_shim() {
+    let bypassing = |heading: &str| {
+        recipe("guides/binding.md", heading).replace("-mcpu=", "-B/usr/lib/llvm-22/bin -mcpu=")
+    };
+    for build in [&bypassing("The clang driver"), "make", "cmake -B build; cmake --build build"] {
+        let scratch = sources();
+        scratch.write("my src/Makefile", bypassing("Make"));
+        scratch.write("my src/CMakeLists.txt", bypassing("CMake"));
+        for _ in 0..2 {
+            let ran =
+                scratch.shell(&format!("cd 'my src'\n{build}")).prints("error[handle-unbound]");
+            assert!(!ran.status.success(), "{build}");
+        }
+    }
+}
+
+/// A kernel `child`, and a handle for it.
+fn hip_source() -> Vec<u8> {
     let source = br#"
         struct handle { unsigned long kernel; unsigned private_size, group_size; };
         __attribute__((device, used, section(".amdgpu.kernel.runtime.handle"))) handle child_handle;
         extern "C" __attribute__((global)) void other() {}"#;
-    scratch.write(
-        "kernel.hip",
-        [b"#define ENTRY child\n", &sample("src/host.hip")[..], source].concat(),
-    );
+    [b"#define ENTRY child\n", &sample("src/host.hip")[..], source].concat()
+}
+
+#[test]
+fn the_recipe_for_cmakes_hip_language_binds_with_no_export() {
+    let scratch = Scratch::new();
+    scratch.write("my src/kernel.hip", hip_source());
+    scratch.write("my src/CMakeLists.txt", recipe("guides/binding.md", "CMake's HIP language"));
+    // This is all that CMake needs of ROCm.
+    let package = "add_library(hip-lang::device INTERFACE IMPORTED)
+                   set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)";
+    scratch.write("rocm/lib/cmake/hip-lang/hip-lang-config.cmake", package);
+    for linkage in ["-fno-gpu-rdc", "-fgpu-rdc"] {
+        let build = |flags: &str| {
+            scratch.shell(&format!(
+                "cmake -S 'my src' -B 'my build{linkage}' -DKDBIND_FLAGS='{flags}' \
+                   -DCMAKE_HIP_COMPILER=clang++-22 -DCMAKE_HIP_COMPILER_ROCM_ROOT=\"$PWD/rocm\" \
+                   -DCMAKE_HIP_ARCHITECTURES=gfx900 -DCMAKE_HIP_COMPILER_FORCED=ON \
+                   -DCMAKE_HIP_FLAGS='-nogpuinc -nogpulib -no-hip-rt {linkage}' \
+                   -DCMAKE_SHARED_LINKER_FLAGS=--hip-link
+                 cmake --build 'my build{linkage}'"
+            ))
+        };
+        build("").exits(2).prints("error[handle-orphan]");
+        build("--bind child_handle=child").exits(0).prints("0 errors");
+    }
+}
+
+#[test]
+fn the_ccache_recipe_gives_no_binding_of_other_options() {
+    let scratch = Scratch::new();
+    scratch.write("kernel.hip", hip_source());
     let kernel_after = |flags: &str| {
         let settings = format!("export CCACHE_DIR=$PWD/cache; KDBIND_FLAGS='{flags}'");
-        scratch.shell(&format!("{settings}\n{}", recipe("guides/binding.md", "ccache"))).exits(0);
+        let recipe = recipe("guides/binding.md", "ccache and sccache");
+        // Without the option the handle stays unbound, and the recipe's last line fails.
+        scratch.shell(&format!("{settings}\n{recipe}")).exits(flags.is_empty().into());
         let report = scratch.kdbind("inspect kernel.o --format json").exits(0).json();
         report["objects"][0]["handles"][0]["kernel"].as_str().map(str::to_owned)
     };

@@ -94,6 +94,22 @@ fn sigkill_to_the_wrapper_stops_the_linker() {
 }
 
 #[test]
+fn a_link_that_is_killed_after_the_linker_has_written_leaves_the_old_output_and_can_be_resumed() {
+    let scratch =
+        with_input(&format!("{COPY}; [ -e killed ] || {{ touch killed; kill -KILL 0; }}"));
+    scratch.write("out", "old");
+    assert_eq!(start(&scratch, "").wait().unwrap().signal(), Some(Signal::KILL.as_raw()));
+    assert_eq!(scratch.read("out"), b"old");
+    assert!(scratch.list(".")[0].starts_with(".kdbind-"));
+    let found = scratch.kdbind("inspect . --format json").stdout;
+    assert!(found.contains("enqueue.hsaco") && !found.contains(".kdbind-"));
+
+    assert!(start(&scratch, "").wait().unwrap().success());
+    assert!(scratch.read("out") == patched("enqueue.hsaco", ""));
+    assert!(!scratch.list(".")[0].starts_with('.'));
+}
+
+#[test]
 fn a_signal_during_the_binding_waits_for_its_end() {
     let original = Recipe::plain(2000).build();
     let bound = kdbind::patch(&original, &Default::default()).unwrap().bytes.unwrap();

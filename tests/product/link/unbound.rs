@@ -88,10 +88,74 @@ fn a_shim_with_options_is_added_once_to_the_files_that_ccache_hashes() {
     install(&scratch, "bin/ccache", r#"echo "${CCACHE_EXTRAFILES-configured}""#);
     let ran = scratch.shell(
         r#"PATH=$PWD/bin:$PATH; unset CCACHE_EXTRAFILES
-           test "$(kdbind shim d --linker ./ld)" = "export COMPILER_PATH=$(pwd -P)/d"
+           eval "$(kdbind shim d --linker ./ld)"
+           test "${CCACHE_EXTRAFILES-unset}" = unset
            eval "$(kdbind shim d --linker ./ld --hide handles)"
            eval "$(kdbind shim d --linker ./ld --hide kernels)"
            test "$CCACHE_EXTRAFILES" = "configured:$(pwd -P)/d/ld.lld""#,
     );
     ran.exits(0);
+}
+
+#[test]
+fn every_shim_is_added_once_to_the_files_that_sccache_hashes() {
+    let script = r#"export SCCACHE_EXTRAFILES=mine
+                    eval "$(kdbind shim d --linker ./ld)"
+                    eval "$(kdbind shim d --linker ./ld)"
+                    test "$SCCACHE_EXTRAFILES" = "mine:$(pwd -P)/d/ld.lld""#;
+    with_linker(COPY).shell(script).exits(0);
+}
+
+#[test]
+fn each_installed_version_of_lld_gets_a_shim_that_runs_that_version() {
+    let scratch = with_linker(COPY);
+    for version in ["beside/ld.lld-98", "beside/ld.lld-97", "bin/ld.lld-99"] {
+        install(&scratch, version, &format!("echo {version}; {COPY}"));
+    }
+    let make = "PATH=bin:$PATH kdbind shim d --linker beside/ld.lld-98";
+    scratch.shell(make).exits(0);
+    for (shim, real) in
+        [("ld.lld-98", "beside/ld.lld-98"), ("ld.lld-97", "beside/ld.lld-97"), ("ld.lld-99", "bin")]
+    {
+        scratch.shell(&format!("rm -f out; d/{shim} enqueue.hsaco -o out")).exits(0).prints(real);
+        assert!(scratch.read("out") == patched("enqueue.hsaco", ""));
+    }
+    scratch.shell(&format!("rm bin/ld.lld-99; {make}; test ! -e d/ld.lld-99")).exits(0);
+}
+
+#[test]
+fn the_outputs_name_never_holds_the_unbound_file() {
+    // The last `-o` counts, as for lld.
+    let linker = r#"for word; do [ "$last" = -o ] && to=$word; last=$word; done
+                    cat enqueue.hsaco > "$to"; test ! -e dir/out"#;
+    let scratch = with_linker(linker);
+    scratch.write("script", "OUTPUT(dir/out)");
+    scratch.write("rsp", "-o dir/out");
+    for arguments in ["-o dir/out", "-odir/out", "--output=dir/out", "@rsp", "-T script"] {
+        let script = format!(
+            "rm -rf dir; mkdir dir; kdbind link --linker ./ld -- enqueue.hsaco {arguments}"
+        );
+        scratch.shell(&script).exits(0);
+        assert_eq!(scratch.list("dir"), ["out"], "{arguments}");
+        assert!(scratch.read("dir/out") == patched("enqueue.hsaco", ""), "{arguments}");
+    }
+}
+
+#[test]
+fn links_of_one_output_at_the_same_time_do_not_share_a_folder() {
+    let scratch = with_linker(COPY);
+    let script = "for n in $(seq 16); do
+                    kdbind link --linker ./ld -- enqueue.hsaco -o out || touch failed &
+                  done; wait";
+    assert_eq!(scratch.shell(script).exits(0).stderr, "");
+    assert!(scratch.read("out") == patched("enqueue.hsaco", ""));
+    assert_eq!(scratch.list(".").len(), 6);
+}
+
+#[test]
+fn a_failed_binding_removes_an_earlier_output_too() {
+    let scratch = with_linker(COPY);
+    scratch.write("out", "old");
+    scratch.kdbind("link --linker ./ld -- rel.hsaco -o out").exits(1).complains("error: out: ");
+    assert_eq!(scratch.list(".").len(), 5);
 }
