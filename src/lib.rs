@@ -84,7 +84,7 @@ pub use diagnostic::{Error, ErrorKind, Severity};
 pub use patch::{Hide, PatchOptions};
 pub use report::{
     Argument, Change, ChangeKind, Difference, Failure, FieldChange, FileChange, Finding, Handle,
-    HandleState, Kernel, Object, Report, TargetChange,
+    HandleChange, HandleState, Kernel, Object, Report, TargetChange,
 };
 pub use run::{DiffOptions, InspectOptions, VerifyOptions};
 

@@ -4,17 +4,24 @@ use std::collections::BTreeMap;
 
 use super::instances::{Instance, Instances};
 use crate::analysis::code_identity;
-
 use crate::analysis::selection::Selection;
 use crate::bytes::context::Context;
 use crate::container::{self, Input, Place};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader;
-use crate::report::{self, FileFacts, Object, ObjectFacts, Run};
+use crate::report::{self, FileFacts, Handle, HandleState, Object, ObjectFacts, Run};
 
 pub(super) type Kernels = BTreeMap<String, Instances>;
-/// The kernels of a file, by their target.
-pub(super) type File = BTreeMap<String, Kernels>;
+/// The states that the handles of each name have.
+pub(super) type Handles = BTreeMap<String, Vec<HandleState>>;
+/// The code of a file, by its target.
+pub(super) type File = BTreeMap<String, Code>;
+
+#[derive(Default)]
+pub(super) struct Code {
+    pub kernels: Kernels,
+    pub handles: Handles,
+}
 
 #[derive(Default)]
 pub(crate) struct Build {
@@ -55,7 +62,12 @@ fn describe(bytes: &[u8], place: &Place, selection: &Selection) -> Result<Option
         kernel.identity.code = start.and_then(|start| hashes.get(&start).copied()).unwrap_or(0);
         kernels.push(kernel);
     }
-    Ok(Some(Object { kernels, ..Object::new(place, &loaded.object) }.into()))
+    let mut handles = Vec::from_iter(loaded.handles.iter().map(|it| Handle::new(&loaded, it)));
+    handles.retain(|handle| match &handle.kernel {
+        Some(kernel) => selection.has_kernel(kernel),
+        None => selection.has_all_kernels(),
+    });
+    Ok(Some(Object { kernels, handles, ..Object::new(place, &loaded.object) }.into()))
 }
 
 impl Build {
@@ -73,7 +85,7 @@ impl Build {
         build
     }
 
-    /// Takes the kernels out of a run.
+    /// Takes the kernels and handles out of a run.
     pub fn take_kernels(&mut self, run: &mut Run) {
         for file in &mut run.files {
             for object in &mut file.objects {
@@ -82,7 +94,11 @@ impl Build {
                 let known = self.files.entry(path).or_default().entry(target).or_default();
                 for kernel in std::mem::take(&mut object.kernels) {
                     let instance = Instance::of(&kernel);
-                    *known.entry(kernel.name).or_default().entry(instance).or_default() += 1;
+                    *known.kernels.entry(kernel.name).or_default().entry(instance).or_default() +=
+                        1;
+                }
+                for handle in std::mem::take(&mut object.handles) {
+                    known.handles.entry(handle.symbol).or_default().push(handle.state);
                 }
             }
         }

@@ -1,6 +1,7 @@
-//! Compares two builds: their GPUs, their kernels, and each kernel's needs, instructions and arguments.
+//! Compares two builds: their GPUs, their handles, their kernels, and each kernel's needs, instructions and arguments.
 
 mod build;
+mod handles;
 mod instances;
 mod pairs;
 
@@ -13,7 +14,9 @@ use build::File;
 use pairs::Pair;
 
 use crate::abi::Target;
-use crate::report::{Change, ChangeKind, Difference, FileChange, TargetChange, measured_fields};
+use crate::report::{
+    Change, ChangeKind, Difference, FileChange, HandleState, TargetChange, measured_fields,
+};
 
 pub(crate) fn compare(old: &Build, new: &Build) -> Difference {
     let targets = target_change(all_targets(old), all_targets(new));
@@ -22,6 +25,7 @@ pub(crate) fn compare(old: &Build, new: &Build) -> Difference {
         compare_file(&file, &mut difference);
     }
     difference.changes.sort_by_cached_key(rank);
+    difference.handles.sort_by_key(|change| change.new == HandleState::Bound);
     difference
 }
 
@@ -41,7 +45,17 @@ fn compare_file(file: &Pair<File>, difference: &mut Difference) {
         difference.files.push(FileChange { path, change: kind(file), targets });
     }
     for target in Target::sorted(old.keys().chain(new.keys())) {
-        for kernel in pairs::kernels(old.get(target), new.get(target)) {
+        let [old_code, new_code] = [old, new].map(|file| file.get(target));
+        if let Some((old, new)) = old_code.zip(new_code) {
+            difference.handles.extend(handles::changes(
+                &old.handles,
+                &new.handles,
+                file.name,
+                target,
+            ));
+        }
+        let [old_kernels, new_kernels] = [old_code, new_code].map(|code| Some(&code?.kernels));
+        for kernel in pairs::symbols(old_kernels, new_kernels) {
             difference.compared.has_old_kernel |= kernel.old.is_some();
             difference.compared.has_common_kernel |= kernel.is_in_both();
             if kernel.old == kernel.new {

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::build::{Build, File, Kernels};
-use super::instances::Instances;
+use super::build::{Build, File};
 use crate::bytes::unversioned;
 
 /// A file or a kernel, as each build has it. At least one build does.
@@ -61,10 +60,11 @@ fn unversioned_base_name(path: &str) -> String {
     unversioned::path(path.rsplit('/').next().unwrap_or(path))
 }
 
-pub(super) fn kernels<'b>(
-    old: Option<&'b Kernels>,
-    new: Option<&'b Kernels>,
-) -> Vec<Pair<'b, Instances>> {
+/// Pairs kernels, or handles.
+pub(super) fn symbols<'b, T>(
+    old: Option<&'b BTreeMap<String, T>>,
+    new: Option<&'b BTreeMap<String, T>>,
+) -> Vec<Pair<'b, T>> {
     by_name(old, new, |name| unversioned::symbol(name).to_owned())
 }
 

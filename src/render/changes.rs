@@ -3,6 +3,7 @@
 use std::io;
 
 use super::change_groups::{self, ChangeGroup};
+use super::handle_changes;
 use super::names::shortened;
 use super::page::{Line, Medium, Page};
 use super::table::{Column, Kind, or_dash};
@@ -15,7 +16,7 @@ use crate::report::{
 
 #[derive(Clone, Copy)]
 struct Limits {
-    /// At most this many files are listed, and as many kernels.
+    /// At most this many files are listed, and as many kernels and handles.
     entries: usize,
     name_width: usize,
 }
@@ -69,8 +70,10 @@ pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> 
     if !are_kernels_first {
         page.table(columns(&groups, limits), &rows)?;
     }
-    let unshown =
-        groups.len().saturating_sub(limits.entries) + files.len().saturating_sub(limits.entries);
+    let handles = &difference.handles;
+    handle_changes::write(page, &handles[..handles.len().min(limits.entries)], limits.name_width)?;
+    let lengths = [groups.len(), files.len(), handles.len()];
+    let unshown = lengths.iter().map(|length| length.saturating_sub(limits.entries)).sum();
     page.words(totals(difference, unshown))
 }
 
@@ -107,17 +110,26 @@ fn file_line(file: &FileChange) -> Line<'_> {
 }
 
 fn totals(difference: &Difference, unshown: usize) -> String {
-    let changes = &difference.changes;
-    if changes.is_empty() && difference.files.is_empty() {
-        return "No difference.".into();
+    let mut totals = Vec::new();
+    if !difference.changes.is_empty() || !difference.files.is_empty() {
+        totals.push(kernel_totals(&difference.changes));
     }
+    if !difference.handles.is_empty() {
+        totals.push(handle_changes::totals(&difference.handles));
+    }
+    if unshown != 0 {
+        totals.push(format!("{unshown} not shown here"));
+    }
+    if totals.is_empty() { "No difference.".into() } else { totals.join("; ") }
+}
+
+fn kernel_totals(changes: &[Change]) -> String {
     let count = |kind| changes.iter().filter(|change| change.change == kind).count();
     let removed = counted(count(ChangeKind::Removed), "kernel");
     let added = count(ChangeKind::Added);
     let changed = count(ChangeKind::Changed);
     let worse = changes.iter().filter(|change| change.is_worse()).count();
-    let note = if unshown == 0 { String::new() } else { format!("; {unshown} not shown here") };
-    format!("{removed} removed, {added} added, {changed} changed ({worse} for the worse){note}")
+    format!("{removed} removed, {added} added, {changed} changed ({worse} for the worse)")
 }
 
 fn verb(change: ChangeKind) -> &'static str {

@@ -25,6 +25,8 @@ pub(crate) mod doctor_json;
 #[cfg(feature = "cli")]
 pub(crate) mod dot;
 #[cfg(feature = "cli")]
+mod handle_changes;
+#[cfg(feature = "cli")]
 pub(crate) mod junit;
 #[cfg(feature = "cli")]
 pub(crate) mod kernel_details;

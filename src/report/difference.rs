@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::model::HandleState;
 use crate::diagnostic::Error;
 
 /// How two builds differ.
@@ -16,6 +17,8 @@ pub struct Difference {
     pub files: Vec<FileChange>,
     /// The kernels that came, went or changed, from the worst.
     pub changes: Vec<Change>,
+    /// The handles whose state has changed, from those that are now unbound.
+    pub handles: Vec<HandleChange>,
     #[serde(skip)]
     pub(crate) compared: Compared,
     #[serde(skip)]
@@ -99,6 +102,22 @@ pub struct Change {
     /// The names of the gates that it fails.
     #[serde(skip)]
     pub(crate) failed_gates: Vec<&'static str>,
+}
+
+/// A handle that both builds have, for one target in one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HandleChange {
+    /// As in [`Change::path`].
+    pub path: String,
+    /// The target id.
+    pub target: String,
+    /// The name of its symbol.
+    pub symbol: String,
+    /// Who gives it its contents in the old build.
+    pub old: HandleState,
+    /// Who does so in the new build.
+    pub new: HandleState,
 }
 
 /// A number of a kernel. It is `None` where the file does not give it.

@@ -18,7 +18,9 @@ mod run;
 pub use crate::code_object::metadata::Argument;
 pub(crate) use describe_kernels::{DescribedKernel, kernels};
 pub(crate) use difference::Compared;
-pub use difference::{Change, ChangeKind, Difference, FieldChange, FileChange, TargetChange};
+pub use difference::{
+    Change, ChangeKind, Difference, FieldChange, FileChange, HandleChange, TargetChange,
+};
 pub(crate) use facts::{
     FileFacts, Note, ObjectFacts, PassedOver, ReadFile, Remark, Root, RunFacts, Trouble,
 };

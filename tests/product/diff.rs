@@ -243,3 +243,22 @@ fn an_instance_that_becomes_like_its_worse_twin_fails() {
     scratch.kdbind("diff old new --fail-on spills").exits(1);
     scratch.kdbind("diff new old --fail-on spills").exits(0);
 }
+
+#[test]
+fn a_handle_that_became_bound_or_unbound_is_a_difference() {
+    let scratch = Scratch::with(&["enqueue.hsaco", "declared.hsaco"]);
+    scratch.kdbind("patch enqueue.hsaco -o bound").exits(0);
+    (scratch.kdbind("diff bound enqueue.hsaco").exits(0))
+        .prints("bound  runtime  gfx900  __parent_block_invoke_kernel.runtime.handle")
+        .prints("3 handles became unbound, 0 bound");
+    scratch.kdbind("diff enqueue.hsaco bound --kernel *.1_kernel").prints("unbound, 1 bound");
+    scratch.kdbind("diff bound bound").exits(0).prints("No difference.");
+
+    scratch.kdbind("patch declared.hsaco -o bound --bind child_handle=child").exits(0);
+    let report = scratch.kdbind("diff declared.hsaco bound --format json").exits(0).json();
+    let handle = &report["handles"][0];
+    assert_eq!(
+        [&handle["symbol"], &handle["old"], &handle["new"]],
+        ["child_handle", "orphan", "bound"]
+    );
+}
