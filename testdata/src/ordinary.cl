@@ -18,6 +18,10 @@ __attribute__((destructor)) void stop(void) { stopped = __builtin_amdgcn_workite
 global char printed[64];
 global char *__printf_alloc(uint size) { return printed; }
 #endif
+#ifdef FOLD
+#include "tables.h"
+kernel void reader(global int *out, int start) { read_tables(out, start); }
+#endif
 kernel void parent(global int *out, int c) {
   out[1] = lut[c - LUT_BASE] + counts[c - COUNTS_BASE]++;
 #ifdef PRINTF

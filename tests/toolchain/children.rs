@@ -17,7 +17,7 @@ const SEED: i32 = 7;
 pub const CHILDREN: usize = 5;
 /// One for each place that handles have had: `.bss`, `.rodata`, and their own section.
 const COMPILERS: [u32; 3] = [15, 19, 22];
-const PATCHES: [(&str, Metadata); 3] = [
+pub const PATCHES: [(&str, Metadata); 3] = [
     ("", Metadata::KeysGone),
     ("--hide handles", Metadata::KeysGone),
     ("--hide kernels", Metadata::EnqueuedKernelsGone),

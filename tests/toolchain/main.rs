@@ -24,6 +24,7 @@ mod lld;
 mod loader;
 mod occupancy;
 mod oracle;
+mod placements;
 mod program_binary;
 mod programs;
 mod random;

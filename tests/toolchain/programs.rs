@@ -1,15 +1,18 @@
 //! Generated programs of ordinary code. Each must be patched, alone and in a host library, and then
-//! have the right memory on the real runtime.
+//! have the right memory on the real runtime, also in the notes and tables that some of them read.
 //!
 //! `KDBIND_PROGRAMS` sets their number, and `KDBIND_SEED` picks others.
 
+use std::ops::Range;
+
 use object::read::elf::ElfFile64;
-use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, SymbolKind, elf};
 use rayon::prelude::*;
 
 use crate::compilers::{Library, compile};
 use crate::container_builder::bundle;
 use crate::oracle::{Load, load_both, symbol_range};
+use crate::placements::TABLES_SCRIPT;
 use crate::random::{Random, setting};
 use crate::support::{Scratch, project};
 
@@ -36,6 +39,8 @@ struct Program {
     strip_flags: &'static str,
     has_cpp_global: bool,
     is_sanitized: bool,
+    /// It has a kernel that reads its build id, a note of its own, `.dynamic` and `.dynsym`.
+    reads_tables: bool,
     target: &'static str,
     /// How far into the target the address lies.
     target_offset: u64,
@@ -51,6 +56,11 @@ impl Program {
         for feature in [" -DCONSTRUCTOR", " -DDESTRUCTOR", " -DPRINTF", " -DPOINTER=97", " -g"] {
             compiler_flags += random.one_of(&[feature, "", ""]);
         }
+        // The sanitizer would pad the note as it pads any variable.
+        let reads_tables = !is_sanitized && !number.is_multiple_of(3);
+        if reads_tables {
+            compiler_flags += &format!(" -DFOLD={}", random.one_of(&[0, 10, 97, 4000]));
+        }
         // Each input with a constructor defines the kernel that runs them all, so only one may have any.
         let has_cpp_global =
             !compiler_flags.contains("CONSTRUCTOR") && random.one_of(&[true, false]);
@@ -63,11 +73,13 @@ impl Program {
             compiler_flags,
             linker_flags: match target {
                 ".note.gnu.build-id" => "--build-id=sha1",
+                _ if reads_tables => "--build-id=sha1",
                 _ => random.one_of(&other_links),
             },
             strip_flags: random.one_of(&["", "--strip-debug", "--discard-all", "--discard-all"]),
             has_cpp_global,
             is_sanitized,
+            reads_tables,
             target,
             target_offset: random.one_of(&[0, 0, 4, 16, 32]),
         }
@@ -91,6 +103,10 @@ impl Program {
             );
             scratch.run(&format!("clang-{llvm}"), &flags).exits(0);
             inputs += " global.o";
+        }
+        if self.reads_tables {
+            scratch.write("script", TABLES_SCRIPT);
+            inputs += " script";
         }
         if self.is_sanitized {
             self.assemble_missing_symbols(scratch);
@@ -176,7 +192,35 @@ fn check_patch(scratch: &Scratch, file: &str, how: &[Load]) -> Result<(), String
     assert_eq!(want.descriptors(), got.descriptors());
     let object = scratch.read("k");
     want.clear_handle_padding(&object);
-    want.same_code_and_data(&got, &object)
+    want.same_code_and_data(&got, &object)?;
+    for range in notes_and_tables(&object) {
+        want.same_at(&got, range.clone()).map_err(|why| format!("{:#x}{why}", range.start))?;
+    }
+    Ok(())
+}
+
+/// The addresses of all tables and notes, but for the metadata and for the tags of the relocations.
+fn notes_and_tables(object: &[u8]) -> Vec<Range<u64>> {
+    const OWN_NOTE: &[u8] = b"\x04\0\0\0\x08\0\0\0\x01\0\0\0xyz\0";
+    let file = ElfFile64::<LE>::parse(object).unwrap();
+    let mut ranges = Vec::new();
+    for name in [".note.gnu.build-id", ".dynsym", ".gnu.hash", ".hash", ".dynstr", ".rela.dyn"] {
+        let section = file.section_by_name(name);
+        ranges.extend(section.map(|it| it.address()..it.address() + it.size()));
+    }
+    let notes = file.section_by_name(".note").unwrap();
+    if let Some(offset) = memchr::memmem::find(notes.data().unwrap(), OWN_NOTE) {
+        let start = notes.address() + offset as u64;
+        ranges.push(start..start + 24);
+    }
+    let dynamic = file.section_by_name(".dynamic").unwrap();
+    for (start, entry) in (dynamic.address()..).step_by(16).zip(dynamic.data().unwrap().chunks(16))
+    {
+        let tag = elf::DynamicTag(i64::from_le_bytes(entry[..8].try_into().unwrap()));
+        let has_new_value = matches!(tag, elf::DT_RELA | elf::DT_RELASZ | elf::DT_RELACOUNT);
+        ranges.push(start..start + if has_new_value { 8 } else { 16 });
+    }
+    ranges
 }
 
 fn succeed(scratch: &Scratch, arguments: &str) -> Result<(), String> {

@@ -58,6 +58,37 @@ fn hip_device_links_are_bound_inside_the_fat_binary() {
 }
 
 #[test]
+fn a_build_that_names_a_version_of_lld_gets_that_version_through_the_shim() {
+    let scratch = Scratch::with(&["src/enqueue.cl", "src/common.h"]);
+    for version in [19, 22] {
+        let command = format!("clang-19 {OPENCL} -fuse-ld=lld-{version} src/enqueue.cl -o k");
+        assert_eq!(under_shim(&scratch, 22, "", &command), ["bound 3"]);
+        scratch.run("llvm-readelf-22", "-p .comment k").prints(&format!("LLD {version}."));
+    }
+}
+
+#[test]
+fn the_linked_code_in_host_bitcode_is_found() {
+    let scratch = Scratch::with(&["unlinked.o"]);
+    scratch.write("k.hip", sample("src/host.hip"));
+    for flags in ["-flto", "-flto=thin", "-flto --offload-compress", "-flto -ffat-lto-objects"] {
+        // The name's length decides at which bit the bundle starts.
+        for entry in ["e", "entry", "another_entry"] {
+            let compile = format!(
+                "-x hip --offload-arch=gfx900 -mcode-object-version=5 -nogpuinc -nogpulib -fPIC \
+                 {flags} -DENTRY={entry} -c k.hip -Xoffload-linker unlinked.o -o k.o"
+            );
+            scratch.run("clang-22", &compile).exits(0);
+            scratch
+                .kdbind("verify k.o")
+                .exits(1)
+                .prints("embedded 1:gfx900: error[handle-unbound]");
+            scratch.kdbind("patch k.o").exits(1).complains("link time");
+        }
+    }
+}
+
+#[test]
 fn a_host_program_linked_through_the_shim_runs() {
     let scratch = Scratch::new();
     scratch.write("main.c", "#include <stdio.h>\nint main(void) { puts(\"hello\"); }");
