@@ -16,11 +16,13 @@ use crate::diagnostic::{Fault, fault};
 /// Each magic number is looked for in so many bytes at a time, while the processor has them cached.
 const WINDOW: usize = 128 << 10;
 
+pub(super) const BITCODE: &str = "LLVM bitcode";
+
 /// Names the form of the bytes, if they are code that a compiler has yet to finish.
 pub(super) fn intermediate_form(bytes: &[u8]) -> Option<&'static str> {
     let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
     match bytes {
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Some("LLVM bitcode"),
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Some(BITCODE),
         [0x03, 0x02, 0x23, 0x07, ..] => Some("SPIR-V"),
         _ => bytes.iter().take(64).all(is_text).then_some("text"),
     }

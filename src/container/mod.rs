@@ -5,6 +5,7 @@
 
 mod aks2;
 mod archive;
+mod bitcode;
 mod bundle;
 mod compressed;
 mod data;

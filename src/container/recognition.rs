@@ -4,6 +4,7 @@ use object::elf;
 
 use super::aks2::{self, Aks2};
 use super::archive::{self, Archive};
+use super::bitcode::{self, Bitcode};
 use super::data::Data;
 use super::embedded;
 use super::format::{Content, Format};
@@ -48,6 +49,7 @@ const RECOGNIZERS: &[Recognizer] = &[
     Recognizer { test: sequence::is_sequence, kind: Kind::Container(&Sequence::Bundles) },
     Recognizer { test: is_kpack, kind: Kind::Container(&Kpack) },
     Recognizer { test: aks2::is_aks2, kind: Kind::Container(&Aks2) },
+    Recognizer { test: bitcode::is_bitcode, kind: Kind::Container(&Bitcode) },
     Recognizer { test: rpm::is_rpm, kind: Kind::Container(&Rpm) },
     Recognizer { test: tar::is_tar, kind: Kind::Container(&Tar) },
     Recognizer { test: compressed_file::is_compressed, kind: Kind::Container(&CompressedFile) },

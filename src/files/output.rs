@@ -53,8 +53,12 @@ pub(crate) fn write(path: &Path, bytes: &Pieces, input: &Contents) -> io::Result
     match fs::metadata(path) {
         Ok(old) if old.is_file() => {
             let draft = Draft::replacing(path, &old, bytes, input)?;
-            let is_input = Inode::of(&old) == Inode::of(&input.metadata);
-            if is_input { draft.replace() } else { draft.replace_rebuildable() }
+            // As with `kdbind patch - -o FILE < FILE`.
+            if Inode::of(&old) == Inode::of(&input.metadata) {
+                draft.sync()?;
+                return draft.replace();
+            }
+            draft.replace_rebuildable()
         }
         Ok(_) => copy(bytes, &OpenOptions::new().write(true).open(path)?, Some(input)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -209,6 +213,16 @@ impl Draft {
         }
         let ClosedDraft { hidden, target } = self.close()?;
         Ok(hidden.persist(target)?)
+    }
+
+    /// Waits until the bytes are on the disk, as they must be before they replace a user's only copy.
+    /// After a crash, its name could otherwise lead to an empty file.
+    pub fn sync(&self) -> io::Result<()> {
+        match self.file.sync_all() {
+            // The file system has no way to do that.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+            result => result,
+        }
     }
 
     /// Replaces a file that a build can make again. ext4 takes a rename over a file as a cue to write

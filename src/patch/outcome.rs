@@ -48,9 +48,7 @@ pub(super) fn unchanged(
     for handle in original.handles.iter().filter(|handle| !bindings.has(handle.address())) {
         let described = report::Handle::new(original, handle);
         if described.state == HandleState::Orphan {
-            let name = handle.symbol.quoted();
-            let fault = fault!(HandleOrphan, "no kernel names handle {name}, so it stays unbound");
-            remarks.push(fault.about(handle).into());
+            remarks.push(orphan(handle));
         }
         handles.push(described);
     }
@@ -59,4 +57,9 @@ pub(super) fn unchanged(
         object: Object { handles, ..Object::new(place, object) },
         remarks,
     }
+}
+
+pub(super) fn orphan(handle: &loader::Handle) -> Remark {
+    let name = handle.symbol.quoted();
+    fault!(HandleOrphan, "no kernel names handle {name}, so it stays unbound").about(handle).into()
 }

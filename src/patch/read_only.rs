@@ -1,12 +1,13 @@
-//! An object in a package, a Windows file, a kpack archive or ordinary data is never patched.
+//! An object in a package, a Windows file, a kpack archive, bitcode or ordinary data is never patched.
 
 use super::bindings::{Bindings, Strictness};
 use super::changes::Changes;
 use super::options::PatchOptions;
+use super::outcome;
 use crate::container::{BIND_AT_LINK_TIME, Place};
 use crate::diagnostic::{Error, ErrorKind, Result, fault};
 use crate::loader;
-use crate::report::{Handle, Object, ObjectFacts, Remark};
+use crate::report::{Handle, HandleState, Object, ObjectFacts, Remark};
 
 /// An object that needs a patch is refused if its file was named, and otherwise gets a remark.
 pub(super) fn object(
@@ -33,6 +34,12 @@ pub(super) fn object(
     let mut facts = ObjectFacts::from(Object { handles, ..Object::new(place, &loaded.object) });
     if needs_patch {
         facts.remarks.push(Remark { cure: BIND_AT_LINK_TIME, ..fault.into() });
+    } else {
+        for (handle, described) in loaded.handles.iter().zip(&facts.object.handles) {
+            if described.state == HandleState::Orphan {
+                facts.remarks.push(outcome::orphan(handle));
+            }
+        }
     }
     Ok(facts)
 }

@@ -80,6 +80,20 @@ pub(crate) fn judge_without_rules(facts: RunFacts) -> Run {
     draft.finish()
 }
 
+/// The policy of `patch` over paths. A folder stands for all that a build has made, so a handle that
+/// stays unbound in a file that nobody has named is an error.
+pub(crate) fn judge_patches(facts: RunFacts) -> Run {
+    let mut run = judge_without_rules(facts);
+    let unbound = [Rule::HandleUnbound.name(), Rule::HandleOrphan.name()];
+    for file in run.files.iter_mut().filter(|file| !file.name.is_named()) {
+        let findings = file.objects.iter_mut().flat_map(|object| &mut object.findings);
+        for finding in findings.filter(|finding| unbound.contains(&finding.rule)) {
+            finding.severity = Severity::Error;
+        }
+    }
+    run
+}
+
 pub(crate) fn is_error_by_default(fault: &Fault) -> bool {
     Levels::default().of_fault(fault) == Some(Severity::Error)
 }

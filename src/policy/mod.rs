@@ -19,5 +19,7 @@ mod tests;
 pub(crate) use baseline::Baseline;
 pub(crate) use exit::{ExitCode, exit_code, exit_code_of};
 pub(crate) use gates::Gates;
-pub(crate) use judge::{Policy, first_error, is_error_by_default, judge_without_rules};
+pub(crate) use judge::{
+    Policy, first_error, is_error_by_default, judge_patches, judge_without_rules,
+};
 pub(crate) use settings::{ReportFormat, Settings};

@@ -51,7 +51,7 @@ impl PatchJob<'_> {
         };
         let facts =
             scan.run(Discovery::find(self.paths, PathPatterns::NONE), |task| self.file(task));
-        let mut run = policy::judge_without_rules(facts);
+        let mut run = policy::judge_patches(facts);
         if run.failures.is_empty() {
             run.warnings.extend(self.unknown_handles(&run));
         }
@@ -139,6 +139,7 @@ impl PatchJob<'_> {
         let Some(bytes) = new_bytes else { return Ok(Some(facts)) };
         let draft =
             Draft::replacing(path, &contents.metadata, &bytes, contents).map_err(cannot_replace)?;
+        draft.sync().map_err(cannot_replace)?;
         if !is_current(path, contents) {
             return Ok(None);
         }

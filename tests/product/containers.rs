@@ -139,4 +139,5 @@ mod extracting;
 
 mod patching;
 
+mod bitcode;
 mod checking;

@@ -91,6 +91,20 @@ fn intercepted(scratch: &Scratch, arguments: &str, setting: (&str, &str)) -> Ran
 }
 
 #[test]
+fn a_file_is_replaced_in_place_only_once_its_patch_is_on_the_disk() {
+    let scratch = Scratch::new();
+    scratch.write("file", large());
+    for in_place in ["patch file", "patch file -o ./file", "patch ."] {
+        intercepted(&scratch, in_place, ("disk", "0")).exits(2).complains("cannot replace it");
+        assert!(scratch.read("file") == large());
+    }
+    // Another output can be made again, so it does not wait for the disk.
+    for _ in ["a new file", "over an old one"] {
+        intercepted(&scratch, "patch file -o out", ("disk", "0")).exits(0);
+    }
+}
+
+#[test]
 fn a_kill_in_any_write_leaves_the_old_file_or_the_new() {
     let (old, new) = (large(), patched(&large()));
     for (arguments, target) in [("patch file", "file"), ("patch file -o out", "out")] {

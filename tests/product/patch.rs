@@ -4,6 +4,7 @@ use kdbind::{ErrorKind, HandleState};
 
 use crate::elf::*;
 use crate::generated::Recipe;
+use crate::package_builder::zip;
 use crate::support::{Scratch, sample};
 
 const LINKED: [&str; 12] = [
@@ -152,6 +153,24 @@ fn a_handle_that_no_kernel_names_is_a_warning() {
         .complains("warning[handle-orphan]")
         .complains("child_handle");
     assert!(scratch.read("declared.hsaco") == sample("declared.hsaco"));
+}
+
+#[test]
+fn a_folder_fails_if_a_handle_stays_unbound_and_the_rest_is_bound_all_the_same() {
+    let in_zip = |name: &str| zip(8, &[("k.hsaco", &sample(name))]);
+    for (file, rule) in [
+        (in_zip("enqueue.hsaco"), "error[handle-unbound]"),
+        (in_zip("declared.hsaco"), "error[handle-orphan]"),
+        (sample("declared.hsaco"), "error[handle-orphan]"),
+    ] {
+        let scratch = Scratch::with(&["enqueue.hsaco"]);
+        scratch.write("other", file);
+        scratch.kdbind("patch . --dry-run").exits(1).complains(rule);
+        scratch.kdbind("patch .").exits(1).complains(rule).prints("bound 3 handles");
+        scratch.kdbind("verify enqueue.hsaco").exits(0);
+        scratch.write("other", in_zip("none.hsaco"));
+        scratch.kdbind("patch .").exits(0);
+    }
 }
 
 #[test]

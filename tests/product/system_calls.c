@@ -2,7 +2,8 @@
 
    KILL_AT_WRITE=N  The process is killed halfway through its Nth write.
    LEAVE_OUT=proc   There is no /proc, through which a nameless file would get its name.
-   LEAVE_OUT=owner  New files belong to another user and group, and cannot be given away. */
+   LEAVE_OUT=owner  New files belong to another user and group, and cannot be given away.
+   LEAVE_OUT=disk   Nothing reaches the disk. */
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -34,3 +35,5 @@ int statx(int directory, const char *path, int flags, unsigned mask, struct stat
 int fchown(int file, uid_t user, gid_t group) {
   return lacks("owner") ? (errno = EPERM, -1) : REAL(fchown)(file, user, group);
 }
+
+int fsync(int file) { return lacks("disk") ? (errno = EIO, -1) : REAL(fsync)(file); }

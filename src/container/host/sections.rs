@@ -15,6 +15,8 @@ use crate::diagnostic::{Fault, fault};
 /// These sections hold a sequence of bundles or offload binaries. A PE image cuts names to 8 bytes.
 const SEQUENCE_SECTIONS: [&str; 5] =
     [".hip_fatbin", ".hip_fat", ".llvm.offloading", ".llvm.offloading.relocatable", ".llvm.of"];
+/// With `-ffat-lto-objects`, this has the bitcode that a link may take in place of all the rest.
+const LTO_SECTION: &str = ".llvm.lto";
 const KPACK_REFERENCES: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
 const WRAPPERS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
 
@@ -105,6 +107,9 @@ fn device_part(section: &Section, file: &[u8]) -> Result<Option<Part>, Fault> {
     if let Some(name) = SEQUENCE_SECTIONS.into_iter().find(|name| name.as_bytes() == section.name) {
         let content = Content::Container(&Sequence::Bundles);
         return Ok(Some(Part::new(whole(section)?, Name::Section(name), content)));
+    }
+    if section.name == LTO_SECTION.as_bytes() {
+        return Ok(Some(Part::new(whole(section)?, Name::Section(LTO_SECTION), Content::Anything)));
     }
     // `clang-offload-bundler -type=o` gives each entry a section, and DPC++ each target.
     let Some(id) = section.name.strip_prefix(bundle::MAGIC).filter(|id| !id.starts_with(b"host-"))

@@ -99,7 +99,7 @@ fn names_and_links_in_a_package_lead_nowhere() {
 }
 
 #[test]
-fn what_is_read_only_is_refused_when_named_and_a_warning_in_a_walk() {
+fn what_is_read_only_is_refused_when_named_and_an_error_in_a_walk() {
     let holders = |object: &[u8]| {
         let (plain, mut all) = (bundle_of(object), each_package(&[("k.co", object)]));
         all.extend([dll(&[(".hip_fatbin", &plain)]), coff(".hip_fatbin", &plain), gzip(object)]);
@@ -110,7 +110,7 @@ fn what_is_read_only_is_refused_when_named_and_a_warning_in_a_walk() {
         assert!(refusal(&file).contains("link time"));
         let scratch = Scratch::with(&["enqueue.hsaco"]);
         scratch.write("file", &file);
-        scratch.kdbind("patch .").exits(0).prints("file: not patched").complains("link time");
+        scratch.kdbind("patch .").exits(1).prints("file: not patched").complains("link time");
         assert!(scratch.read("file") == file);
         scratch.kdbind("verify enqueue.hsaco").exits(0);
     }
