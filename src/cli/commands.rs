@@ -104,7 +104,7 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
     let as_json = |out: &mut dyn Write| json::write(out, &run, json::Command::Patch);
     arguments.json_copy.write(as_json)?;
     match arguments.format {
-        TextOrJson::Text => stream.print_styled(|out| text::patch(out, &run, mode)),
+        TextOrJson::Text => stream.print_wrapped(|out| text::patch(out, &run, mode)),
         TextOrJson::Json => stream.print(|out| as_json(out)),
     }?;
     Ok(exit_code(&run))

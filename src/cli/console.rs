@@ -65,6 +65,11 @@ impl Stream {
         self.print(|out| self.wrap(&mut AutoStream::new(out, choice), write))
     }
 
+    /// As `print_styled`, for text that has no colour to take out.
+    pub fn print_wrapped(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.print(|out| self.wrap(out, write))
+    }
+
     fn wrap(
         self,
         out: &mut dyn Write,

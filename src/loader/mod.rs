@@ -66,20 +66,34 @@ impl<'a> Loaded<'a> {
 }
 
 pub(crate) fn load(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
-    let mut loaded = load_without_handles(bytes)?;
+    let mut loaded = load_without_handles(bytes, SymbolTables::Compare)?;
     loaded.handles = handles::find(&loaded.object, &loaded.image);
     Ok(loaded)
 }
 
+/// Whether a load looks up each symbol of `.dynsym` in `.symtab`, which is a quarter of its work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SymbolTables {
+    Compare,
+    /// The caller holds both to the tables of an object in which they have been compared.
+    Trust,
+}
+
 /// Leaves `handles` empty. The check of a patch compares memory, and needs no list of handles.
-pub(crate) fn load_without_handles(bytes: &[u8]) -> Result<Loaded<'_>, Fault> {
+pub(crate) fn load_without_handles(
+    bytes: &[u8],
+    tables: SymbolTables,
+) -> Result<Loaded<'_>, Fault> {
     let object = CodeObject::parse(bytes)?;
     let mut faults = Vec::new();
     layout::check(&object, &mut faults);
     comgr::check(&object, &mut faults);
     let mut image = Image::map(&object.elf, &mut faults);
     layout::check_placement(&object.elf, &image, &mut faults);
-    symbols::check(&object, &image, &mut faults)?;
+    symbols::check(&object, &image, &mut faults);
+    if tables == SymbolTables::Compare {
+        symbols::compare_tables(&object, &mut faults)?;
+    }
     relocations::apply(&object, &mut image, &mut faults);
     Ok(Loaded { object, image, handles: Vec::new(), faults })
 }

@@ -9,11 +9,7 @@ use crate::code_object::elf::Sym;
 use crate::code_object::symbols::{Symbol, SymbolTable, is_defined, is_registered};
 use crate::diagnostic::{Fault, fault};
 
-pub(super) fn check(
-    object: &CodeObject,
-    image: &Image,
-    faults: &mut Vec<Fault>,
-) -> Result<(), Fault> {
+pub(super) fn check(object: &CodeObject, image: &Image, faults: &mut Vec<Fault>) {
     for symbol in &object.symbols.all {
         if symbol.is_registered()
             && let Some(fault) = registration_fault(object, image, symbol)
@@ -28,7 +24,6 @@ pub(super) fn check(
             faults.push(fault.about(symbol));
         }
     }
-    compare_tables(object, faults)
 }
 
 fn registration_fault(object: &CodeObject, image: &Image, symbol: &Symbol) -> Option<Fault> {
@@ -66,7 +61,7 @@ fn definition_problem(object: &CodeObject, image: &Image, symbol: &Symbol) -> Op
 
 /// The runtime finds a variable or descriptor in `.symtab`, and device code finds it in `.dynsym`,
 /// so the two tables must give it the same address.
-fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fault> {
+pub(super) fn compare_tables(object: &CodeObject, faults: &mut Vec<Fault>) -> Result<(), Fault> {
     let Some(dynsym) = object.elf.last_section_of(elf::SHT_DYNSYM) else { return Ok(()) };
     for dynamic in SymbolTable::new(&object.elf, dynsym).select(is_exported)? {
         let Some(id) = object.symbols.find(dynamic.name) else { continue };

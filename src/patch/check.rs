@@ -5,7 +5,7 @@ use super::options::PatchOptions;
 use crate::analysis::comparison::{self, Difference};
 use crate::analysis::memory::Side;
 use crate::diagnostic::{Error, Fault, Result, Rule};
-use crate::loader::{self, Fill, Loaded};
+use crate::loader::{self, Fill, Loaded, SymbolTables};
 
 /// Nothing here, or in the comparison, uses the plan or the code that wrote the result.
 pub(super) fn check(
@@ -14,7 +14,10 @@ pub(super) fn check(
     options: &PatchOptions,
     result: &[u8],
 ) -> Result<()> {
-    let patched = loader::load_without_handles(result).map_err(|fault| failed(&fault.message))?;
+    // Without `--hide`, the comparison finds any change to the symbols of either table.
+    let tables = if options.hide.is_some() { SymbolTables::Compare } else { SymbolTables::Trust };
+    let patched =
+        loader::load_without_handles(result, tables).map_err(|fault| failed(&fault.message))?;
     if let Some(fault) = new_fault(original, &patched) {
         return Err(failed(&fault.message));
     }
