@@ -15,8 +15,8 @@ const BUILD_ID: &str = ".note.gnu.build-id";
 /// Asserts that no loaded byte differs, other than those that the manual lets a patch change.
 #[track_caller]
 pub fn assert_unmoved(original: &Elf, patched: &Elf, hide: Option<Hide>) {
-    let mut changeable = vec![0..64 + 56 * original.get(0, (56, 2)) as usize];
-    changeable.push(original.extent(".dynamic"));
+    let headers = 0..64 + 56 * original.get(0, (56, 2)) as usize;
+    let mut changeable = vec![headers, original.extent(".dynamic")];
     changeable.extend(metadata_records(original));
     for (name, symbol) in [original.symbols(".symtab"), original.symbols(".dynsym")].concat() {
         if name.ends_with("handle") {

@@ -194,12 +194,6 @@ pub fn compare_with(
     Ok(want.fills.len())
 }
 
-/// As `compare`, for memory that is neither code nor data, such as a note that a kernel reads.
-pub fn compare_range(original: &Path, patched: &Path, range: Range<u64>) -> Result<(), String> {
-    let (want, got) = load_both(original, patched, &[])?;
-    want.same_at(&got, range.clone()).map_err(|why| format!("{:#x}{why}", range.start))
-}
-
 /// Loads `original` as the runtime does, and `patched` without the runtime's fill.
 pub fn load_both(
     original: &Path,
