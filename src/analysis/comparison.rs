@@ -11,7 +11,7 @@ use super::slid_tables;
 use crate::bytes::fields::LE;
 use crate::code_object::elf::Section;
 use crate::code_object::metadata::{Document, Entry};
-use crate::code_object::symbols::Symbol;
+use crate::code_object::symbols::{Symbol, SymbolTable};
 use crate::code_object::{Address, CodeObject};
 use crate::loader::Loaded;
 
@@ -42,7 +42,10 @@ pub(crate) fn first_difference(original: Side, patched: Side) -> Option<Differen
     // The set is needed only if something is gone.
     let hideable = LazyCell::new(|| hideable_addresses(original));
     let may_be_hidden = |symbol: &Symbol| hideable.contains(&symbol.address());
-    if let Some(symbol) = changed_symbol(before, after, &may_be_hidden) {
+    let changed = changed_symbol(before, after, &may_be_hidden)
+        .copied()
+        .or_else(|| changed_dynamic_symbol(before, after, &may_be_hidden));
+    if let Some(symbol) = changed {
         let name = symbol.quoted();
         return Some(Difference::Other(format!("symbol {name} is gone, new or elsewhere")));
     }
@@ -139,12 +142,36 @@ fn changed_symbol<'o>(
     registered(after).find(|new| lacks(before, new))
 }
 
+/// `--hide` rewrites `.dynsym`, so a shorter table is compared by its entries, not by its bytes.
+fn changed_dynamic_symbol<'o>(
+    before: &'o CodeObject,
+    after: &'o CodeObject,
+    may_be_hidden: &dyn Fn(&Symbol) -> bool,
+) -> Option<Symbol<'o>> {
+    let old = SymbolTable::new(&before.elf, before.elf.last_section_of(elf::SHT_DYNSYM)?);
+    let new = SymbolTable::new(&after.elf, after.elf.last_section_of(elf::SHT_DYNSYM)?);
+    if new.entries.len() >= old.entries.len() {
+        return None;
+    }
+    let old = old.select(|_| true).ok()?;
+    let new = new.select(|_| true).ok()?;
+    let old_definitions = HashSet::<Definition>::from_iter(old.iter().map(Definition::of));
+    let new_definitions = HashSet::<Definition>::from_iter(new.iter().map(Definition::of));
+    let added = new.iter().find(|it| !old_definitions.contains(&Definition::of(it)));
+    let is_lost = |symbol: &&Symbol| {
+        symbol.is_registered()
+            && !new_definitions.contains(&Definition::of(symbol))
+            && !may_be_hidden(symbol)
+    };
+    added.or_else(|| old.iter().find(is_lost)).copied()
+}
+
 fn registered<'o, 'a>(object: &'o CodeObject<'a>) -> impl Iterator<Item = &'o Symbol<'a>> {
     object.symbols.all.iter().filter(|symbol| symbol.is_registered())
 }
 
 /// What a patch must keep of a symbol.
-#[derive(PartialEq, Eq)]
+#[derive(PartialEq, Eq, Hash)]
 struct Definition<'a> {
     name: &'a [u8],
     address: Address,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use object::elf;
 
 use super::response_file::{self, PastLimit, Quoting, Word, path};
-use super::script::{NamedFile, Scripts};
+use super::script::{self, NamedFile, Scripts};
 use crate::container;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::files::contents::read_start;
@@ -55,6 +55,8 @@ pub(super) struct Destination {
     is_for_amdgpu: Option<bool>,
     /// An option asks for something other than a linked file.
     is_partial: bool,
+    has_soname: bool,
+    version_scripts: Vec<PathBuf>,
 }
 
 impl Destination {
@@ -69,6 +71,14 @@ impl Destination {
         }
         let header = self.inputs.iter().find_map(|input| elf_header(input))?;
         Some(container::is_code_object(&header))
+    }
+
+    /// Whether lld writes the output's path into the output. It does so with symbol versions, the
+    /// first of which is named after the file if there is no SONAME.
+    pub fn holds_its_own_path(&self) -> bool {
+        !self.has_soname
+            && (self.version_scripts.iter().any(|file| script::may_name_versions(file))
+                || self.inputs.iter().any(|file| script::has_version_command(file)))
     }
 }
 
@@ -143,6 +153,8 @@ pub(super) fn destination(arguments: &[OsString]) -> Result<Destination> {
                 b"version" | b"help" => return Ok(Destination::default()),
                 b"o" | b"output" => output = value,
                 b"Map" | b"dependency-file" => destination.listings.push(path(value).into()),
+                b"h" | b"soname" => destination.has_soname = !value.is_empty(),
+                b"version-script" => destination.version_scripts.push(path(value).into()),
                 b"T" | b"script" => scripts.named.push(NamedFile::Script(path(value).into())),
                 b"dT" | b"default-script" => scripts.default = Some(path(value)),
                 b"L" | b"library-path" => scripts.search.push(path(value).into()),

@@ -93,13 +93,9 @@ impl LinkJob<'_> {
         let destination = lld_arguments::destination(self.arguments)?;
         let output = destination.output.as_deref();
         let mut signals = Deferred::new();
-        let mut staging = Staging::new(&destination, self.arguments);
-        let mut ran = self.run_linker(&linker, output, staging.as_ref(), &mut signals)?;
-        let has_succeeded = ran.exit.success() && signals.caught.is_none();
-        if has_succeeded && staging.take_if(|staging| staging.shows_in_output()).is_some() {
-            ran = self.run_linker(&linker, output, None, &mut signals)?;
-        }
-        let Ran { exit, fresh, stream } = ran;
+        let staging = Staging::new(&destination, self.arguments);
+        let Ran { exit, fresh, stream } =
+            self.run_linker(&linker, output, staging.as_ref(), &mut signals)?;
         let is_interrupted = signals.caught.is_some() || exit.signal().is_some();
         let mut signals = Some(signals);
 

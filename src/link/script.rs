@@ -1,4 +1,4 @@
-//! Finds `OUTPUT(FILE)` in linker scripts, which names the output when no `-o` does.
+//! What linker scripts say of the output: its name in `OUTPUT(FILE)`, and its symbol versions.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -115,6 +115,16 @@ impl Scripts<'_> {
     }
 }
 
+/// A version script names no version if it starts with a brace. A pipe is left for lld to read.
+pub(super) fn may_name_versions(version_script: &Path) -> bool {
+    read_text(version_script).is_none_or(|text| tokens(&text).first() != Some(&&b"{"[..]))
+}
+
+pub(super) fn has_version_command(file: &Path) -> bool {
+    let Some(text) = read_text(file) else { return false };
+    tokens(&text).windows(2).any(|two| matches!(two, [b"VERSION", b"{"]))
+}
+
 /// `-l:NAME` names the file `NAME`, and `-lNAME` names `libNAME.so`.
 fn library(name: &[u8]) -> PathBuf {
     match name.strip_prefix(b":") {
@@ -132,8 +142,11 @@ fn input(name: &[u8], script: &Path) -> PathBuf {
     if beside.is_file() { beside } else { path(name).to_owned() }
 }
 
-/// Reads a file, unless it is an object file, an archive or bitcode.
+/// Reads a regular file, unless it is an object file, an archive or bitcode.
 fn read_text(file: &Path) -> Option<Vec<u8>> {
+    if !file.is_file() {
+        return None;
+    }
     let start = read_start(file, START_LEN)?;
     let is_binary = start.contains(&0);
     let is_archive = start.starts_with(b"!<");

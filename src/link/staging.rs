@@ -18,7 +18,6 @@ use memchr::memmem;
 use super::lld_arguments::{self, Destination};
 use super::response_file::path;
 use crate::diagnostic::{Error, Result};
-use crate::files::contents::Contents;
 use crate::files::discovery::DRAFT_PREFIX;
 use crate::files::identity::Inode;
 use crate::files::output::is_standard_output;
@@ -37,12 +36,20 @@ pub(super) struct Staging {
 }
 
 impl Staging {
-    /// Returns `None` if the linker has to write the output itself: in a host link, into a pipe or
-    /// a device, or where no folder can be made, which the linker will then report.
+    /// Returns `None` if the linker has to write the output itself:
+    ///
+    /// - in a host link, or where the arguments do not tell what is linked or where it goes;
+    /// - into a pipe or a device;
+    /// - if the folder's name would get into the output, or into a listing that is a stream;
+    /// - where no folder can be made, which the linker will then report.
     pub fn new(destination: &Destination, arguments: &[OsString]) -> Option<Self> {
         let output = destination.output.as_deref()?;
-        let is_special = is_standard_output(output) || (output.exists() && !output.is_file());
-        if is_special || !destination.is_code_object().unwrap_or(destination.is_named) {
+        // With unknown inputs and no named output, a script that kdbind cannot read may name one.
+        let may_be_code_object = destination.is_code_object().unwrap_or(destination.is_named);
+        if !may_be_code_object || is_stream(output) {
+            return None;
+        }
+        if destination.holds_its_own_path() || destination.listings.iter().any(|it| is_stream(it)) {
             return None;
         }
         let spelled = output.as_os_str().as_bytes();
@@ -57,13 +64,6 @@ impl Staging {
             output: output.to_owned(),
             listings: destination.listings.clone(),
         })
-    }
-
-    /// Whether the linker has put the folder's name into the output. lld does so with symbol versions,
-    /// the first of which is named after the file if there is no SONAME.
-    pub fn shows_in_output(&self) -> bool {
-        let Ok(linked) = Contents::open_regular(&self.file, &()) else { return false };
-        memmem::find(linked.bytes(), &self.folder.component()).is_some()
     }
 
     /// Moves whatever is in the folder to where a plain link would have put it, the output last.
@@ -86,9 +86,14 @@ impl Staging {
     }
 }
 
+/// Whether what is written there cannot be read back and changed.
+fn is_stream(file: &Path) -> bool {
+    is_standard_output(file) || (file.exists() && !file.is_file())
+}
+
 /// Takes each occurrence of `text` out of a regular file, if there is such a file.
 fn remove_from_file(file: &Path, text: &[u8]) -> io::Result<()> {
-    if !fs::symlink_metadata(file).is_ok_and(|metadata| metadata.is_file()) {
+    if !file.is_file() {
         return Ok(());
     }
     let old = fs::read(file)?;

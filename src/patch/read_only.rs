@@ -25,7 +25,7 @@ pub(super) fn object(
     };
     let fault = fault!(
         HandleUnbound,
-        "it has a handle to bind, but packages, Windows files, kpack archives and embedded code are read-only"
+        "it has a handle to bind, but packages, Windows files, kpack archives, LTO objects and embedded code are read-only"
     );
     if needs_patch && is_named {
         return Err(Error::refused(fault.message, BIND_AT_LINK_TIME));

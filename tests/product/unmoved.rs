@@ -290,6 +290,21 @@ fn released() -> Vec<(Elf, Elf)> {
 }
 
 #[test]
+fn against_fails_a_change_to_a_dynamic_symbol_that_hiding_has_left() {
+    let original = Elf::sample("enqueue.hsaco");
+    let options = hiding(Some(Hide::Handles));
+    let patched = Elf(kdbind::patch(&original.0, &options).unwrap().bytes.unwrap());
+    assert_eq!(against(&patched, &original), [""; 0]);
+    const NAME: usize = 0;
+    const VALUE: usize = 8;
+    for field in [NAME, VALUE] {
+        let mut changed = patched.clone();
+        changed.0[patched.extent(".dynsym").start + 24 + field] ^= 4;
+        assert_eq!(against(&changed, &original), ["patch-unfaithful"], "{field}");
+    }
+}
+
+#[test]
 fn against_accepts_the_slid_tables_of_earlier_releases_with_a_warning() {
     for (patched, original) in released() {
         assert_eq!(against(&patched, &original), ["table-moved"]);

@@ -256,6 +256,20 @@ fn what_lld_names_after_its_output_has_the_outputs_own_name() {
     binds("-o dir/x --dependency-file deps -Map=map", files, "dir/x");
     binds("-o dir/x --version-script versions", files, "dir/x");
     binds("-o dir/x --version-script versions -soname x", files, "dir/x");
+    binds("-o dir/x --version-script versions --trace", files, "dir/x");
+    binds("-o dir/x --dependency-file=-", files, "dir/x");
+    binds("-o x more", &[("more", b"VERSION { V1 { global: *; }; }")], "x");
+}
+
+#[test]
+fn scripts_in_pipes_reach_lld() {
+    let scratch = Scratch::new();
+    scratch.write("k.o", sample("unlinked.o"));
+    let script = "arguments='-shared k.o -o k --version-script /dev/stdin'
+        echo 'V1 { global: *; };' | ld.lld-22 $arguments && kdbind patch k -o plain &&
+        echo 'V1 { global: *; };' | kdbind link --linker ld.lld-22 -- $arguments";
+    scratch.shell(script).exits(0);
+    assert!(scratch.read("k") == scratch.read("plain"));
 }
 
 #[test]

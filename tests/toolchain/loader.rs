@@ -5,7 +5,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
 use crate::compilers::{Library, build, link};
 use crate::oracle::{
-    Load, Metadata, compare, compare_range, compare_with, is_refused_as_too_old, load,
+    Load, Metadata, compare, compare_with, is_refused_as_too_old, load, load_both,
 };
 use crate::release::{Feature, RELEASE};
 use crate::support::{Scratch, project, sample};
@@ -220,10 +220,13 @@ fn the_comparison_of_a_range_fails_on_a_changed_note() {
     let note = file.section_by_name(".note.gnu.build-id").unwrap();
     let range = note.address()..note.address() + note.size();
     let id = offset_of(&file, ".note.gnu.build-id") as usize + 16;
-    assert_eq!(compare_range(&scratch.path("k"), &scratch.path("k"), range.clone()), Ok(()));
+    let compare_note = |patched: &str| {
+        let (want, got) = load_both(&scratch.path("k"), &scratch.path(patched), &[])?;
+        want.same_at(&got, range.clone())
+    };
+    assert_eq!(compare_note("k"), Ok(()));
 
     bytes[id] ^= 1;
     scratch.write("changed", bytes);
-    let why = compare_range(&scratch.path("k"), &scratch.path("changed"), range.clone());
-    assert!(why.unwrap_err().starts_with(&format!("{:#x}+0x10:", range.start)));
+    assert!(compare_note("changed").unwrap_err().starts_with("+0x10:"));
 }

@@ -14,6 +14,7 @@ use crate::container_builder::bundle;
 use crate::oracle::{Load, load_both, symbol_range};
 use crate::placements::TABLES_SCRIPT;
 use crate::random::{Random, setting};
+use crate::release::RELEASE;
 use crate::support::{Scratch, project};
 
 /// `ordinary.cl` has this many blocks.
@@ -50,7 +51,9 @@ impl Program {
     fn generate(random: &mut Random, number: usize) -> Self {
         let llvm = random.one_of(&[15, 16, 19, 22]);
         let is_sanitized = llvm >= 19 && number % 5 == 4;
-        let gpus = ["gfx803", "gfx900", "gfx906", "gfx90a", "gfx1030", "gfx1100"];
+        // The runtimes after ROCm 5 have no device for gfx803.
+        let oldest = if RELEASE.version.starts_with("5.") { "gfx803" } else { "gfx900" };
+        let gpus = [oldest, "gfx900", "gfx906", "gfx90a", "gfx1030", "gfx1100"];
         let mut compiler_flags = random.one_of(&["-O1", "-O2", "-O3", "-Os"]).to_owned();
         compiler_flags += &format!(" -DCOUNTS_BASE={}", random.pick(0..4000));
         for feature in [" -DCONSTRUCTOR", " -DDESTRUCTOR", " -DPRINTF", " -DPOINTER=97", " -g"] {
