@@ -17,7 +17,7 @@ use crate::flags::{BindingFlags, DiffFlags, LimitFlags, SelectionFlags, VerifyFl
 use crate::patch::Strictness;
 use crate::policy::{ExitCode, exit_code, exit_code_of};
 use crate::render::json::{self, Command};
-use crate::render::text;
+use crate::render::verify::text;
 use crate::report::{Difference, Run};
 use crate::run;
 
@@ -40,7 +40,7 @@ impl Outcome {
         let report = c_string(|out| json::write(out, run, command));
         let mut outcome = Self { status: code as c_int, report, ..Self::default() };
         if code != ExitCode::Done {
-            outcome.error = c_string(|out| text::verify(&mut StripStream::new(out), run));
+            outcome.error = c_string(|out| text::write(&mut StripStream::new(out), run));
         }
         outcome
     }

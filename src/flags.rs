@@ -6,12 +6,12 @@ use clap::Args;
 use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::abi::Release;
-use crate::bytes::limits::DEFAULT_MAX_INFLATED;
-use crate::bytes::pattern::PathPattern;
-use crate::bytes::size;
 use crate::patch::{Hide, PatchOptions};
 use crate::policy::{Gates, Settings};
+use crate::resources::limits::DEFAULT_MAX_INFLATED;
 use crate::run::{DiffOptions, InspectOptions};
+use crate::text::pattern::PathPattern;
+use crate::text::size;
 
 const EXCLUDE: &str = "Pass over the files and members of packages that match (repeatable)";
 

@@ -28,7 +28,11 @@
 )]
 
 // From the bottom up. `tests/product/layers.rs` holds each to the ones before it.
+mod text;
+
 mod bytes;
+
+mod resources;
 
 mod abi;
 
@@ -41,9 +45,9 @@ mod isa;
 
 mod loader;
 
-mod analysis;
-
 mod report;
+
+mod analysis;
 
 mod diff;
 mod inspect;
@@ -54,9 +58,6 @@ mod verify;
 mod files;
 mod policy;
 
-#[cfg(feature = "cli")]
-mod doctor;
-
 mod run;
 
 #[cfg(any(feature = "cli", feature = "capi"))]
@@ -64,6 +65,8 @@ mod flags;
 #[cfg(any(feature = "cli", feature = "capi"))]
 mod render;
 
+#[cfg(feature = "cli")]
+mod doctor;
 #[cfg(feature = "cli")]
 mod link;
 

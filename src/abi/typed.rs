@@ -5,8 +5,8 @@ use std::str::FromStr;
 use super::products::{self, Line};
 use super::release::Release;
 use super::target::Target;
-use crate::bytes::list;
-use crate::bytes::name::Quoted;
+use crate::text::list;
+use crate::text::name::Quoted;
 
 /// In a product's name, these words come before the model.
 const BRANDS: [&str; 13] = [

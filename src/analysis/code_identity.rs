@@ -8,11 +8,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use hashbrown::HashMap;
 use object::elf;
 
-use crate::bytes::name::{printable, shown};
-use crate::bytes::unversioned;
 use crate::code_object::symbols::Symbol;
 use crate::code_object::{Address, CodeObject};
 use crate::isa::pc_relative;
+use crate::text::name::{printable, shown};
+use crate::text::unversioned;
 
 /// A change reaches a kernel through so many calls. A fixed number also ends recursion.
 const CALL_DEPTH: usize = 16;

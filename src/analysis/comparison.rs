@@ -10,7 +10,7 @@ use super::memory::{Memories, Side};
 use super::slid_tables;
 use crate::bytes::fields::LE;
 use crate::code_object::elf::Section;
-use crate::code_object::metadata::{Document, Entry};
+use crate::code_object::metadata::{Document, KernelEntry};
 use crate::code_object::symbols::{Symbol, SymbolTable};
 use crate::code_object::{Address, CodeObject};
 use crate::loader::Loaded;
@@ -225,7 +225,12 @@ fn is_same_outline(old: &Document, new: &Document) -> bool {
 }
 
 /// Whether the new entry has the old one's bytes, with or without the handle's key.
-fn is_same_entry(old: &Entry, old_note: &Document, new: &Entry, new_note: &Document) -> bool {
+fn is_same_entry(
+    old: &KernelEntry,
+    old_note: &Document,
+    new: &KernelEntry,
+    new_note: &Document,
+) -> bool {
     let old_bytes = old_note.note.contents;
     let body = old.body.range();
     let key = old.handle_key.range();

@@ -2,10 +2,10 @@
 
 use object::elf;
 
-use crate::bytes::name::Quoted;
 use crate::code_object::{CodeObject, Kernel};
 use crate::diagnostic::{Fault, fault};
 use crate::loader::{Handle, Loaded, handle_stem};
+use crate::text::name::Quoted;
 
 /// A handle claims its bytes, which no other handle may share.
 #[derive(Clone, Copy)]

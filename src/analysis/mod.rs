@@ -7,6 +7,7 @@ pub(crate) mod comparison;
 pub(crate) mod graph;
 pub(crate) mod handle_claims;
 pub(crate) mod handle_state;
+pub(crate) mod kernel_list;
 pub(crate) mod memory;
 pub(crate) mod occupancy;
 pub(crate) mod pairing;

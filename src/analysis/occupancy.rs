@@ -1,7 +1,7 @@
 //! How many waves of a kernel a SIMD can hold at once, by the rules of LLVM 22.
 
 use crate::abi::{Descriptor, Gpu, Isa};
-use crate::code_object::metadata::{Entry, Key};
+use crate::code_object::metadata::{KernelEntry, Key};
 
 /// The runtime launches no work-group of more work-items, whatever the metadata allows.
 pub(crate) const LARGEST_GROUP: u32 = 1024;
@@ -34,7 +34,7 @@ struct GroupSizes {
     largest: u32,
 }
 
-pub(crate) fn of(gpu: &Gpu, descriptor: Descriptor, entry: Option<&Entry>) -> Occupancy {
+pub(crate) fn of(gpu: &Gpu, descriptor: Descriptor, entry: Option<&KernelEntry>) -> Occupancy {
     let lanes = descriptor.wave_size();
     let simds = descriptor.simds(gpu);
     let sizes = group_sizes(entry, lanes);
@@ -54,7 +54,7 @@ pub(crate) fn of(gpu: &Gpu, descriptor: Descriptor, entry: Option<&Entry>) -> Oc
     occupancy
 }
 
-fn group_sizes(entry: Option<&Entry>, lanes: u32) -> GroupSizes {
+fn group_sizes(entry: Option<&KernelEntry>, lanes: u32) -> GroupSizes {
     let listed = entry.and_then(|entry| entry.number(Key::MaxWorkGroupSize));
     let work_items = listed.unwrap_or(LARGEST_GROUP).clamp(1, LARGEST_GROUP);
     let largest = work_items.div_ceil(lanes);

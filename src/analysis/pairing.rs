@@ -3,11 +3,11 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::bytes::allowance::Allowance;
-use crate::bytes::compression::Method;
-use crate::bytes::context::{Context, Watcher};
 use crate::container::{self, Input, Item, Place};
 use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Unread};
+use crate::resources::allowance::Allowance;
+use crate::resources::compression::Method;
+use crate::resources::context::{Context, Watcher};
 
 /// The code objects of the other file.
 pub(crate) struct Twins<'a> {

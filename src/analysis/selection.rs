@@ -7,10 +7,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use hashbrown::HashMap;
 
 use crate::abi::Target;
-use crate::bytes::demangle::readable;
-use crate::bytes::name::Quoted;
-use crate::bytes::pattern::{NamePattern, NamePatterns};
 use crate::diagnostic::{Error, Result};
+use crate::text::demangle::readable;
+use crate::text::name::Quoted;
+use crate::text::pattern::{NamePattern, NamePatterns};
 
 /// The GPUs and kernels that a command is about. An empty list selects all.
 pub(crate) struct Selection {

@@ -15,14 +15,14 @@ use serde::Serialize;
 
 use super::blocks::Functions;
 use crate::abi::POINTER_SIZE;
-use crate::bytes::allowance::Allowance;
-use crate::bytes::compression::Method;
 use crate::bytes::fields::LE;
-use crate::bytes::name::{LONGEST_SHOWN, printable};
 use crate::code_object::Address;
 use crate::code_object::elf::Elf;
 use crate::diagnostic::Subject;
 use crate::loader::Loaded;
+use crate::resources::allowance::Allowance;
+use crate::resources::compression::Method;
+use crate::text::name::{LONGEST_SHOWN, printable};
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use object::{LittleEndian, Pod, pod};
 
-use super::name::shown;
+use crate::text::name::shown;
 
 pub(crate) const LE: LittleEndian = LittleEndian;
 

@@ -9,8 +9,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use super::json_copy::JsonCopy;
 use crate::abi::Release;
 use crate::flags::{BindingFlags, DiffFlags, LimitFlags, SelectionFlags, VerifyFlags};
+use crate::inspect::SortKey;
 use crate::policy::ReportFormat;
-use crate::report::SortKey;
 
 const PATHS: &str =
     "Code objects, bundles, libraries, packages or directories; - is standard input";

@@ -6,19 +6,24 @@ use std::path::PathBuf;
 use super::arguments::{Diff, DiffFormat, Doctor, Extract, Link, Patch, Shim, TextOrJson, Verify};
 use super::console::{self, Console, Stream};
 use super::progress::with_progress;
-use crate::bytes::name::printable_path;
 use crate::diagnostic::Result;
+use crate::doctor;
+use crate::doctor::Screen;
+use crate::doctor::{Consultation, DoctorJob};
 use crate::flags::LimitFlags;
 use crate::link::{self, LinkJob};
 use crate::policy::{ExitCode, ReportFormat, exit_code};
-use crate::render::doctor::Screen;
-use crate::render::page::{Medium, Page};
-use crate::render::{baseline, changes, comment, doctor_json, json, junit, sarif, text};
+use crate::render::diff::changes;
+use crate::render::patch::{self, PatchMode};
+use crate::render::toolkit::page::{Medium, Page};
+use crate::render::verify::text;
+use crate::render::verify::{baseline, comment, junit, sarif};
+use crate::render::{findings, json};
 use crate::report::Run;
-use crate::run::doctor::{Consultation, DoctorJob};
 use crate::run::extract::ExtractJob;
 use crate::run::patch_files::PatchJob;
 use crate::run::{self, verify_paths};
+use crate::text::name::printable_path;
 
 pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     let mut settings = arguments.checks.settings(&arguments.limits);
@@ -37,12 +42,12 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     if is_verbose {
         // Beside a report for a program, the list goes to standard error.
         let stream = if format == ReportFormat::Text { Stream::Output } else { Stream::Error };
-        stream.print_styled(|out| text::skipped(out, &run))?;
+        stream.print_styled(|out| findings::write_skipped(out, &run))?;
     }
     arguments.json_copy.write(|out| json::write(out, &run, json::Command::Verify))?;
     let output = Stream::Output;
     match format {
-        ReportFormat::Text => output.print_styled(|out| text::verify(out, &run)),
+        ReportFormat::Text => output.print_styled(|out| text::write(out, &run)),
         ReportFormat::Json => output.print(|out| json::write(out, &run, json::Command::Verify)),
         ReportFormat::Sarif => output.print(|out| sarif::write(out, &run)),
         ReportFormat::Junit => output.print(|out| junit::write(out, &run)),
@@ -82,10 +87,10 @@ pub(super) fn doctor(arguments: &Doctor) -> Result<ExitCode> {
         medium: Stream::Output.medium(),
         is_verbose: arguments.verbose,
     };
-    arguments.json_copy.write(|out| doctor_json::write(out, machine, diagnosis))?;
+    arguments.json_copy.write(|out| doctor::json::write(out, machine, diagnosis))?;
     Stream::Output.print(|out| match arguments.format {
         TextOrJson::Text => screen.write(out),
-        TextOrJson::Json => doctor_json::write(out, machine, diagnosis),
+        TextOrJson::Json => doctor::json::write(out, machine, diagnosis),
     })?;
     Ok(result.exit_code())
 }
@@ -100,11 +105,11 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
     let stream = if job.writes_to_standard_output() { Stream::Error } else { Stream::Output };
     let run = with_progress(|progress| job.run(progress))?;
     console::tell_of_all(&run);
-    let mode = if arguments.dry_run { text::PatchMode::DryRun } else { text::PatchMode::Write };
+    let mode = if arguments.dry_run { PatchMode::DryRun } else { PatchMode::Write };
     let as_json = |out: &mut dyn Write| json::write(out, &run, json::Command::Patch);
     arguments.json_copy.write(as_json)?;
     match arguments.format {
-        TextOrJson::Text => stream.print_wrapped(|out| text::patch(out, &run, mode)),
+        TextOrJson::Text => stream.print_wrapped(|out| patch::write(out, &run, mode)),
         TextOrJson::Json => stream.print(|out| as_json(out)),
     }?;
     Ok(exit_code(&run))

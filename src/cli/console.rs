@@ -8,10 +8,10 @@ use anstream::{AutoStream, ColorChoice};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::files::standard;
 use crate::link::Messages;
-use crate::render::ci_guard::CiGuard;
-use crate::render::page::Medium;
-use crate::render::text;
-use crate::render::wrap::Wrapping;
+use crate::render::findings;
+use crate::render::toolkit::ci_guard::CiGuard;
+use crate::render::toolkit::page::Medium;
+use crate::render::toolkit::wrap::Wrapping;
 use crate::report::Run;
 
 #[derive(Clone, Copy)]
@@ -104,7 +104,7 @@ pub(super) fn tell_of_failures(run: &Run) {
 pub(super) fn tell_of_all(run: &Run) {
     run.failures.iter().for_each(complain);
     if run.findings().next().is_some() {
-        let _ = Stream::Error.print_styled(|out| text::findings(out, run.objects()));
+        let _ = Stream::Error.print_styled(|out| findings::write(out, run.objects()));
     }
     run.warnings.iter().for_each(warn);
 }

@@ -7,11 +7,13 @@ use super::console::{self, Stream};
 use super::progress::with_progress;
 use crate::diagnostic::{Error, Result};
 use crate::inspect::Depth;
+use crate::inspect::SortKey;
 use crate::policy::{ExitCode, exit_code};
-use crate::render::kernels::{self, TableOptions};
-use crate::render::page::{Medium, Page};
-use crate::render::{dot, json, kernel_details, overview, text};
-use crate::report::{Run, SortKey};
+use crate::render::inspect::kernels::{self, TableOptions};
+use crate::render::inspect::{dot, kernel_details, overview};
+use crate::render::toolkit::page::{Medium, Page};
+use crate::render::{findings, json};
+use crate::report::Run;
 use crate::run;
 
 pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
@@ -38,7 +40,7 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
         // Beside a report for a program, the list goes to standard error.
         let is_text = arguments.format == InspectFormat::Text;
         let stream = if is_text { Stream::Output } else { Stream::Error };
-        stream.print_styled(|out| text::skipped(out, &run))?;
+        stream.print_styled(|out| findings::write_skipped(out, &run))?;
     }
 
     let sorted_by = arguments.sort.or(arguments.top.map(|_| SortKey::SIZE));

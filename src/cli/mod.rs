@@ -18,11 +18,11 @@ use clap::Parser;
 use arguments::{Cli, Command};
 use console::Stream;
 
-use crate::bytes::name::printable;
 use crate::diagnostic::Result;
 use crate::files::mapping;
 use crate::link::shim_script;
 use crate::policy::{ExitCode, exit_code_of};
+use crate::text::name::printable;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> process::ExitCode {

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::bytes::context::Observer;
-use crate::bytes::wording::counted;
+use crate::resources::context::Observer;
+use crate::text::wording::counted;
 
 /// A run that is shorter than this shows nothing.
 const QUIET: Duration = Duration::from_secs(1);

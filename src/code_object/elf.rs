@@ -11,8 +11,8 @@ use object::{LittleEndian, pod};
 
 use super::address::Address;
 use crate::bytes::fields::{LE, file_range, records, short_c_string};
-use crate::bytes::name::Quoted;
 use crate::diagnostic::{Fault, fault};
+use crate::text::name::Quoted;
 
 pub(crate) type FileHeader = elf::FileHeader64<LittleEndian>;
 pub(crate) type ProgramHeader = elf::ProgramHeader64<LittleEndian>;

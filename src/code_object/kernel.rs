@@ -1,9 +1,9 @@
 //! A kernel that the metadata lists.
 
-use super::metadata::Entry;
+use super::metadata::KernelEntry;
 use super::symbols::SymbolId;
-use crate::bytes::name::Quoted;
 use crate::diagnostic::Subject;
+use crate::text::name::Quoted;
 
 /// A kernel's position in the metadata, counted over all notes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,7 +12,7 @@ pub(crate) struct KernelId(pub(super) u32);
 /// Joins a metadata entry with the symbols that it names, where the object defines them.
 pub(crate) struct Kernel<'a> {
     pub id: KernelId,
-    pub entry: Entry<'a>,
+    pub entry: KernelEntry<'a>,
     /// The symbol that the entry gives as its descriptor. In a bad file it may be something else.
     pub descriptor: Option<SymbolId>,
     pub handle: Option<SymbolId>,
@@ -29,9 +29,9 @@ impl Kernel<'_> {
     }
 }
 
-impl<'a> From<Entry<'a>> for Kernel<'a> {
+impl<'a> From<KernelEntry<'a>> for Kernel<'a> {
     /// `CodeObject::parse` fills in the id and the symbols once it has read all entries.
-    fn from(entry: Entry<'a>) -> Self {
+    fn from(entry: KernelEntry<'a>) -> Self {
         Self { id: KernelId(0), entry, descriptor: None, handle: None }
     }
 }

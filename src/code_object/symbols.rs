@@ -11,9 +11,9 @@ use super::address::Address;
 use super::elf::{Elf, Section, Sym};
 use crate::abi::STT_AMDGPU_HSA_KERNEL;
 use crate::bytes::fields::{LE, c_string, records, short_c_string};
-use crate::bytes::limits::MAX_NAME_REUSE;
-use crate::bytes::name::Quoted;
 use crate::diagnostic::{Fault, Subject, fault};
+use crate::resources::limits::MAX_NAME_REUSE;
+use crate::text::name::Quoted;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Symbol<'a> {

@@ -8,11 +8,11 @@ use super::recognition;
 use super::surroundings::Surroundings;
 use super::walk::{Job, Walker};
 use super::walked::Walked;
-use crate::bytes::allowance::Allowance;
-use crate::bytes::context::{Context, Watcher};
-use crate::bytes::pattern::PathPatterns;
-use crate::bytes::temporary::TemporaryFiles;
 use crate::diagnostic::{Error, ErrorKind, Fault, Result, Unread};
+use crate::resources::allowance::Allowance;
+use crate::resources::context::{Context, Watcher};
+use crate::resources::temporary::TemporaryFiles;
+use crate::text::pattern::PathPatterns;
 
 /// The bytes of one file, and how to read them.
 #[derive(Clone, Copy)]

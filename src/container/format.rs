@@ -4,21 +4,21 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::formats::kpack::split::{Index, Split};
+use super::formats::tensile::TensileIndex;
 use super::hashes::{HashTime, PendingHash};
-use super::kpack::split::{Index, Split};
 use super::place::{Name, Step};
 use super::surroundings::{Compression, Host, Registry};
-use super::tensile::TensileIndex;
 use crate::abi::Target;
-use crate::bytes::allowance::Allowance;
-use crate::bytes::budget::Meter;
-use crate::bytes::context::Watcher;
-use crate::bytes::name::{printable, shown};
-use crate::bytes::pattern::PathPatterns;
 use crate::bytes::pieces::Pieces;
-use crate::bytes::threads::Threads;
-use crate::bytes::unpack::{UnpackError, Unpacked};
 use crate::diagnostic::{Error, Fault, Result, Unread};
+use crate::resources::allowance::Allowance;
+use crate::resources::budget::Meter;
+use crate::resources::context::Watcher;
+use crate::resources::threads::Threads;
+use crate::resources::unpack::{UnpackError, Unpacked};
+use crate::text::name::{printable, shown};
+use crate::text::pattern::PathPatterns;
 
 /// A container that is being read.
 #[derive(Clone, Copy)]

@@ -4,8 +4,8 @@ use super::format::Fact;
 use super::hashes::PendingHash;
 use super::place::Place;
 use super::surroundings::Surroundings;
-use crate::bytes::hash_queue::HashQueue;
 use crate::diagnostic::{Error, Fault};
+use crate::resources::hash_queue::HashQueue;
 
 /// The reason for skipping a file that `--exclude` matches. It completes "it is ...".
 pub(crate) const EXCLUDED: &str = "excluded";

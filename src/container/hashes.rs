@@ -3,8 +3,8 @@
 //! The walk leaves each inflated bundle with the run's `HashQueue`, and goes on as if its hash were
 //! right. The answer is collected later, at the end of the file or of the run.
 
-use crate::bytes::hash_queue::{HashQueue, Ticket};
 use crate::diagnostic::{Fault, fault};
+use crate::resources::hash_queue::{HashQueue, Ticket};
 
 /// The start of the MD5 of a bundle, as its header has it.
 pub(super) type Hash = [u8; 8];

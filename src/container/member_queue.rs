@@ -5,10 +5,10 @@ use std::io::Read;
 use super::format::{Fact, MemberSink, NamedStub};
 use super::found::{Found, Item};
 use super::place::{Name, Namesakes, Place, Step};
-use crate::bytes::allowance::{Allowance, Lease};
-use crate::bytes::threads::Threads;
-use crate::bytes::unpack::{self, UnpackError, Unpacked};
 use crate::diagnostic::Fault;
+use crate::resources::allowance::{Allowance, Lease};
+use crate::resources::threads::Threads;
+use crate::resources::unpack::{self, UnpackError, Unpacked};
 
 /// The archive that the members belong to, and how the walk goes on inside them.
 pub(super) struct Archive<'a, T> {
@@ -19,7 +19,7 @@ pub(super) struct Archive<'a, T> {
 }
 
 /// What has been found in one entry of the archive.
-struct Entry<T> {
+struct WalkedMember<T> {
     /// Its position in the archive.
     number: usize,
     found: Found<T>,
@@ -67,12 +67,12 @@ impl<T: Send> Archive<'_, T> {
         outcome.map(|()| has_anything)
     }
 
-    fn walk_member(&self, member: Member, allowance: &mut Allowance) -> Entry<T> {
+    fn walk_member(&self, member: Member, allowance: &mut Allowance) -> WalkedMember<T> {
         let mut found = Found::new([]);
         for place in member.places {
             found.append((self.walk)(place, &member.contents, allowance));
         }
-        Entry { number: member.number, found, has_contents: true }
+        WalkedMember { number: member.number, found, has_contents: true }
     }
 }
 
@@ -82,7 +82,7 @@ struct Queue<'q, 'a, T> {
     allowance: &'q mut Allowance<'a>,
     hand_over: &'q mut dyn FnMut(Member, Lease),
     /// The entries that have not been handed over.
-    done: &'q mut Vec<Entry<T>>,
+    done: &'q mut Vec<WalkedMember<T>>,
     count: usize,
 }
 
@@ -100,7 +100,7 @@ impl<T> Queue<'_, '_, T> {
 
     fn add_without_contents(&mut self, found: Found<T>) {
         let number = self.next_number();
-        self.done.push(Entry { number, found, has_contents: false });
+        self.done.push(WalkedMember { number, found, has_contents: false });
     }
 }
 

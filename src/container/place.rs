@@ -4,8 +4,8 @@ use std::fmt;
 
 use hashbrown::HashMap;
 
-use crate::bytes::name::{printable, shown};
-use crate::bytes::pattern::PathPatterns;
+use crate::text::name::{printable, shown};
+use crate::text::pattern::PathPatterns;
 
 /// The name of a part within its container. All text in it is printable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -6,8 +6,8 @@ use hashbrown::HashMap;
 
 use super::place::Place;
 use crate::abi::{Feature, Target};
-use crate::bytes::name::{printable, shown};
 use crate::diagnostic::Fault;
+use crate::text::name::{printable, shown};
 
 /// A linked host file, as the dynamic loader and the runtimes see it.
 #[derive(Clone, Default)]

@@ -17,15 +17,15 @@ use super::recognition::{self, Kind, Recognized};
 use super::surroundings::Surroundings;
 use super::walked::Walked;
 use super::watchers::{InTemporaryFile, StreamProgress};
-use crate::bytes::allowance::Allowance;
-use crate::bytes::budget::Meter;
-use crate::bytes::context::Watcher;
-use crate::bytes::limits::{MAX_CONTAINER_DEPTH, MAX_PACKAGE_DEPTH};
-use crate::bytes::pattern::PathPatterns;
 use crate::bytes::pieces::Pieces;
-use crate::bytes::threads::Threads;
-use crate::bytes::unpack::Unpacked;
 use crate::diagnostic::{Fault, Result, Rule, Unread, fault};
+use crate::resources::allowance::Allowance;
+use crate::resources::budget::Meter;
+use crate::resources::context::Watcher;
+use crate::resources::limits::{MAX_CONTAINER_DEPTH, MAX_PACKAGE_DEPTH};
+use crate::resources::threads::Threads;
+use crate::resources::unpack::Unpacked;
+use crate::text::pattern::PathPatterns;
 
 /// What to do with each code object. It gives a result, and perhaps new bytes for the object.
 pub(super) type Job<'j, T> = dyn for<'b> Fn(&'b [u8], &Surroundings, &mut Allowance) -> Result<(T, Option<Pieces<'b>>)>

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::found::share;
-use crate::bytes::context::Watcher;
-use crate::bytes::temporary::MappedFile;
+use crate::resources::context::Watcher;
+use crate::resources::temporary::MappedFile;
 
 /// Turns the bytes of a stream that its decoder has consumed into bytes of the file around it.
 /// That gives the progress through a compressed archive, whose members are not known beforehand.

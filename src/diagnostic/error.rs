@@ -7,7 +7,7 @@ use std::{fmt, io};
 use super::catalog::Rule;
 use super::fault::Fault;
 use super::rule::Blocks;
-use crate::bytes::name::printable_path;
+use crate::text::name::printable_path;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use super::catalog::Rule;
 use super::error::{Error, ErrorKind};
 use super::rule::Severity;
-use crate::bytes::name::Quoted;
-use crate::bytes::wording::near_miss;
+use crate::text::name::Quoted;
+use crate::text::wording::near_miss;
 
 impl Rule {
     pub fn name(self) -> &'static str {

@@ -2,7 +2,7 @@
 
 use super::catalog::Rule;
 use super::rule::Blocks;
-use crate::bytes::compression::InflateError;
+use crate::resources::compression::InflateError;
 
 /// What a fault is about, so that nothing needs to parse its message. Names are as the file has them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use super::instances::{Instance, Instances};
 use crate::analysis::code_identity;
+use crate::analysis::kernel_list;
 use crate::analysis::selection::Selection;
-use crate::bytes::context::Context;
 use crate::container::{self, Input, Place};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader;
-use crate::report::{self, FileFacts, Handle, HandleState, Object, ObjectFacts, Run};
+use crate::report::{FileFacts, Handle, HandleState, Object, ObjectFacts, Run};
+use crate::resources::context::Context;
 
 pub(super) type Kernels = BTreeMap<String, Instances>;
 /// The states that the handles of each name have.
 pub(super) type Handles = BTreeMap<String, Vec<HandleState>>;
 /// The code of a file, by its target.
-pub(super) type File = BTreeMap<String, Code>;
+pub(super) type CodeByTarget = BTreeMap<String, Code>;
 
 #[derive(Default)]
 pub(super) struct Code {
@@ -26,7 +27,7 @@ pub(super) struct Code {
 #[derive(Default)]
 pub(crate) struct Build {
     /// The key is a file's path in the folder or package that was named.
-    pub(super) files: BTreeMap<String, File>,
+    pub(super) files: BTreeMap<String, CodeByTarget>,
     /// The paths of all files that have code, even if none of it is for a selected GPU. Each path is
     /// its own key, so that these can be paired as files are.
     pub(super) all_paths: BTreeMap<String, String>,
@@ -47,14 +48,14 @@ fn describe(bytes: &[u8], place: &Place, selection: &Selection) -> Result<Option
         return Ok(Some(Object::new(place, &loaded.object).into()));
     }
     let object = &loaded.object;
-    let described = report::kernels(&loaded, selection);
+    let described = kernel_list::kernels(&loaded, selection);
     let hashes = if described.is_empty() {
         Default::default()
     } else {
         code_identity::of_each_function(object)
     };
     let mut kernels = Vec::new();
-    for report::DescribedKernel { mut kernel, descriptor } in described {
+    for kernel_list::DescribedKernel { mut kernel, descriptor } in described {
         // An empty kernel starts where the next function does.
         let start = descriptor
             .filter(|_| kernel.code_size != Some(0))

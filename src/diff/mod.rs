@@ -10,7 +10,7 @@ pub(crate) use build::{Build, read};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use build::File;
+use build::CodeByTarget;
 use pairs::Pair;
 
 use crate::abi::Target;
@@ -30,11 +30,11 @@ pub(crate) fn compare(old: &Build, new: &Build) -> Difference {
 }
 
 fn all_targets(build: &Build) -> BTreeSet<String> {
-    build.files.values().flat_map(File::keys).cloned().collect()
+    build.files.values().flat_map(CodeByTarget::keys).cloned().collect()
 }
 
-fn compare_file(file: &Pair<File>, difference: &mut Difference) {
-    let empty = File::new();
+fn compare_file(file: &Pair<CodeByTarget>, difference: &mut Difference) {
+    let empty = CodeByTarget::new();
     let old = file.old.unwrap_or(&empty);
     let new = file.new.unwrap_or(&empty);
     difference.compared.has_old_target |= !old.is_empty();

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::build::{Build, File};
-use crate::bytes::unversioned;
+use super::build::{Build, CodeByTarget};
+use crate::text::unversioned;
 
 /// A file or a kernel, as each build has it. At least one build does.
 pub(super) struct Pair<'b, T> {
@@ -19,8 +19,8 @@ impl<T> Pair<'_, T> {
     }
 }
 
-pub(super) fn files<'b>(old: &'b Build, new: &'b Build) -> Vec<Pair<'b, File>> {
-    static WITHOUT_SELECTED_CODE: File = File::new();
+pub(super) fn files<'b>(old: &'b Build, new: &'b Build) -> Vec<Pair<'b, CodeByTarget>> {
+    static WITHOUT_SELECTED_CODE: CodeByTarget = CodeByTarget::new();
 
     let mut old_with_twin = BTreeSet::new();
     let mut new_with_twin = BTreeSet::new();

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::machine::Distribution;
 use super::pieces::Piece;
-use crate::bytes::name::printable_path;
-use crate::report::{Distribution, RunFacts};
+use crate::report::RunFacts;
+use crate::text::name::printable_path;
 
 pub(super) struct Package<'r> {
     pub name: String,

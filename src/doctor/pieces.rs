@@ -6,7 +6,7 @@ use std::path::Path;
 use hashbrown::{HashMap, HashSet};
 
 use crate::abi::Release;
-use crate::bytes::name::printable_path;
+use crate::text::name::printable_path;
 
 use crate::container::{Host, Index, Place, Split};
 use crate::diagnostic::{Fault, Unread};

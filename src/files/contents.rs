@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::mapping::Mapping;
 use super::standard::{self, is_standard_stream};
 use super::temporary::TemporaryFolder;
-use crate::bytes::context::{Observer, Watcher};
-use crate::bytes::limits::MAX_UNKNOWN_STREAM;
 use crate::container::{self, Input};
 use crate::diagnostic::{Error, Result};
+use crate::resources::context::{Observer, Watcher};
+use crate::resources::limits::MAX_UNKNOWN_STREAM;
 
 /// A smaller file is read faster than it is mapped.
 const SMALLEST_MAPPED: u64 = 128 << 10;

@@ -13,11 +13,11 @@ use walkdir::WalkDir;
 use super::identity::Inode;
 use super::leads;
 use super::standard::is_standard_stream;
-use crate::bytes::name::printable_path;
-use crate::bytes::pattern::PathPatterns;
 use crate::container::{EXCLUDED, Pattern};
 use crate::diagnostic::Error;
 use crate::report::{FileName, Origin, PassedOver, Root, Skipped};
+use crate::text::name::printable_path;
+use crate::text::pattern::PathPatterns;
 
 /// The hidden files and folders that a run of kdbind is still writing have names that start with this.
 pub(crate) const DRAFT_PREFIX: &str = ".kdbind-";

@@ -25,7 +25,7 @@ fn reserve(size: usize) {
         libc::mallopt(libc::M_MMAP_MAX, 0);
         libc::mallopt(libc::M_TRIM_THRESHOLD, libc::c_int::MAX);
     }
-    drop(crate::bytes::compression::buffer(size + crate::bytes::pages::HUGE_PAGE));
+    drop(crate::resources::compression::buffer(size + crate::resources::pages::HUGE_PAGE));
 }
 
 #[cfg(not(target_env = "gnu"))]

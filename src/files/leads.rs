@@ -8,9 +8,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::contents::read_start;
-use crate::bytes::name::printable_path;
 use crate::container::{self, Pattern};
 use crate::diagnostic::{Error, Result};
+use crate::text::name::printable_path;
 
 /// A regular file that is not empty.
 pub(super) struct Lead {

@@ -9,12 +9,8 @@ pub(crate) mod standard;
 mod temporary;
 
 #[cfg(feature = "cli")]
-pub(crate) mod environment;
-#[cfg(feature = "cli")]
 pub(crate) mod heap;
 #[cfg(feature = "cli")]
 pub(crate) mod output;
 #[cfg(feature = "cli")]
 pub(crate) mod patch_lock;
-#[cfg(feature = "cli")]
-pub(crate) mod topology;

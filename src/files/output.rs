@@ -18,8 +18,8 @@ use super::contents::Contents;
 use super::discovery::DRAFT_PREFIX;
 use super::identity::Inode;
 use super::standard::{self, is_standard_stream};
-use crate::bytes::context::Watcher;
 use crate::bytes::pieces::Pieces;
+use crate::resources::context::Watcher;
 
 const SET_USER_ID: u32 = 0o4000;
 const SET_GROUP_ID: u32 = 0o2000;

@@ -8,9 +8,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use rustix::process::{Resource, getrlimit};
 
 use super::mapping::Mapping;
-use crate::bytes::name::printable_path;
-use crate::bytes::temporary::{MappedFile, Stored, TemporaryFiles};
-use crate::bytes::threads;
+use crate::resources::temporary::{MappedFile, Stored, TemporaryFiles};
+use crate::resources::threads;
+use crate::text::name::printable_path;
 
 const CHUNK_LEN: usize = 2 << 20;
 

@@ -1,20 +1,25 @@
 //! Describes code objects: their kernels, their handles, and who enqueues whom.
 
+mod ranking;
+
+pub(crate) use ranking::SortKey;
+
 use hashbrown::HashSet;
 
 use crate::abi::Releases;
 use crate::analysis::graph::Graph;
+use crate::analysis::kernel_list;
 use crate::analysis::requirements;
 use crate::analysis::selection::Selection;
 use crate::analysis::source_lines::SourceLines;
-use crate::bytes::allowance::Allowance;
-use crate::bytes::context::Context;
-use crate::bytes::limits::MAX_GRAPH_EXPANSION;
-use crate::bytes::name::printable;
 use crate::container::{self, Compression, Input, Item, Surroundings};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader::{self, Loaded};
 use crate::report::{self, Extent, FileFacts, Object, ObjectFacts};
+use crate::resources::allowance::Allowance;
+use crate::resources::context::Context;
+use crate::resources::limits::MAX_GRAPH_EXPANSION;
+use crate::text::name::printable;
 
 /// How much is said of each code object.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +66,7 @@ fn object(
     let mut object = Object::new(&surroundings.place, &loaded.object);
     let count = match depth {
         Depth::Extent if selection.has_all_kernels() => loaded.object.kernels.len(),
-        Depth::Extent => report::kernels(&loaded, selection).len(),
+        Depth::Extent => kernel_list::kernels(&loaded, selection).len(),
         Depth::Everything => {
             object.kernels = kernels(&loaded, selection);
             object.handles = handles(&loaded, selection, allowance);
@@ -105,7 +110,7 @@ fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<report::Kernel> {
     let size_limit = (4 << 20) + object.elf.bytes.len() * MAX_GRAPH_EXPANSION;
     let mut size = 0_usize;
     let mut kernels = Vec::new();
-    for described in report::kernels(loaded, selection) {
+    for described in kernel_list::kernels(loaded, selection) {
         let mut kernel = described.kernel;
         let reach = graph.reach(described.descriptor);
         let mut children = HashSet::new();

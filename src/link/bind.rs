@@ -6,7 +6,6 @@ use std::path::Path;
 
 use super::log::Outcome;
 use super::messages::Messages;
-use crate::bytes::name::printable_path;
 use crate::bytes::pieces::Pieces;
 use crate::container::{self, Input};
 use crate::diagnostic::{Error, Result};
@@ -16,6 +15,7 @@ use crate::files::standard;
 use crate::patch::{PatchOptions, Strictness};
 use crate::report::HandleState;
 use crate::run;
+use crate::text::name::printable_path;
 
 pub(super) struct Binder<'b> {
     pub options: &'b PatchOptions,

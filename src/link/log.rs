@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::messages::Messages;
-use crate::bytes::name::printable_path;
 use crate::diagnostic::Error;
+use crate::text::name::printable_path;
 
 #[derive(Clone, Copy)]
 pub(super) enum Outcome {

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::bytes::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
+use crate::resources::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
 pub(crate) type Word = Vec<u8>;
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::response_file::path;
-use crate::bytes::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 use crate::files::contents::read_start;
+use crate::resources::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
 /// This many bytes at the start of a file tell a script from an object file or an archive.
 const START_LEN: u64 = 64;

@@ -3,10 +3,10 @@
 use super::handles::Handle;
 use super::stores::{Store, Stores, WORD_SIZE, loaded_address};
 use crate::abi::{HANDLE_SIZE, POINTER_SIZE, Sizes};
-use crate::bytes::name::Quoted;
 use crate::code_object::symbols::Symbol;
 use crate::code_object::{Address, CodeObject, Kernel};
 use crate::diagnostic::{Fault, fault};
+use crate::text::name::Quoted;
 
 /// The contents that one handle is to have.
 #[derive(Clone, Copy)]

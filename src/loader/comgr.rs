@@ -2,11 +2,11 @@
 
 use object::elf;
 
-use crate::bytes::wording::counted;
 use crate::code_object::CodeObject;
 use crate::code_object::metadata::{Document, Format};
 use crate::code_object::notes::NoteChain;
 use crate::diagnostic::{Blocks, Fault, fault};
+use crate::text::wording::counted;
 
 pub(super) fn check(object: &CodeObject, faults: &mut Vec<Fault>) {
     let first_section = object.notes.partition_point(|chain| chain.section.is_none());

@@ -31,14 +31,14 @@ pub(crate) enum BundleForm {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Entry<'l> {
+pub(crate) struct BundleEntry<'l> {
     pub label: &'l Label,
     pub offer: Offer,
 }
 
 /// The entries of one bundle, in the order of its table.
 pub(crate) struct BundleTable<'l> {
-    pub entries: Vec<Entry<'l>>,
+    pub entries: Vec<BundleEntry<'l>>,
     form: BundleForm,
 }
 
@@ -61,19 +61,19 @@ impl<'l> BundleTable<'l> {
                 offer =
                     Offer::Nothing("the table of entries ends past the 4096 bytes that HIP reads");
             }
-            entries.push(Entry { label, offer });
+            entries.push(BundleEntry { label, offer });
         }
         Self { entries, form }
     }
 
     /// The entries that are meant for HIP, whether or not it can match them.
-    pub fn hip_entries(&self) -> impl Iterator<Item = &Entry<'l>> {
+    pub fn hip_entries(&self) -> impl Iterator<Item = &BundleEntry<'l>> {
         self.entries.iter().filter(|entry| entry.offer != Offer::Foreign)
     }
 
     /// The entries that HIP may take on a GPU whose features are all set. Among several that fit in
     /// a compressed bundle, the bundler's choice follows no order.
-    pub fn pick(&self, mode: Target) -> Vec<Entry<'l>> {
+    pub fn pick(&self, mode: Target) -> Vec<BundleEntry<'l>> {
         let Some(best) = self.entries.iter().filter_map(|entry| entry.fit(mode)).min() else {
             return Vec::new();
         };
@@ -85,7 +85,7 @@ impl<'l> BundleTable<'l> {
     }
 }
 
-impl Entry<'_> {
+impl BundleEntry<'_> {
     fn fit(&self, mode: Target) -> Option<Fit> {
         if self.label.is_empty {
             return None;

@@ -12,12 +12,12 @@ use crate::abi::{
     STT_AMDGPU_HSA_KERNEL,
 };
 use crate::bytes::fields::LE;
-use crate::bytes::name::Quoted;
 use crate::code_object::elf::{Section, Sym};
 use crate::code_object::relocation::Relocation;
 use crate::code_object::symbols::{SymbolTable, is_defined};
 use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::{Blocks, Fault, Subject, fault};
+use crate::text::name::Quoted;
 
 pub(super) fn apply(object: &CodeObject, image: &mut Image, faults: &mut Vec<Fault>) {
     let mut relocator = Relocator { object, image, faults, undefined: HashSet::new() };

@@ -5,12 +5,12 @@ use super::options::PatchOptions;
 use crate::abi::{HANDLE_SIZE, POINTER_SIZE, Sizes};
 use crate::analysis::handle_claims::{self, Claim};
 use crate::analysis::handle_state::State;
-use crate::bytes::name::Quoted;
 use crate::code_object::metadata::{Format, Key};
 use crate::code_object::symbols::SymbolId;
 use crate::code_object::{Address, CodeObject, Kernel};
 use crate::diagnostic::{Blocks, Error, Fault, Result, fault};
 use crate::loader::{self, Fill, Handle, Loaded};
+use crate::text::name::Quoted;
 
 /// The advice for a `--bind` with a name that the object lacks.
 const SEE_INSPECT: &str = "`kdbind inspect` lists the handles and kernels.";

@@ -11,11 +11,11 @@ use super::notes::{self, Cuts, Run};
 use super::options::PatchOptions;
 use super::relocations::Relocations;
 use crate::abi::POINTER_SIZE;
-use crate::bytes::limits::MAX_PATCHED_SEGMENTS;
 use crate::bytes::pieces::Editor;
 use crate::code_object::CodeObject;
 use crate::diagnostic::{Blocks, Error, ErrorKind, Result};
 use crate::loader::Loaded;
+use crate::resources::limits::MAX_PATCHED_SEGMENTS;
 
 pub(super) struct Changes<'a> {
     /// These sections keep their places, and none of them grows.

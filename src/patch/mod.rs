@@ -35,12 +35,12 @@ use bindings::Bindings;
 use changes::Changes;
 use plan::Plan;
 
-use crate::bytes::context::Context;
 use crate::bytes::pieces::Pieces;
 use crate::container::{self, Input, Surroundings};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::loader;
 use crate::report::{FileFacts, ObjectFacts, Trouble};
+use crate::resources::context::Context;
 
 /// What has come of patching a file.
 pub(crate) struct Patched<'a> {

@@ -1,8 +1,8 @@
 //! What a caller can ask of a patch.
 
-use crate::bytes::limits::DEFAULT_MAX_INFLATED;
-use crate::bytes::name::Quoted;
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::resources::limits::DEFAULT_MAX_INFLATED;
+use crate::text::name::Quoted;
 
 /// Which symbols a patch makes local.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

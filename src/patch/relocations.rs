@@ -7,13 +7,13 @@ use super::contents::Contents;
 use super::hide::Renumbering;
 use crate::abi::{POINTER_SIZE, R_AMDGPU_ABS64};
 use crate::bytes::fields::LE;
-use crate::bytes::name::Quoted;
 use crate::code_object::elf::{Elf, Rela, Section, SectionId};
 use crate::code_object::relocation::Relocation;
 use crate::code_object::symbols::SymbolTable;
 use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::{Error, Result};
 use crate::loader::Handle;
+use crate::text::name::Quoted;
 
 pub(super) struct Relocations {
     /// The section of `.rela.dyn`, if there is one.

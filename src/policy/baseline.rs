@@ -60,7 +60,7 @@ impl Baseline {
                 word.len() == 32 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
             if !is_fingerprint {
                 let number = index + 1;
-                let word = crate::bytes::name::printable(word.as_bytes());
+                let word = crate::text::name::printable(word.as_bytes());
                 return Err(format!(
                     "line {number} starts with '{word:.40}', which is no fingerprint of 32 hexadecimal \
                      digits. Write a baseline with `kdbind verify --format baseline`."
@@ -74,7 +74,7 @@ impl Baseline {
     #[cfg(feature = "files")]
     fn from_json(text: &str) -> Result<Self, String> {
         let report: StoredReport = serde_json::from_str(text).map_err(|error| {
-            let error = crate::bytes::name::printable(error.to_string().as_bytes());
+            let error = crate::text::name::printable(error.to_string().as_bytes());
             format!("it is no report of `kdbind verify --format json`: {error:.200}")
         })?;
         let mut known = HashSet::new();

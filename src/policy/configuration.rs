@@ -15,12 +15,12 @@ use super::gates::Gates;
 use super::levels::Scope;
 use super::settings::Settings;
 use crate::abi::Target;
-use crate::bytes::list;
-use crate::bytes::name::{Quoted, printable, printable_path};
-use crate::bytes::pattern::{NamePattern, PathPattern};
-use crate::bytes::size;
-use crate::bytes::wording::nearest;
 use crate::diagnostic::{Error, Result, Rule};
+use crate::text::list;
+use crate::text::name::{Quoted, printable, printable_path};
+use crate::text::pattern::{NamePattern, PathPattern};
+use crate::text::size;
+use crate::text::wording::nearest;
 
 pub(crate) const DEFAULT_NAME: &str = "kdbind.toml";
 
@@ -74,7 +74,7 @@ enum List<T> {
 
 /// Fills in what `settings` leave open from the `text` of the configuration at `path`.
 pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<()> {
-    let file = File::new(path, text);
+    let file = ConfigurationText::new(path, text);
     let keys = file.keys()?;
     file.gates(keys.fail_on)?;
 
@@ -111,13 +111,13 @@ pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<
 
 /// The values of `fail-on`, which is the only key for `diff`.
 pub(crate) fn gates(path: &Path, text: &str) -> Result<Vec<String>> {
-    let file = File::new(path, text);
+    let file = ConfigurationText::new(path, text);
     file.gates(file.keys()?.fail_on)
 }
 
 /// Whether a `pyproject.toml` has settings for kdbind. One that never names kdbind need not be valid.
 pub(crate) fn has_settings(path: &Path, text: &str) -> Result<bool> {
-    Ok(text.contains("kdbind") && File::new(path, text).keys_in_pyproject()?.is_some())
+    Ok(text.contains("kdbind") && ConfigurationText::new(path, text).keys_in_pyproject()?.is_some())
 }
 
 fn items<T>(list: Option<Spanned<List<T>>>) -> Vec<Spanned<T>> {
@@ -130,14 +130,14 @@ fn items<T>(list: Option<Spanned<List<T>>>) -> Vec<Spanned<T>> {
 }
 
 /// Turns the file's values into settings, and gives each mistake its line.
-struct File<'f> {
+struct ConfigurationText<'f> {
     path: &'f Path,
     text: &'f str,
     /// The offset of each line feed.
     line_ends: Vec<usize>,
 }
 
-impl<'f> File<'f> {
+impl<'f> ConfigurationText<'f> {
     fn new(path: &'f Path, text: &'f str) -> Self {
         Self { path, text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
     }

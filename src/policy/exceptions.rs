@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::analysis::source_lines::Source;
-use crate::bytes::name::{printable, printable_path};
-use crate::bytes::pattern::{NamePattern, NamePatterns, PathPattern, PathPatterns};
 use crate::container::Place;
 use crate::diagnostic::{Error, Result, Rule, Subject, fault};
 use crate::report::{FileName, Finding, Object, Remark};
+use crate::text::name::{printable, printable_path};
+use crate::text::pattern::{NamePattern, NamePatterns, PathPattern, PathPatterns};
 
 /// The exceptions as a configuration has them.
 pub(crate) struct ExceptionList {

@@ -1,10 +1,10 @@
 //! `diff --fail-on`: the ways in which a build may not be worse than the one before.
 
-use crate::bytes::list;
-use crate::bytes::name::Quoted;
-use crate::bytes::wording::{counted, nearest};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::report::{Change, ChangeKind, Compared, Difference, measured_fields};
+use crate::text::list;
+use crate::text::name::Quoted;
+use crate::text::wording::{counted, nearest};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Gate {

@@ -5,13 +5,13 @@ use hashbrown::HashSet;
 use super::baseline::Baseline;
 use super::exceptions::{ExceptionList, ExceptionMatcher};
 use super::levels::{FileState, Levels};
-use crate::bytes::name::printable_path;
 use crate::container::{EXCLUDED, Place};
 use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Severity};
 use crate::report::{
     FileFacts, FileName, FileReport, Finding, Object, ObjectFacts, Origin, Remark, Root, Run,
     RunFacts, Skipped, Trouble,
 };
+use crate::text::name::printable_path;
 
 const BARE_FOLDER: &str = "a folder in which no file has device code that could be read";
 

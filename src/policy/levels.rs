@@ -1,8 +1,8 @@
 //! `--allow` and `--deny`: the severity that each fault gets.
 
-use crate::bytes::list;
 use crate::container::Place;
 use crate::diagnostic::{Error, Fault, Result, Rule, Severity, Unread};
+use crate::text::list;
 
 const WARNINGS: &str = "warnings";
 

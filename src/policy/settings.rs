@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::exceptions::ExceptionList;
 use crate::abi::Release;
-use crate::bytes::pattern::PathPattern;
+use crate::text::pattern::PathPattern;
 
 /// What is `None` or empty here has not been asked for, so a configuration may still set it.
 #[derive(Default)]

@@ -2,11 +2,11 @@
 
 use super::exceptions::{Exception, ExceptionList};
 use super::*;
-use crate::bytes::pattern::{NamePattern, PathPattern};
 use crate::diagnostic::{Error, ErrorKind, Fault, Rule, Severity, Subject, Unread, fault};
 use crate::report::{
     Compared, Difference, FileFacts, FileName, ObjectFacts, Origin, ReadFile, Root, Run, RunFacts,
 };
+use crate::text::pattern::{NamePattern, PathPattern};
 
 fn words(list: &[&str]) -> Vec<String> {
     list.iter().map(ToString::to_string).collect()

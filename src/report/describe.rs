@@ -4,11 +4,11 @@ use super::facts::Remark;
 use super::model::{Finding, Handle, HandleState, Object};
 use crate::abi::Sizes;
 use crate::analysis::handle_state::State;
-use crate::bytes::name::printable;
 use crate::code_object::CodeObject;
 use crate::container::Place;
 use crate::diagnostic::{Fault, Severity};
 use crate::loader::{self, Loaded};
+use crate::text::name::printable;
 
 impl Object {
     pub(crate) fn new(place: &Place, object: &CodeObject) -> Self {

@@ -4,9 +4,9 @@ use super::file_name::FileName;
 use super::model::{Object, Skipped};
 use super::record::{Record, RecordKind};
 use crate::analysis::source_lines::Source;
-use crate::bytes::hash_queue::HashQueue;
 use crate::container::{Fact, Found, Item, PendingHash, Place, SkippedPart};
 use crate::diagnostic::{Error, Fault};
+use crate::resources::hash_queue::HashQueue;
 
 /// A fault, with what its reader needs besides the message.
 #[derive(Clone)]

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::bytes::name::printable_path;
-use crate::bytes::pattern::{Anchor, PathPatterns};
 use crate::container::Place;
+use crate::text::name::printable_path;
+use crate::text::pattern::{Anchor, PathPatterns};
 
 #[derive(Clone)]
 pub(crate) struct FileName {

@@ -8,9 +8,9 @@ use hashbrown::HashMap;
 use md5::{Digest, Md5};
 
 use super::model::Object;
-use crate::bytes::name::printable;
-use crate::bytes::unversioned;
 use crate::diagnostic::Subject;
+use crate::text::name::printable;
+use crate::text::unversioned;
 
 /// Counts how often each identity has occurred in one run.
 #[derive(Default)]

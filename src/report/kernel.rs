@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::bytes::demangle::demangled;
 use crate::code_object::metadata::Argument;
+use crate::text::demangle::demangled;
 
 /// A kernel. Sizes are in bytes; a number is `None` where the file does not give it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -9,9 +9,9 @@ use serde::Serialize;
 use super::kernel::Kernel;
 use crate::abi::Releases;
 use crate::analysis::source_lines::Source;
-use crate::bytes::name::printable;
 use crate::container::Place;
 use crate::diagnostic::{Error, ErrorKind, Severity, Subject};
+use crate::text::name::printable;
 
 /// What one call has found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::abi::Target;
-use crate::bytes::name_set::NameSet;
 use crate::container::{Host, Index, Place, Split, Stub, TensileIndex};
+use crate::text::name_set::NameSet;
 
 #[derive(Clone)]
 pub(crate) struct Record {

@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::bytes::limits::MAX_KPACK_LOOK_UPS;
-use crate::bytes::name::{Quoted, printable};
-use crate::bytes::slash_path;
 use crate::container::{Index, Located, Pattern, Place, Split};
 use crate::diagnostic::{Fault, fault};
 use crate::report::{ReadFile, RecordKind, RunFacts, Trouble};
+use crate::resources::limits::MAX_KPACK_LOOK_UPS;
+use crate::text::name::{Quoted, printable};
+use crate::text::slash_path;
 
 /// A set of files whose paths are relative to each other.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -4,13 +4,13 @@ use super::archives;
 use super::inspect::empty_selection;
 use super::options::{DiffOptions, exclusions};
 use crate::analysis::selection::Selection;
-use crate::bytes::context::Context;
-use crate::bytes::pattern::PathPatterns;
 use crate::container::Input;
 use crate::diagnostic::{Error, Result};
 use crate::diff::{self, Build};
 use crate::policy::{self, Gates};
 use crate::report::{Difference, FileFacts, Run, RunFacts};
+use crate::resources::context::Context;
+use crate::text::pattern::PathPatterns;
 
 pub(crate) struct Comparison {
     /// The old build and the new one, with their warnings and failures. Their kernels have been taken out.
@@ -94,7 +94,7 @@ pub(crate) fn paths(
     old: &std::path::Path,
     new: &std::path::Path,
     options: &DiffOptions,
-    observer: &dyn crate::bytes::context::Observer,
+    observer: &dyn crate::resources::context::Observer,
 ) -> Result<Comparison> {
     use super::scan::{Scan, Sharing};
     use crate::files::discovery::Discovery;

@@ -13,13 +13,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::inspect::empty_selection;
 use super::options::{InspectOptions, exclusions};
 use super::scan::{Scan, Sharing};
+use crate::analysis::kernel_list;
 use crate::analysis::selection::Selection;
-use crate::bytes::context::{Context, Observer};
-use crate::bytes::name::{printable, printable_path};
 use crate::container::{self, Place};
 use crate::diagnostic::{Blocks, Error, ErrorKind, Result};
 use crate::files::discovery::Discovery;
-use crate::report::{self, FileFacts, Object, ObjectFacts, Run};
+use crate::report::{FileFacts, Object, ObjectFacts, Run};
+use crate::resources::context::{Context, Observer};
+use crate::text::name::{printable, printable_path};
 use crate::{loader, policy};
 
 const PROGRAM: &str = "llvm-objdump";
@@ -108,7 +109,7 @@ impl Disassembler<'_> {
             return Ok(None);
         }
         let mut kernels = Vec::from_iter(
-            report::kernels(&loaded, self.selection).into_iter().map(|it| it.kernel),
+            kernel_list::kernels(&loaded, self.selection).into_iter().map(|it| it.kernel),
         );
         let before = self.count.fetch_add(kernels.len(), Ordering::Relaxed);
         if kernels.is_empty() || before + kernels.len() > MOST_KERNELS {

@@ -10,9 +10,6 @@ use md5::{Digest, Md5};
 use super::scan::{Scan, Sharing, Task};
 use crate::abi::Target;
 use crate::analysis::selection::Selection;
-use crate::bytes::context::{Context, Observer};
-use crate::bytes::name::printable;
-use crate::bytes::pattern::PathPatterns;
 use crate::code_object::CodeObject;
 use crate::container::{self, Input, Item, Place};
 use crate::diagnostic::{Error, Result};
@@ -21,6 +18,9 @@ use crate::files::discovery::Discovery;
 use crate::files::output::Draft;
 use crate::policy;
 use crate::report::{FileFacts, Kernel, Object, Origin, Run};
+use crate::resources::context::{Context, Observer};
+use crate::text::name::printable;
+use crate::text::pattern::PathPatterns;
 
 /// This leaves space for a number and the suffix within a file system's 255 bytes.
 const LONGEST_STEM: usize = 200;

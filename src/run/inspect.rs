@@ -3,12 +3,12 @@
 use super::archives;
 use super::options::{InspectOptions, exclusions};
 use crate::analysis::selection::Selection;
-use crate::bytes::context::Context;
 use crate::container::Input;
 use crate::diagnostic::{Error, Result};
 use crate::inspect::{self, Depth};
 use crate::policy;
 use crate::report::{Run, RunFacts};
+use crate::resources::context::Context;
 
 /// `name` is what the report calls the bytes. It fails with the first part that is damaged.
 pub(crate) fn bytes(name: &str, bytes: &[u8], options: &InspectOptions) -> Result<Run> {
@@ -28,7 +28,7 @@ pub(crate) fn paths(
     paths: &[std::path::PathBuf],
     options: &InspectOptions,
     depth: Depth,
-    observer: &dyn crate::bytes::context::Observer,
+    observer: &dyn crate::resources::context::Observer,
 ) -> Result<Run> {
     use super::scan::{Scan, Sharing};
     use crate::files::discovery::Discovery;

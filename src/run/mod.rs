@@ -19,13 +19,11 @@ pub(crate) mod verify;
 #[cfg(feature = "cli")]
 pub(crate) mod disassemble;
 #[cfg(feature = "cli")]
-pub(crate) mod doctor;
-#[cfg(feature = "cli")]
 pub(crate) mod extract;
 #[cfg(feature = "cli")]
 pub(crate) mod patch_files;
 #[cfg(feature = "files")]
-mod scan;
+pub(crate) mod scan;
 #[cfg(feature = "files")]
 pub(crate) mod verify_paths;
 

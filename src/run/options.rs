@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use crate::abi::Release;
-use crate::bytes::limits::DEFAULT_MAX_INFLATED;
-use crate::bytes::pattern::{PathPattern, PathPatterns};
 use crate::diagnostic::{Error, Result};
 use crate::policy::Settings;
+use crate::resources::limits::DEFAULT_MAX_INFLATED;
+use crate::text::pattern::{PathPattern, PathPatterns};
 
 /// The options of [`verify`](crate::verify) and `verify_paths`.
 #[derive(Clone, Debug)]

@@ -1,13 +1,13 @@
 //! `patch` on bytes. `patch_files` and the linker wrapper write the result.
 
 use super::archives;
-use crate::bytes::context::Context;
 use crate::bytes::pieces::Pieces;
 use crate::container::Input;
 use crate::diagnostic::Result;
 use crate::patch::{self, PatchOptions, Patched, Strictness};
 use crate::policy;
 use crate::report::{Run, RunFacts};
+use crate::resources::context::Context;
 
 /// Patches all of a file, or fails with the first thing that stands in the way.
 pub(super) fn whole_file<'a>(

@@ -5,9 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::patch::whole_file;
 use super::scan::{Scan, Sharing, Task};
-use crate::bytes::context::{Context, Observer};
-use crate::bytes::name::printable;
-use crate::bytes::pattern::PathPatterns;
 use crate::diagnostic::{Error, Result};
 use crate::files::contents::Contents;
 use crate::files::discovery::Discovery;
@@ -18,6 +15,9 @@ use crate::files::{heap, patch_lock};
 use crate::patch::{PatchOptions, Patched, Strictness};
 use crate::policy;
 use crate::report::{FileFacts, Origin, Run};
+use crate::resources::context::{Context, Observer};
+use crate::text::name::printable;
+use crate::text::pattern::PathPatterns;
 
 /// How often a file may be replaced by someone else while it is being patched.
 const ATTEMPTS: usize = 8;

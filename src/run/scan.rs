@@ -5,18 +5,18 @@ use std::path::Path;
 use hashbrown::HashMap;
 
 use super::archives;
-use crate::bytes::context::{Context, Observer};
-use crate::bytes::name::printable_path;
-use crate::bytes::pattern::PathPatterns;
 use crate::container::{HashTime, Input};
 use crate::diagnostic::{Error, Result};
 use crate::files::contents::Contents;
 use crate::files::discovery::{Discovery, InputFile};
 use crate::report::{FileFacts, PassedOver, ReadFile, RecordKind, RunFacts, Skipped};
+use crate::resources::context::{Context, Observer};
+use crate::text::name::printable_path;
+use crate::text::pattern::PathPatterns;
 
 /// Whether the hard links of one file share the work on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sharing {
+pub(crate) enum Sharing {
     /// The job depends on nothing but the file's bytes.
     ByContents,
     /// The job writes files, or depends on the file's name.
@@ -24,7 +24,7 @@ pub(super) enum Sharing {
 }
 
 /// The work on one file.
-pub(super) struct Task<'t> {
+pub(crate) struct Task<'t> {
     pub file: &'t InputFile,
     pub context: &'t Context,
     pub observer: &'t dyn Observer,
@@ -51,7 +51,7 @@ impl Task<'_> {
     }
 }
 
-pub(super) struct Scan<'s> {
+pub(crate) struct Scan<'s> {
     pub context: &'s Context,
     pub observer: &'s dyn Observer,
     pub sharing: Sharing,

@@ -2,17 +2,17 @@
 
 use super::archives;
 use crate::abi::{Release, Target};
-use crate::bytes::context::Context;
-use crate::bytes::limits::DEFAULT_MAX_INFLATED;
-use crate::bytes::pattern::PathPatterns;
 use crate::container::Input;
 use crate::diagnostic::{Error, Result};
 use crate::policy::{Policy, Settings};
 use crate::report::{Run, RunFacts};
+use crate::resources::context::Context;
+use crate::resources::limits::DEFAULT_MAX_INFLATED;
+use crate::text::pattern::PathPatterns;
 use crate::verify::{self, Checks};
 
 /// The settings of a run, checked and ready for use.
-pub(super) struct Verifier {
+pub(crate) struct Verifier {
     pub checks: Checks,
     pub policy: Policy,
     pub excluded: PathPatterns,

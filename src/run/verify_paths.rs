@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::scan::{Scan, Sharing, Task};
 use super::verify::Verifier;
-use crate::bytes::context::Observer;
 use crate::container::Input;
 use crate::diagnostic::{Error, Result};
 use crate::files::contents::{Contents, read_text};
 use crate::files::discovery::Discovery;
 use crate::policy::{Baseline, Settings, configuration};
 use crate::report::{FileFacts, FileName, Origin, Run};
+use crate::resources::context::Observer;
 use crate::verify::{self, Checks};
 
 /// The configuration in the current directory: `kdbind.toml`, or else a `pyproject.toml` that has

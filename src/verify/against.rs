@@ -8,11 +8,11 @@ use crate::analysis::comparison::{self, Difference};
 use crate::analysis::handle_claims;
 use crate::analysis::memory::Side;
 use crate::analysis::pairing::Twins;
-use crate::bytes::allowance::Allowance;
-use crate::bytes::context::Context;
 use crate::container::{Input, Place};
 use crate::diagnostic::{Error, Fault, Result, fault};
 use crate::loader::{self, Fill, Handle, Loaded};
+use crate::resources::allowance::Allowance;
+use crate::resources::context::Context;
 
 pub(super) fn list<'a>(original: Input<'a>, context: &Context) -> Result<Twins<'a>> {
     Twins::list(original, context)

@@ -2,11 +2,11 @@
 
 use super::checks::Checks;
 use crate::analysis::source_lines::{self, SourceLines};
-use crate::bytes::allowance::Allowance;
 use crate::code_object::Address;
 use crate::diagnostic::{Fault, Rule, Subject};
 use crate::loader::Loaded;
 use crate::report::Remark;
+use crate::resources::allowance::Allowance;
 
 pub(super) struct Findings<'c> {
     checks: &'c Checks,

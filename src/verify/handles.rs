@@ -7,10 +7,10 @@ use super::kernels;
 use crate::abi::POINTER_SIZE;
 use crate::analysis::handle_claims::{self, Claim};
 use crate::analysis::handle_state::State;
-use crate::bytes::name::Quoted;
 use crate::code_object::CodeObject;
 use crate::diagnostic::{Fault, fault};
 use crate::loader::{Handle, Loaded, handle_stem, without_number};
+use crate::text::name::Quoted;
 
 pub(super) fn check(loaded: &Loaded, findings: &mut Findings) {
     let object = &loaded.object;

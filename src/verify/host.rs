@@ -8,10 +8,10 @@ use memchr::memmem;
 use super::choices::{BundleFault, Candidate, Choice, Names};
 use super::coverage::Coverage;
 use crate::abi::Target;
-use crate::bytes::name::Quoted;
 use crate::code_object::CodeObject;
 use crate::container::Registered;
 use crate::diagnostic::{Subject, fault};
+use crate::text::name::Quoted;
 
 /// An object that lacks more gets one finding for all. This also keeps the work linear.
 const MOST_NAMED: usize = 20;

@@ -4,10 +4,10 @@ use super::checks::Checks;
 use super::choices::{Choices, Names};
 use super::coverage::Coverage;
 use super::host;
-use crate::bytes::wording::counted;
 use crate::container::{Host, Place, Split};
 use crate::diagnostic::{Rule, fault};
 use crate::report::{FileFacts, Note, Record, RecordKind};
+use crate::text::wording::counted;
 
 const COMPARED_ONLY: &str = "what the host registers could not be read, so host-symbol-missing has only compared the GPUs with each other";
 const NOT_COMPARED: &str = "what the host registers could not be read, so host-symbol-missing has not checked its kpack archives";

@@ -5,12 +5,12 @@ use hashbrown::HashMap;
 use super::findings::Findings;
 use crate::abi::{Agprs, Descriptor, Gpu};
 use crate::analysis::usage::{Code, Load, Peak};
-use crate::bytes::name::Quoted;
 use crate::code_object::metadata::Key;
 use crate::code_object::symbols::SymbolId;
 use crate::code_object::{Address, CodeObject};
 use crate::diagnostic::{Fault, Rule};
 use crate::isa;
+use crate::text::name::Quoted;
 
 /// What the reading of a kernel's code depends on. Kernels that agree in this are read once.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

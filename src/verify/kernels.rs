@@ -5,12 +5,12 @@ use hashbrown::{HashMap, HashSet};
 use super::findings::Findings;
 use super::launches;
 use crate::abi::{Descriptor, ENTRY_POINT_ALIGN};
-use crate::bytes::name::Quoted;
 use crate::code_object::metadata::Key;
 use crate::code_object::symbols::{Symbol, SymbolId};
 use crate::code_object::{Address, CodeObject, Kernel};
 use crate::diagnostic::{Fault, Rule, fault};
 use crate::loader::{self, Loaded};
+use crate::text::name::Quoted;
 
 /// Who starts a kernel.
 #[derive(Clone, Copy, PartialEq, Eq)]

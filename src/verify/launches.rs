@@ -3,11 +3,11 @@
 use super::findings::Findings;
 use crate::abi::{Descriptor, Gpu};
 use crate::analysis::occupancy::LARGEST_GROUP;
-use crate::bytes::name::Quoted;
-use crate::bytes::wording::counted;
 use crate::code_object::metadata::Key;
 use crate::code_object::{CodeObject, Kernel};
 use crate::diagnostic::{Fault, Rule, fault};
+use crate::text::name::Quoted;
+use crate::text::wording::counted;
 
 /// Reports what the descriptor alone shows.
 pub(super) fn of_descriptor(

@@ -2,10 +2,10 @@
 
 use super::findings::Findings;
 use crate::abi::Target;
-use crate::bytes::name::Quoted;
-use crate::code_object::metadata::{Document, Entry, Format, Key};
+use crate::code_object::metadata::{Document, Format, KernelEntry, Key};
 use crate::code_object::{CodeObject, Kernel};
 use crate::diagnostic::{Fault, Rule, fault};
+use crate::text::name::Quoted;
 
 pub(super) fn check(object: &CodeObject, findings: &mut Findings) {
     for document in object.documents.iter().filter(|document| document.fault.is_none()) {
@@ -98,7 +98,7 @@ fn is_needed(object: &CodeObject, kernel: &Kernel, key: Key) -> bool {
 }
 
 /// Says what is wrong with one key of an entry, if anything is.
-fn key_problem(entry: &Entry, key: Key, format: Format) -> Option<&'static str> {
+fn key_problem(entry: &KernelEntry, key: Key, format: Format) -> Option<&'static str> {
     if entry.is_mistyped(key) {
         if key == Key::Arguments {
             Some("is no list of arguments with a size, an offset or alignment, and a kind")

@@ -27,10 +27,10 @@ pub(crate) use installation::across_files;
 
 use file_check::FileCheck;
 
-use crate::bytes::context::Context;
 use crate::container::{self, HashTime, Input, Needs};
 use crate::diagnostic::{Error, ErrorKind, Result, Rule};
 use crate::report::FileFacts;
+use crate::resources::context::Context;
 
 /// Checks one file. With an `original`, the file must also be a faithful patch of that.
 pub(crate) fn file(

@@ -11,12 +11,12 @@ use super::{
 };
 use crate::abi::Target;
 use crate::analysis::pairing::Twins;
-use crate::bytes::allowance::Allowance;
 use crate::code_object::CodeObject;
 use crate::container::{ObjectNames, Surroundings};
 use crate::diagnostic::{Fault, Rule};
 use crate::loader;
 use crate::report::{Object, ObjectFacts};
+use crate::resources::allowance::Allowance;
 
 /// An object's facts, and what can be judged only beside the other objects of its file.
 #[derive(Default)]

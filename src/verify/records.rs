@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::abi::Target;
-use crate::bytes::name_set::NameSet;
 use crate::code_object::CodeObject;
 use crate::container::{ObjectNames, Place, Surroundings};
 use crate::diagnostic::Rule;
 use crate::report::{ObjectKernels, Record, RecordKind};
+use crate::text::name_set::NameSet;
 
 use super::checks::Checks;
 

@@ -3,10 +3,10 @@
 use super::choices::{BundleFault, Choice};
 use super::findings::Findings;
 use crate::abi::{EF_AMDGPU_MACH_AMDGCN_FIRST, Release, Setting, Target};
-use crate::bytes::name::Quoted;
 use crate::code_object::CodeObject;
 use crate::diagnostic::fault;
 use crate::loader::hip::Offer;
+use crate::text::name::Quoted;
 
 /// `claim` is the target in the id of the object's entry.
 pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut Findings) {

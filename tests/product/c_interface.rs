@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::container_builder::bundle;
-use crate::generated::Recipe;
+use crate::object_builder::Recipe;
 use crate::support::{Ran, Scratch, project, sample};
 
 /// Built once, in cargo's directory for such files.

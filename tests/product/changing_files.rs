@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::process::Stdio;
 
-use crate::generated::Recipe;
+use crate::object_builder::Recipe;
 use crate::support::{KDBIND, Scratch, sample};
 
 #[test]

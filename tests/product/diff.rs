@@ -4,7 +4,7 @@ use kdbind::ChangeKind;
 use serde_json::{Value, json};
 
 use crate::container_builder::{bundle, fat_binary};
-use crate::generated::Recipe;
+use crate::object_builder::Recipe;
 use crate::package_builder::{DEFLATED, zip};
 use crate::support::{Scratch, project, sample};
 

@@ -3,7 +3,7 @@
 use kdbind::{ErrorKind, Hide, PatchOptions};
 
 use crate::container_builder::{TRIPLE, bundle, fat_binary, find, get, offload_binary, with};
-use crate::elf::{Elf, SH_TYPE, ST_SHNDX, WORD};
+use crate::elf_editor::{Elf, SH_TYPE, ST_SHNDX, WORD};
 use crate::support::sample;
 
 #[track_caller]

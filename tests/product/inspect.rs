@@ -2,7 +2,7 @@
 
 use kdbind::{HandleState, Hide, Object};
 
-use crate::elf::*;
+use crate::elf_editor::*;
 use crate::support::Scratch;
 
 fn inspect(elf: &Elf) -> Object {

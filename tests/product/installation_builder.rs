@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use crate::container_builder::padded;
-use crate::generated::Recipe;
+use crate::object_builder::Recipe;
 use crate::package_builder::{Members, xz};
 
 /// A code object for gfx900 or gfx906 with kernels of these names.

@@ -6,21 +6,23 @@ use std::fs;
 use crate::support::project;
 
 /// From the bottom up. The layers of one row do not import each other.
-const ROWS: [&[&str]; 17] = [
+const ROWS: [&[&str]; 19] = [
+    &["text"],
     &["bytes"],
+    &["resources"],
     &["abi"],
     &["diagnostic"],
     &["code_object"],
     &["isa", "container"],
     &["loader"],
-    &["analysis"],
     &["report"],
+    &["analysis"],
+    &["tree"],
     &["patch", "verify", "inspect", "diff"],
     &["policy", "files"],
-    &["doctor"],
     &["run"],
     &["render", "flags"],
-    &["link"],
+    &["doctor", "link"],
     &["ffi", "cli"],
     &["fuzzing"],
     // `lib.rs`.
@@ -130,7 +132,10 @@ fn no_files_import_each_other_in_a_circle() {
 
 #[test]
 fn nothing_up_to_the_policy_touches_files_and_processes() {
-    assert_eq!(layers_that_use(&["fs", "process", "env"]), ["cli", "files", "link", "run"]);
+    assert_eq!(
+        layers_that_use(&["fs", "process", "env"]),
+        ["cli", "doctor", "files", "link", "run"]
+    );
 }
 
 #[test]
@@ -165,7 +170,7 @@ fn an_import_upwards_or_sideways_is_found() {
     for (module, line, found) in [
         ("loader::clr", "use crate::{abi::Gpu, report::{self}};", "loader::clr -> report"),
         ("verify", "fn f() { crate::inspect::file() }", "verify -> inspect"),
-        ("bytes::name", "use super::super::abi::Gpu;", "bytes::name -> abi"),
+        ("text::name", "use super::super::abi::Gpu;", "text::name -> abi"),
         ("abi::gpu", "use crate::Error;", "abi::gpu -> "),
     ] {
         assert_eq!(against_the_layers(&with(module, line)), [found]);

@@ -2,8 +2,8 @@
 
 use kdbind::{ErrorKind, HandleState};
 
-use crate::elf::*;
-use crate::generated::Recipe;
+use crate::elf_editor::*;
+use crate::object_builder::Recipe;
 use crate::package_builder::zip;
 use crate::support::{Scratch, sample};
 

@@ -6,8 +6,8 @@ use kdbind::{Hide, PatchOptions, VerifyOptions};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::elf::*;
-use crate::generated::Recipe;
+use crate::elf_editor::*;
+use crate::object_builder::Recipe;
 use crate::support::sample;
 use crate::unmoved::{assert_unmoved, patched_in_host};
 

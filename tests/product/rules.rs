@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 use kdbind::{Hide, Severity, VerifyOptions};
 use serde_json::{Value, json};
 
-use crate::elf::*;
-use crate::generated::Recipe;
+use crate::elf_editor::*;
+use crate::object_builder::Recipe;
 use crate::support::Scratch;
 
 fn rules_with(elf: &Elf, options: &VerifyOptions) -> Vec<&'static str> {

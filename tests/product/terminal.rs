@@ -6,7 +6,7 @@ use anstream::adapter::strip_str;
 use serde_json::json;
 
 use crate::container_builder::{Method, bundle, compressed, fat_binary, with};
-use crate::generated::Recipe;
+use crate::object_builder::Recipe;
 use crate::package_builder::{STORED, each_package, zip};
 use crate::support::{Scratch, sample};
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use kdbind::{Hide, PatchOptions, VerifyOptions};
 
 use crate::container_builder::{Method, bundle, bundle_ranges, compressed, fat_binary, find};
-use crate::elf::*;
-use crate::generated::Recipe;
+use crate::elf_editor::*;
+use crate::object_builder::Recipe;
 use crate::support::{Scratch, sample};
 
 const HIDES: [Option<Hide>; 3] = [None, Some(Hide::Handles), Some(Hide::Kernels)];

@@ -50,12 +50,12 @@ impl Content {
 }
 
 #[derive(Clone, Debug)]
-struct File {
+struct GeneratedFile {
     path: &'static str,
     content: Content,
 }
 
-fn trees() -> impl Strategy<Value = Vec<File>> {
+fn trees() -> impl Strategy<Value = Vec<GeneratedFile>> {
     use Content::*;
     let paths =
         vec!["a.so", "gfx1030/k", "k-gfx900.co", "lib/b", "lib/c", "tests/d", "k_gfx900.kpack"];
@@ -63,7 +63,7 @@ fn trees() -> impl Strategy<Value = Vec<File>> {
         [&[Text, Sound, Sound, ForGfx1030, Unbound, Bundle, SplitLibrary][..], &UNREAD].concat();
     let contents = prop::collection::vec(select(kinds), 7);
     (subsequence(paths, 1..6), contents).prop_map(|(paths, contents)| {
-        let file = |(path, content): (&'static str, Content)| File {
+        let file = |(path, content): (&'static str, Content)| GeneratedFile {
             path,
             content: if path.ends_with(".kpack") { Archive } else { content },
         };
@@ -109,16 +109,16 @@ impl Settings {
     }
 }
 
-fn write_tree(scratch: &Scratch, folder: &str, files: &[File]) {
+fn write_tree(scratch: &Scratch, folder: &str, files: &[GeneratedFile]) {
     for file in files {
         scratch.write(&format!("{folder}/{}", file.path), file.content.bytes());
     }
 }
 
 /// Writes the same tree, with a hard link wherever two files have the same bytes.
-fn write_linked_tree(scratch: &Scratch, folder: &str, files: &[File]) {
+fn write_linked_tree(scratch: &Scratch, folder: &str, files: &[GeneratedFile]) {
     write_tree(scratch, folder, files);
-    let path = |file: &File| scratch.path(&format!("{folder}/{}", file.path));
+    let path = |file: &GeneratedFile| scratch.path(&format!("{folder}/{}", file.path));
     for file in files {
         let first = files.iter().find(|other| other.content == file.content).unwrap();
         if first.path != file.path {
@@ -207,7 +207,7 @@ proptest! {
     ) {
         let scratch = Scratch::new();
         let words = settings.words(&scratch);
-        files.push(File { path: "lib/unread", content });
+        files.push(GeneratedFile { path: "lib/unread", content });
         write_tree(&scratch, "tree", &files);
         // A baseline of a run without the expected GPU accepts all but the gap.
         let without = scratch.kdbind("verify tree --format json");

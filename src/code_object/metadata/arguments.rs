@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::bytes::name::{printable, shown};
+use crate::text::name::{printable, shown};
 
 /// One argument of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

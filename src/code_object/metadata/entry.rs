@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::arguments::Arguments;
 use crate::abi::Sizes;
-use crate::bytes::limits::MAX_METADATA_DEPTH;
 use crate::diagnostic::{Fault, fault};
+use crate::resources::limits::MAX_METADATA_DEPTH;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -114,7 +114,7 @@ impl Span {
 
 /// What the metadata says of one kernel.
 #[derive(Default)]
-pub(crate) struct Entry<'a> {
+pub(crate) struct KernelEntry<'a> {
     pub name: Cow<'a, [u8]>,
     pub symbol: Cow<'a, [u8]>,
     /// The name of the handle, which is empty if the kernel names none.
@@ -133,7 +133,7 @@ pub(crate) struct Entry<'a> {
     pub handle_key: Span,
 }
 
-impl Entry<'_> {
+impl KernelEntry<'_> {
     pub fn has(&self, key: Key) -> bool {
         self.present & key.bit() != 0
     }

@@ -10,7 +10,7 @@ mod yaml;
 mod yaml_tree;
 
 pub use arguments::Argument;
-pub(crate) use entry::{Entry, Format, Key, Outline, Span};
+pub(crate) use entry::{Format, KernelEntry, Key, Outline, Span};
 
 use std::ops::Range;
 
@@ -35,7 +35,7 @@ pub(crate) struct Document<'a> {
 /// entries to `entries`.
 pub(super) fn read<'a>(
     chains: &[NoteChain<'a>],
-    entries: &mut Vec<impl From<Entry<'a>>>,
+    entries: &mut Vec<impl From<KernelEntry<'a>>>,
 ) -> Vec<Document<'a>> {
     let mut notes = Vec::new();
     for note in chains.iter().flat_map(|chain| &chain.notes) {
@@ -53,7 +53,7 @@ pub(super) fn read<'a>(
 fn document<'a>(
     note: Note<'a>,
     known_arguments: &mut Vec<KnownArguments<'a>>,
-    entries: &mut Vec<impl From<Entry<'a>>>,
+    entries: &mut Vec<impl From<KernelEntry<'a>>>,
 ) -> Document<'a> {
     let first = entries.len();
     let format = if note.is(NT_AMDGPU_METADATA) { Format::MessagePack } else { Format::Yaml };
@@ -75,7 +75,7 @@ fn document<'a>(
 
 impl Document<'_> {
     /// The arguments of one of its entries. There are none if they cannot be read.
-    pub fn arguments_of(&self, entry: &Entry) -> Vec<Argument> {
+    pub fn arguments_of(&self, entry: &KernelEntry) -> Vec<Argument> {
         if self.format == Format::Yaml {
             return entry.arguments.from_yaml.as_deref().unwrap_or_default().to_vec();
         }

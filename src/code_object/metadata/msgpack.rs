@@ -9,9 +9,9 @@ use rmp::Marker;
 use serde::Deserialize;
 
 use super::arguments::{self, Arguments};
-use super::entry::{Entry, Format, Key, Outline, Span, Unreadable};
+use super::entry::{Format, KernelEntry, Key, Outline, Span, Unreadable};
 use crate::bytes::fields::big_endian;
-use crate::bytes::limits::MAX_METADATA_DEPTH;
+use crate::resources::limits::MAX_METADATA_DEPTH;
 
 const TRUNCATED: Unreadable = Unreadable::Malformed("it ends inside a value");
 
@@ -30,7 +30,7 @@ const ENTRY_DEPTH: usize = 3;
 pub(super) fn read<'a>(
     bytes: &'a [u8],
     known_arguments: &mut Vec<KnownArguments<'a>>,
-    entries: &mut Vec<impl From<Entry<'a>>>,
+    entries: &mut Vec<impl From<KernelEntry<'a>>>,
 ) -> Result<Outline<'a>, Unreadable> {
     let mut walk = Walk { bytes, at: 0, known_arguments };
     let Token::Map(len) = walk.token()? else {
@@ -216,13 +216,13 @@ impl<'a> Walk<'a, '_> {
         Ok(())
     }
 
-    fn kernel(&mut self) -> Result<Entry<'a>, Unreadable> {
+    fn kernel(&mut self) -> Result<KernelEntry<'a>, Unreadable> {
         let start = self.at;
         let Token::Map(len @ 1..) = self.token()? else {
             return Err(Unreadable::Malformed("a kernel is not a map with keys"));
         };
         let body = self.at;
-        let mut entry = Entry::default();
+        let mut entry = KernelEntry::default();
         for _ in 0..len {
             self.field(&mut entry)?;
         }
@@ -236,7 +236,7 @@ impl<'a> Walk<'a, '_> {
 
     /// Reads one key of a kernel's entry, and its value.
     #[inline(always)]
-    fn field(&mut self, entry: &mut Entry<'a>) -> Result<(), Unreadable> {
+    fn field(&mut self, entry: &mut KernelEntry<'a>) -> Result<(), Unreadable> {
         let start = self.at;
         let key = match self.value(ENTRY_DEPTH)? {
             Token::Text(text) => Key::spelled(text, Format::MessagePack),

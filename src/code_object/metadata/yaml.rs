@@ -8,12 +8,12 @@ use std::borrow::Cow;
 use yaml_rust2::scanner::Marker;
 
 use super::arguments::{Argument, Arguments, text};
-use super::entry::{Entry, Format, Key, Outline, Span, Unreadable};
+use super::entry::{Format, KernelEntry, Key, Outline, Span, Unreadable};
 use super::yaml_tree::{self, Node, Pair};
 
 pub(super) fn read<'a>(
     bytes: &'a [u8],
-    entries: &mut Vec<impl From<Entry<'a>>>,
+    entries: &mut Vec<impl From<KernelEntry<'a>>>,
 ) -> Result<Outline<'a>, Unreadable> {
     let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
     let root = yaml_tree::parse(text)?;
@@ -39,11 +39,12 @@ pub(super) fn read<'a>(
     Ok(outline)
 }
 
-fn entry<'a>(kernel: &Node, lines: &Lines) -> Result<Entry<'a>, Unreadable> {
+fn entry<'a>(kernel: &Node, lines: &Lines) -> Result<KernelEntry<'a>, Unreadable> {
     let Some(first) = kernel.pairs().first() else {
         return Err(Unreadable::Malformed("a kernel is not a map with keys"));
     };
-    let mut entry = Entry { body: lines.block(first.key.start, b"-"), ..Entry::default() };
+    let mut entry =
+        KernelEntry { body: lines.block(first.key.start, b"-"), ..KernelEntry::default() };
     if let Some(name) = kernel.get(Key::Name.spelling(Format::Yaml)) {
         entry.name = entry.add_value(Key::Name, owned_text(name))?;
         entry.symbol = entry.add_value(Key::Symbol, owned_text(name))?;
@@ -64,7 +65,7 @@ fn owned_text<'a>(node: &Node) -> Option<Cow<'a, [u8]>> {
     Some(Cow::Owned(node.text()?.to_vec()))
 }
 
-fn read_code_properties(properties: &Node, entry: &mut Entry) -> Result<(), Unreadable> {
+fn read_code_properties(properties: &Node, entry: &mut KernelEntry) -> Result<(), Unreadable> {
     for pair in properties.pairs() {
         if let Some(text) = pair.key.text()
             && let Some(key) = Key::spelled(text, Format::Yaml)
@@ -81,7 +82,7 @@ fn read_code_properties(properties: &Node, entry: &mut Entry) -> Result<(), Unre
     Ok(())
 }
 
-fn read_attributes(pair: &Pair, lines: &Lines, entry: &mut Entry) -> Result<(), Unreadable> {
+fn read_attributes(pair: &Pair, lines: &Lines, entry: &mut KernelEntry) -> Result<(), Unreadable> {
     let attributes = &pair.value;
     if !attributes.is_map() {
         return Err(Unreadable::Malformed("a kernel's Attrs is not a map"));
@@ -192,7 +193,7 @@ mod tests {
     #[test]
     fn a_required_size_is_among_the_attributes() {
         let text = b"---\nKernels:\n  - Name: a\n    Attrs:\n      ReqdWorkGroupSize: [ 64, 1, 1 ]\n  - Name: b\n";
-        let mut entries = Vec::<Entry>::new();
+        let mut entries = Vec::<KernelEntry>::new();
         assert!(read(text, &mut entries).is_ok());
         assert_eq!(
             Vec::from_iter(entries.iter().map(|it| it.has(Key::RequiredSize))),

@@ -4,7 +4,7 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::{Marker, ScanError};
 
 use super::entry::Unreadable;
-use crate::bytes::limits::MAX_METADATA_DEPTH;
+use crate::resources::limits::MAX_METADATA_DEPTH;
 
 /// The parser takes characters, but names are bytes. Each byte from 0x80 up goes through it as a
 /// character of the private use area, which also makes its columns count bytes.

@@ -12,10 +12,10 @@ use super::gpu_names::names_gpu_of;
 use super::inventory::{Contents, Inventory, PlacedFault, TreePath};
 use super::sets::Sets;
 use crate::abi::Target;
-use crate::bytes::wording::counted;
 use crate::container::Place;
 use crate::diagnostic::Fault;
 use crate::report::{FileFacts, FileName, FileOffer, RecordKind};
+use crate::text::wording::counted;
 
 fn is_in_a_set(path: &TreePath, offer: &FileOffer) -> bool {
     names_gpu_of(&path.0.join("/"), &offer.targets_of_only_piece)

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::abi::Target;
-use crate::bytes::name::printable;
 use crate::diagnostic::{Fault, Subject, fault};
+use crate::text::name::printable;
 
 /// So many things, of so many in all, have no code for a GPU.
 #[derive(Clone, Copy)]

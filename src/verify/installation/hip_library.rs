@@ -6,9 +6,9 @@ use hashbrown::HashSet;
 
 use super::inventory::{Contents, Entry, Inventory, PlacedFault};
 use crate::abi::Release;
-use crate::bytes::unversioned;
 use crate::diagnostic::{Subject, fault};
 use crate::report::RecordKind;
+use crate::text::unversioned;
 
 /// A host file that needs one major version of HIP.
 struct Client<'r> {

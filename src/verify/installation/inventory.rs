@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
 
-use crate::bytes::name::printable_path;
-use crate::bytes::slash_path;
 use crate::container::{EXCLUDED, Place, Stub};
 use crate::diagnostic::Fault;
 use crate::report::{FileFacts, FileName, Origin, ReadFile, RecordKind, Root, RunFacts, Trouble};
+use crate::text::name::printable_path;
+use crate::text::slash_path;
 use crate::verify::checks::Checks;
 
 /// The path of a file below its PATH. It has one more segment for each package that the file is in, as

@@ -11,7 +11,7 @@ use super::gap::any_runs_on;
 use super::gpu_names::names_any_gpu;
 use super::inventory::{Entry, Location, TreePath};
 use crate::abi::Target;
-use crate::bytes::slash_path;
+use crate::text::slash_path;
 
 /// Only so many other packages are asked for what one lacks, which keeps the work linear.
 pub(super) const MOST_PARTNERS: usize = 256;

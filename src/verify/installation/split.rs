@@ -4,10 +4,10 @@ use hashbrown::HashSet;
 
 use super::gap::Gap;
 use crate::abi::Target;
-use crate::bytes::name_set::NameHash;
 use crate::container::{LookUp, Registered, Split};
 use crate::diagnostic::Fault;
 use crate::report::{FileFacts, RecordKind};
+use crate::text::name_set::NameHash;
 use crate::verify::checks::Checks;
 use crate::verify::host::{self, Owner, Shortfall};
 

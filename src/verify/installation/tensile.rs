@@ -11,11 +11,11 @@ use super::gpu_names::target_in;
 use super::inventory::{Contents, Entry, Inventory, Location, PlacedFault};
 use super::sets::MOST_PARTNERS;
 use crate::abi::Target;
-use crate::bytes::name::Quoted;
-use crate::bytes::wording::counted;
 use crate::container::{IndexedKernel, TensileIndex};
 use crate::diagnostic::{Fault, Subject, fault};
 use crate::report::{ObjectKernels, RecordKind};
+use crate::text::name::Quoted;
+use crate::text::wording::counted;
 
 /// Tensile tries a code object's file under each of these spellings.
 const XNACK_SPELLINGS: [&str; 3] = ["", "-xnack-", "-xnack+"];

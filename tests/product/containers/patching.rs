@@ -1,6 +1,6 @@
 use super::*;
-use crate::elf::Elf;
-use crate::generated::Recipe;
+use crate::elf_editor::Elf;
+use crate::object_builder::Recipe;
 use crate::unmoved::patched_in_host;
 
 /// It has no relocation table, and no byte to spare for the header of one.

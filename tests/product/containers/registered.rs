@@ -1,7 +1,7 @@
 //! `host-symbol-missing`. `tests/toolchain/hosts.rs` has the compilers' ways to register.
 
 use super::*;
-use crate::generated::Recipe;
+use crate::object_builder::Recipe;
 
 fn messages(file: &[u8]) -> Vec<String> {
     let objects = kdbind::verify(file, &Default::default()).unwrap().objects;

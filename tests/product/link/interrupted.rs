@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::{COPY, patched, with_linker};
-use crate::generated::Recipe;
+use crate::object_builder::Recipe;
 use crate::support::{KDBIND, Scratch};
 
 /// Tells its process id, and goes on for longer than any test waits.

@@ -1,0 +1,152 @@
+//! A compressed tar archive. It is read as a stream, so that few members are in memory.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+
+use hashbrown::{HashMap, HashSet};
+use tar::{Archive, Entry};
+
+use super::stream;
+use super::tar::{BLOCK, MemberId, MemberName, Members, unread};
+use crate::container::format::{MemberSink, Reading, Visitor};
+use crate::container::found::EXCLUDED;
+use crate::container::place::Name;
+use crate::diagnostic::{Fault, fault};
+use crate::resources::allowance::Allowance;
+use crate::resources::budget::Meter;
+use crate::resources::limits::MAX_TAR_GAP;
+
+/// The names of hard links, by the members that they lead to.
+pub(super) type Links = HashMap<MemberId, Vec<Name>>;
+
+/// Visits each member, and gives the hard links that have yet to be visited.
+pub(super) fn visit_members(
+    stream: &mut dyn Read,
+    from: Reading,
+    allowance: &mut Allowance,
+    visitor: &mut dyn Visitor,
+) -> Result<Links, Fault> {
+    let mut members = Members::new(from);
+    let mut visited = Vec::new();
+    let has_anything = visitor.visit_members(allowance, &mut |sink| {
+        each_file(stream, &mut members, from.meter, |file, entry| {
+            if file.is_excluded {
+                sink.skip(file.name, EXCLUDED);
+                return Ok(());
+            }
+            visited.push(file.id);
+            add(sink, vec![file.name], entry)
+        })
+    })?;
+    members.fault_of_sparse_files()?;
+
+    let mut without_code = HashSet::new();
+    for (id, has_anything) in visited.into_iter().zip(has_anything) {
+        if !has_anything {
+            without_code.insert(id);
+        }
+    }
+    let mut links = Links::new();
+    visitor.visit_members(allowance, &mut |sink| {
+        for member in members.stubs.drain(..) {
+            sink.note_stub(member);
+        }
+        for link in members.links.drain(..) {
+            if link.is_excluded {
+                sink.skip(link.name, EXCLUDED);
+            } else if without_code.contains(&link.id) {
+                sink.skip(link.name, "a hard link to a file without device code");
+            } else {
+                links.entry(link.id).or_default().push(link.name);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(links)
+}
+
+/// Reads the same stream again, and visits members under the names of their hard links.
+pub(super) fn visit_links(
+    stream: &mut dyn Read,
+    mut links: Links,
+    from: Reading,
+    allowance: &mut Allowance,
+    visitor: &mut dyn Visitor,
+) -> Result<(), Fault> {
+    visitor.visit_members(allowance, &mut |sink| {
+        each_file(stream, &mut Members::new(from), from.meter, |file, entry| {
+            let Some(names) = links.remove(&file.id) else { return Ok(()) };
+            from.meter.spend(entry.size().saturating_mul(names.len() as u64))?;
+            add(sink, names, entry)
+        })
+    })?;
+    Ok(())
+}
+
+fn each_file(
+    stream: &mut dyn Read,
+    members: &mut Members,
+    meter: Meter,
+    mut work: impl FnMut(MemberName, &mut Entry<Metered>) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let left = Cell::new(MAX_TAR_GAP);
+    let allow_member = |entry: &io::Result<Entry<Metered>>| {
+        if let Ok(entry) = entry {
+            left.set(entry.size().saturating_add(MAX_TAR_GAP));
+        }
+    };
+    let mut reader = Metered { stream, left: &left, meter, last_block: [0; BLOCK] };
+    let visited = loop {
+        let mut archive = Archive::new(reader);
+        // This also reads on to the stream's checksum.
+        archive.set_ignore_zeros(true);
+        let entries = archive.entries().map(|entries| entries.inspect(allow_member));
+        let visited = members.each_file(entries, &mut work);
+        reader = archive.into_inner();
+        if !members.has_stopped_at_label(Some(&reader.last_block)) {
+            break visited;
+        }
+    };
+    match visited {
+        Err(_) if left.get() == 0 => Err(fault!(
+            LimitExceeded,
+            "what lies between two members is past the limit of {MAX_TAR_GAP} bytes"
+        )),
+        other => other,
+    }
+}
+
+fn add(
+    sink: &mut dyn MemberSink,
+    names: Vec<Name>,
+    entry: &mut Entry<Metered>,
+) -> Result<(), Fault> {
+    let size = entry.size();
+    stream::add_member(sink, names, entry, size, unread)
+}
+
+/// Bounds what the tar reader takes from the stream. On its own it would take a long name of any size
+/// into memory, and skip zeros for ever.
+struct Metered<'m> {
+    stream: &'m mut dyn Read,
+    /// The bytes that may still be read before the next member starts.
+    left: &'m Cell<u64>,
+    meter: Meter<'m>,
+    /// The bytes that were read last.
+    last_block: [u8; BLOCK],
+}
+
+impl Read for Metered<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.stream.read(buffer)?;
+        let newest = &buffer[read.saturating_sub(BLOCK)..read];
+        self.last_block.copy_within(newest.len().., 0);
+        self.last_block[BLOCK - newest.len()..].copy_from_slice(newest);
+
+        self.left.update(|left| left.saturating_sub(read as u64));
+        if self.left.get() == 0 || self.meter.spend(read as u64).is_err() {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        Ok(read)
+    }
+}

@@ -1,0 +1,225 @@
+//! A zip archive, such as a wheel or a `.conda` file. Like pip, it goes by the central directory.
+
+use std::io::{self, Read};
+
+use flate2::Crc;
+use rawzip::{CompressionMethod, ZipArchive};
+
+use super::stream::{self, Compressor, Decoder};
+use crate::container::format::{
+    Codec, Content, Format, Listing, NamedStub, Part, Reading, Visitor,
+};
+use crate::container::formats::entries;
+use crate::container::place::Name;
+use crate::diagnostic::{Fault, Rule, Unread, fault};
+use crate::resources::allowance::Allowance;
+use crate::resources::compression::{InflateError, Method};
+use crate::resources::unpack::{self, UnpackError};
+use crate::text::wording::counted;
+
+/// An archive that has a script in front is recognized by its end.
+pub(in crate::container) fn is_zip(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK\x03\x04") || ends_as_zip(bytes)
+}
+
+/// Whether the bytes end with the end record of a zip archive, and the comment that belongs to that.
+fn ends_as_zip(bytes: &[u8]) -> bool {
+    const RECORD_SIZE: usize = 22;
+    let tail = &bytes[bytes.len().saturating_sub(RECORD_SIZE + usize::from(u16::MAX))..];
+    let reaches_the_end = |at: usize| {
+        let comment_size = entries::read(tail, at + RECORD_SIZE - 2).map(u16::from_le_bytes);
+        comment_size.is_ok_and(|size| at + RECORD_SIZE + usize::from(size) == tail.len())
+    };
+    memchr::memmem::find_iter(tail, b"PK\x05\x06").any(reaches_the_end)
+        && ZipArchive::from_slice(bytes).is_ok()
+}
+
+/// Adds the members of a zip archive that follows a program, as in a self-extracting one. The program's
+/// own bytes end at `program_end`.
+pub(in crate::container) fn list_behind(
+    from: Reading,
+    program_end: usize,
+    listing: &mut Listing,
+) -> Result<(), Fault> {
+    if program_end >= from.bytes.len() || !ends_as_zip(from.bytes) {
+        return Ok(());
+    }
+    let mut archive = Listing::default();
+    let listed = Zip.list(from, &mut archive);
+    if archive.parts.first().is_some_and(|first| first.range.start < program_end) {
+        return Err(fault!(CodeUnread, "the zip archive at its end overlaps the program")
+            .leaving_unread(Unread::Package));
+    }
+    listing.parts.extend(archive.parts);
+    listing.excluded.extend(archive.excluded);
+    listed.map_err(|fault| fault.leaving_unread(Unread::Package))
+}
+
+pub(in crate::container) struct Zip;
+
+impl Format for Zip {
+    fn noun(&self, _: &[u8]) -> &'static str {
+        "a zip archive"
+    }
+
+    fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
+        let unread = |error: rawzip::Error| {
+            fault!(CodeUnread, "the zip archive is truncated or corrupt: {error}")
+        };
+        let archive = ZipArchive::from_slice(from.bytes).map_err(unread)?;
+        entries::check_count(archive.entries_hint(), "members")?;
+        let mut parts = Vec::new();
+        let mut unreadable = Vec::new();
+        let mut count = 0;
+        for record in archive.entries() {
+            let record = record.map_err(unread)?;
+            count = entries::check_count(count as u64 + 1, "members")?;
+            let size = record.uncompressed_size_hint();
+            let method = record.compression_method();
+            let name = Name::file(record.file_path().as_bytes());
+            if size == 0 {
+                listing.stubs.extend((!record.is_dir()).then(|| NamedStub::empty(name)));
+                continue;
+            } else if name.is_excluded_by(from.excluded) {
+                listing.excluded.push(name);
+                continue;
+            }
+            let compressor = match method {
+                _ if record.flags().is_encrypted() => Err("is encrypted".to_owned()),
+                CompressionMethod::STORE => Ok(None),
+                CompressionMethod::DEFLATE => Ok(Some(Compressor::Deflate)),
+                CompressionMethod::ZSTD => Ok(Some(Compressor::Zstd)),
+                CompressionMethod::BZIP2 => Ok(Some(Compressor::Bzip2)),
+                CompressionMethod::XZ => Ok(Some(Compressor::Xz)),
+                _ => Err(format!("has compression method {method}, which kdbind does not read")),
+            };
+            let (start, end) =
+                archive.get_entry(record.wayfinder()).map_err(unread)?.compressed_data_range();
+            from.watcher.passed((end - start) as usize);
+            match compressor {
+                Ok(compressor) => {
+                    // A bomb is refused here, before any of it is inflated.
+                    from.meter.spend(size)?;
+                    let part = Part::new(start as usize..end as usize, name, Content::Anything);
+                    parts.push(part.encoded(Member { compressor, size, crc: record.crc32() }));
+                }
+                Err(why) => unreadable.push(format!("member '{name}' {why}")),
+            }
+        }
+        listing.parts = entries::in_order(parts, 0)?;
+        // There may be more than the count says, since some writers let its 16 bits wrap around.
+        match &unreadable[..] {
+            [] if (count as u64) < archive.entries_hint() => {
+                Err(fault!(CodeUnread, "the zip archive's directory lacks some of its members"))
+            }
+            [] => Ok(()),
+            [only] => Err(Fault::new(Rule::CodeUnread, only.clone())),
+            [first, rest @ ..] => Err(fault!(
+                CodeUnread,
+                "{first}, and {} cannot be read",
+                counted(rest.len(), "other member")
+            )),
+        }
+    }
+
+    fn is_package(&self) -> bool {
+        true
+    }
+}
+
+/// The checksum of a stored member is taken in such steps, between which its pages can be given back.
+const CHECKSUM_STEP: usize = 1 << 20;
+
+struct Member {
+    /// This is `None` if the member is stored as it is.
+    compressor: Option<Compressor>,
+    size: u64,
+    crc: u32,
+}
+
+impl Member {
+    fn check(&self, size: u64, crc: &Crc) -> Result<(), Fault> {
+        if size == self.size && crc.sum() == self.crc {
+            return Ok(());
+        }
+        Err(fault!(CodeUnread, "it has another size or checksum than the directory gives"))
+    }
+
+    fn wrong_size(&self) -> Fault {
+        fault!(CodeUnread, "{}", InflateError::WrongSize { size: self.size as usize })
+    }
+}
+
+impl Codec for Member {
+    fn decode(
+        &self,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
+    ) -> Result<(), Fault> {
+        let Some(compressor) = self.compressor else {
+            let mut crc = Crc::new();
+            for step in encoded.bytes.chunks(CHECKSUM_STEP) {
+                crc.update(step);
+                encoded.watcher.passed(step.len());
+            }
+            self.check(encoded.bytes.len() as u64, &crc)?;
+            visitor.visit(encoded.bytes, allowance);
+            return Ok(());
+        };
+        let is_deflate = compressor == Compressor::Deflate;
+        if is_deflate && !Method::Deflate.may_inflate_to(encoded.bytes, self.size as usize) {
+            allowance.meter().check(self.size)?;
+            return Err(self.wrong_size());
+        }
+        let decoder = compressor.reader(encoded).map_err(stream::unread)?;
+        let mut checked = Checked { member: self, decoder, size: 0, crc: Crc::new(), fault: None };
+        let mut visit = |file, inner: &mut Allowance| visitor.visit_file(&file, inner);
+        unpack::hold(&mut checked, Some(self.size), allowance, &mut visit).map_err(|error| {
+            match (checked.fault, error) {
+                (Some(fault), _) => fault,
+                (None, UnpackError::Stream(_)) if is_deflate => corrupt(),
+                (None, error) => stream::not_unpacked(error),
+            }
+        })
+    }
+}
+
+fn corrupt() -> Fault {
+    fault!(CodeUnread, "{}", InflateError::Corrupt)
+}
+
+/// Reads a member, and fails at its end unless it is as the directory says.
+struct Checked<'c> {
+    member: &'c Member,
+    decoder: Decoder<'c>,
+    size: u64,
+    crc: Crc,
+    /// Why it has failed, if the decoder has not.
+    fault: Option<Fault>,
+}
+
+impl Checked<'_> {
+    fn check_end(&self) -> Result<(), Fault> {
+        if self.member.compressor == Some(Compressor::Deflate) {
+            if self.size != self.member.size {
+                return Err(self.member.wrong_size());
+            } else if !self.decoder.is_at_end() {
+                return Err(corrupt());
+            }
+        }
+        self.member.check(self.size, &self.crc)
+    }
+}
+
+impl Read for Checked<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.decoder.read(buffer)?;
+        self.crc.update(&buffer[..read]);
+        self.size += read as u64;
+        if (read == 0 && !buffer.is_empty()) || self.size > self.member.size {
+            self.fault = self.check_end().err();
+        }
+        if self.fault.is_some() { Err(io::ErrorKind::InvalidData.into()) } else { Ok(read) }
+    }
+}

@@ -1,7 +1,0 @@
-//! kpack moves the device code of libraries into one archive for each GPU. What stays is a *split*
-//! library, which names itself and says where the archives are. Each of its former bundles is a
-//! *unit*, known to the archives as `<name>#<number>`.
-
-pub(super) mod archive;
-
-pub(super) mod split;
