@@ -49,6 +49,8 @@ mod report;
 
 mod analysis;
 
+mod tree;
+
 mod diff;
 mod inspect;
 mod patch;
@@ -78,12 +80,11 @@ mod ffi;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub mod fuzzing;
 
-pub use analysis::source_lines::Source;
 /// The `kdbind` program. It is here for `main.rs`, and is no part of the library's interface.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __main;
-pub use diagnostic::{Error, ErrorKind, Severity};
+pub use diagnostic::{Error, ErrorKind, Severity, Source};
 pub use patch::{Hide, PatchOptions};
 pub use report::{
     Argument, Change, ChangeKind, Difference, Failure, FieldChange, FileChange, Finding, Handle,
@@ -180,8 +181,7 @@ pub fn inspect_paths(
     paths: &[impl AsRef<Path>],
     options: &InspectOptions,
 ) -> Result<Report, Error> {
-    let depth = inspect::Depth::Everything;
-    Ok(run::inspect::paths(&owned_paths(paths)?, options, depth, &())?.into_report())
+    Ok(run::inspect_paths::describe(&owned_paths(paths)?, options, &())?.into_report())
 }
 
 /// Finds the GPUs and kernels that came or went, and the kernels whose needs, instructions or

@@ -70,7 +70,7 @@ impl fmt::Display for Release {
 }
 
 /// Something in a file that not every release can run.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Feature<'a> {
     /// Code for the GPU or generic target of that name.
     Gpu(&'a str),

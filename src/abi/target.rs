@@ -10,7 +10,7 @@ use super::constants::{
 use super::gpu::{self, Gpu, TargetFeatures};
 
 /// What code needs of a feature that a GPU can have on or off.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Setting {
     Any,
     Off,
@@ -48,7 +48,7 @@ impl Setting {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Target {
     pub mach: u8,
     pub sramecc: Setting,
@@ -112,6 +112,16 @@ impl Target {
         ids
     }
 
+    /// Does the same for targets.
+    pub fn in_order(targets: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut targets = Vec::from_iter(BTreeSet::from_iter(targets));
+        targets.sort_by_cached_key(|target| {
+            let position = target.gpu().and_then(|gpu| Gpu::position(gpu.name));
+            (position.unwrap_or(usize::MAX), target.to_string())
+        });
+        targets
+    }
+
     /// Sorts target ids and joins them for a message.
     pub fn list(ids: impl IntoIterator<Item = String>) -> String {
         Self::sorted(ids).join(", ")
@@ -163,6 +173,12 @@ fn features_of(mach: u8) -> TargetFeatures {
 fn table_position(id: &str) -> Option<usize> {
     let name = id.split(':').next()?;
     Gpu::position(name)
+}
+
+impl serde::Serialize for Target {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }
 
 impl fmt::Display for Target {

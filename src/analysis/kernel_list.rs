@@ -15,6 +15,8 @@ use crate::text::name::printable;
 pub(crate) struct DescribedKernel {
     pub kernel: Kernel,
     pub descriptor: Option<SymbolId>,
+    /// A hash of the offsets, sizes and kinds of its arguments.
+    pub argument_layout: u64,
 }
 
 /// What a code object has of one kernel. Either part may be missing.
@@ -38,7 +40,7 @@ pub(crate) fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<DescribedKe
         if selection.has_kernel(&name) {
             let code_size = descriptor.and_then(|id| code_sizes.get(&id).copied());
             let mut kernel = Kernel { name, code_size, ..resources(object, entry, descriptor) };
-            kernel.identity.arguments = entry.map_or(0, |entry| entry.arguments.layout);
+            let argument_layout = entry.map_or(0, |entry| entry.arguments.layout);
             if !selection.has_all_kernels() {
                 kernel.arguments = Some(
                     document
@@ -54,7 +56,7 @@ pub(crate) fn kernels(loaded: &Loaded, selection: &Selection) -> Vec<DescribedKe
                     start.0..start.plus(size).0
                 });
             }
-            described.push(DescribedKernel { kernel, descriptor });
+            described.push(DescribedKernel { kernel, descriptor, argument_layout });
         }
     }
     described

@@ -6,6 +6,7 @@ pub(crate) mod code_identity;
 pub(crate) mod comparison;
 pub(crate) mod graph;
 pub(crate) mod handle_claims;
+pub(crate) mod handle_list;
 pub(crate) mod handle_state;
 pub(crate) mod kernel_list;
 pub(crate) mod memory;

@@ -44,8 +44,19 @@ impl Selection {
         self.targets.is_empty() && self.has_all_kernels()
     }
 
+    /// The warning for a run in which nothing has matched, if anything could have been left out. Without
+    /// it, a misspelt name would look like a clean result.
+    pub fn no_match(&self) -> Option<Error> {
+        if self.has_everything() {
+            return None;
+        }
+        let hint =
+            self.suggestion().unwrap_or("A plain `kdbind inspect` shows what there is.".into());
+        Some(Error::invalid_option(format!("no code matches {}. {hint}", self.flags())))
+    }
+
     /// Names the flags that have narrowed the selection.
-    pub fn flags(&self) -> &'static str {
+    fn flags(&self) -> &'static str {
         if self.has_all_kernels() {
             "--target"
         } else if self.targets.is_empty() {
@@ -57,11 +68,6 @@ impl Selection {
 
     pub fn has_target(&self, own: Target) -> bool {
         self.targets.is_empty() || self.targets.iter().any(|&gpu| own.runs_on(gpu))
-    }
-
-    /// An id that kdbind does not know runs on no GPU that can be asked for.
-    pub fn has_target_id(&self, id: &str) -> bool {
-        self.targets.is_empty() || Target::parse(id).is_some_and(|own| self.has_target(own))
     }
 
     pub fn has_all_kernels(&self) -> bool {

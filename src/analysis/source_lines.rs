@@ -11,14 +11,13 @@ use gimli::{
 };
 use hashbrown::HashMap;
 use object::{elf, pod};
-use serde::Serialize;
 
 use super::blocks::Functions;
 use crate::abi::POINTER_SIZE;
 use crate::bytes::fields::LE;
 use crate::code_object::Address;
 use crate::code_object::elf::Elf;
-use crate::diagnostic::Subject;
+use crate::diagnostic::{Source, Subject};
 use crate::loader::Loaded;
 use crate::resources::allowance::Allowance;
 use crate::resources::compression::Method;
@@ -28,22 +27,6 @@ type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// A file or directory with a longer name than this gives no source line.
 const LONGEST_PATH: usize = 4 * LONGEST_SHOWN;
-
-/// A line of source code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Source {
-    /// The path is as the compiler recorded it, so it may be relative to where the compiler ran.
-    pub file: String,
-    /// Lines are counted from 1.
-    pub line: u64,
-}
-
-impl std::fmt::Display for Source {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct SourceLines(HashMap<Subject, Source>);

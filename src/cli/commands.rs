@@ -7,20 +7,16 @@ use super::arguments::{Diff, DiffFormat, Doctor, Extract, Link, Patch, Shim, Tex
 use super::console::{self, Console, Stream};
 use super::progress::with_progress;
 use crate::diagnostic::Result;
-use crate::doctor;
-use crate::doctor::Screen;
-use crate::doctor::{Consultation, DoctorJob};
+use crate::doctor::{self, Consultation, DoctorJob, Screen};
 use crate::flags::LimitFlags;
 use crate::link::{self, LinkJob};
 use crate::policy::{ExitCode, ReportFormat, exit_code};
 use crate::render::diff::changes;
 use crate::render::patch::{self, PatchMode};
 use crate::render::toolkit::page::{Medium, Page};
-use crate::render::verify::text;
-use crate::render::verify::{baseline, comment, junit, sarif};
+use crate::render::verify::{baseline, comment, junit, sarif, text};
 use crate::render::{findings, json};
-use crate::report::Run;
-use crate::run::extract::ExtractJob;
+use crate::run::extract::{ExtractJob, Extraction, WrittenObject};
 use crate::run::patch_files::PatchJob;
 use crate::run::{self, verify_paths};
 use crate::text::name::printable_path;
@@ -153,17 +149,15 @@ pub(super) fn extract(arguments: &Extract) -> Result<ExitCode> {
         kernels: &arguments.kernel,
         max_inflated: arguments.limits.max_inflated(),
     };
-    let run = with_progress(|progress| job.run(progress))?;
+    let Extraction { run, written } = with_progress(|progress| job.run(progress))?;
     console::tell_of_all(&run);
-    Stream::Output.print(|out| list_extracted(out, &run))?;
+    Stream::Output.print(|out| list_extracted(out, &written))?;
     Ok(exit_code(&run))
 }
 
-fn list_extracted(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    for object in run.objects() {
-        if let Some(file) = &object.extracted_to {
-            writeln!(out, "{} -> {}", object.path, printable_path(file))?;
-        }
+fn list_extracted(out: &mut dyn Write, written: &[WrittenObject]) -> io::Result<()> {
+    for WrittenObject { object, file } in written {
+        writeln!(out, "{object} -> {}", printable_path(file))?;
     }
     Ok(())
 }

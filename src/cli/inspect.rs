@@ -6,15 +6,15 @@ use super::arguments::{Inspect, InspectFormat};
 use super::console::{self, Stream};
 use super::progress::with_progress;
 use crate::diagnostic::{Error, Result};
-use crate::inspect::Depth;
 use crate::inspect::SortKey;
 use crate::policy::{ExitCode, exit_code};
 use crate::render::inspect::kernels::{self, TableOptions};
 use crate::render::inspect::{dot, kernel_details, overview};
 use crate::render::toolkit::page::{Medium, Page};
 use crate::render::{findings, json};
-use crate::report::Run;
-use crate::run;
+use crate::report::{Run, Summary};
+use crate::run::disassemble::{self, Disassembled};
+use crate::run::inspect_paths::{self, Summarized};
 
 pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
     if arguments.summary && arguments.format == InspectFormat::Dot {
@@ -22,18 +22,23 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
         return Err(Error::invalid_option(text));
     }
     let options = arguments.selection.options(&arguments.limits);
+    let paths = &arguments.paths;
     if arguments.disassemble {
-        let run = with_progress(|progress| {
-            run::disassemble::paths(&arguments.paths, &options, progress)
-        })?;
+        let Disassembled { run, kernels } =
+            with_progress(|progress| disassemble::paths(paths, &options, progress))?;
         console::tell_of_all(&run);
-        arguments.json_copy.write(|out| write_json(out, &run, arguments))?;
-        Stream::Output.print(|out| kernel_details::write_disassembly(out, &run))?;
+        arguments.json_copy.write(|out| write_json(out, &run, None))?;
+        Stream::Output.print(|out| kernel_details::write_disassembly(out, &kernels))?;
         return Ok(exit_code(&run));
     }
-    let depth = if arguments.summary { Depth::Extent } else { Depth::Everything };
-    let mut run =
-        with_progress(|progress| run::inspect::paths(&arguments.paths, &options, depth, progress))?;
+    let (mut run, summary) = if arguments.summary {
+        let Summarized { run, summary } =
+            with_progress(|progress| inspect_paths::summarize(paths, &options, progress))?;
+        (run, Some(summary))
+    } else {
+        (with_progress(|progress| inspect_paths::describe(paths, &options, progress))?, None)
+    };
+    let summary = summary.as_ref();
     console::tell_of_all(&run);
     // Somebody who asks for a kernel does not want it buried in a list of other things.
     if arguments.verbose && arguments.selection.kernel.is_empty() {
@@ -48,27 +53,24 @@ pub(super) fn inspect(arguments: &Inspect) -> Result<ExitCode> {
         key.keep_the_top(&mut run, arguments.top.unwrap_or(usize::MAX));
     }
     let options = TableOptions { has_inputs: arguments.verbose, sorted_by };
-    arguments.json_copy.write(|out| write_json(out, &run, arguments))?;
-    Stream::Output.print(|out| write(out, &run, arguments, options))?;
+    arguments.json_copy.write(|out| write_json(out, &run, summary))?;
+    Stream::Output.print(|out| write(out, &run, summary, arguments, options))?;
     Ok(exit_code(&run))
 }
 
-fn write_json(out: &mut dyn Write, run: &Run, arguments: &Inspect) -> io::Result<()> {
-    if arguments.summary {
-        overview::write_json(out, run)
-    } else {
-        json::write(out, run, json::Command::Inspect)
-    }
+fn write_json(out: &mut dyn Write, run: &Run, summary: Option<&Summary>) -> io::Result<()> {
+    json::write(out, run, summary.map_or(json::Command::Inspect, json::Command::Summary))
 }
 
 fn write(
     out: &mut dyn Write,
     run: &Run,
+    summary: Option<&Summary>,
     arguments: &Inspect,
     options: TableOptions,
 ) -> io::Result<()> {
     let medium = match arguments.format {
-        InspectFormat::Json => return write_json(out, run, arguments),
+        InspectFormat::Json => return write_json(out, run, summary),
         InspectFormat::Dot => return dot::write(out, run),
         InspectFormat::Markdown => Medium::Markdown,
         InspectFormat::Text => Stream::Output.medium(),
@@ -76,8 +78,8 @@ fn write(
     if run.code_objects().next().is_none() {
         return Ok(());
     }
-    if arguments.summary {
-        return overview::write(out, medium, run);
+    if let Some(summary) = summary {
+        return overview::write(out, medium, summary);
     }
     let mut page = Page::new(out, medium);
     match options.sorted_by {

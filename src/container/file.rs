@@ -1,14 +1,14 @@
 //! The walk through one file, and what can be said only at its end.
 
-use super::format::{Fact, Needs};
-use super::found::{EXCLUDED, Found, Item};
+use super::format::{Fact, Needs, SkipReason};
+use super::found::{Found, Item};
 use super::hashes::HashTime;
 use super::place::Place;
 use super::recognition;
 use super::surroundings::Surroundings;
 use super::walk::{Job, Walker};
 use super::walked::Walked;
-use crate::diagnostic::{Error, ErrorKind, Fault, Result, Unread};
+use crate::diagnostic::{Error, ErrorKind, Fault, NoCode, Result, Unread};
 use crate::resources::allowance::Allowance;
 use crate::resources::context::{Context, Watcher};
 use crate::resources::temporary::TemporaryFiles;
@@ -93,7 +93,7 @@ pub(crate) fn rewrite<'a, T: Send>(
                 let text = format!("out of memory: {error}. Give kdbind more memory.");
                 return Err(Error::new(ErrorKind::OutOfMemory, text));
             }
-            Ok(match allowance.meter().spend(0) {
+            Ok(match allowance.meter().ensure_work_left() {
                 Ok(()) => walked,
                 Err(error) => Walked::unread(Place::default(), Fault::from(error), Unread::Package),
             })
@@ -126,20 +126,23 @@ pub(crate) fn rewrite<'a, T: Send>(
     }
 }
 
-/// What a file without code is, and what it holds. It completes "it is ...".
-fn description<T>(bytes: &[u8], found: &Found<T>) -> String {
+fn description<T>(bytes: &[u8], found: &Found<T>) -> NoCode {
     const MOST_SHOWN: usize = 3;
-    let noun = recognition::noun(bytes);
+    let kind = recognition::noun(bytes);
     let mut held = Vec::new();
     for part in &found.skipped {
-        let kind = if part.reason == EXCLUDED { "excluded files" } else { part.reason };
-        if kind != noun && !held.contains(&kind) {
-            held.push(kind);
+        let noun = match part.reason {
+            SkipReason::Excluded => "excluded files",
+            SkipReason::NoCode(noun) => noun,
+        };
+        if noun != kind && !held.contains(&noun) {
+            held.push(noun);
         }
     }
-    match held.len() {
-        0 => noun.to_owned(),
-        1..=MOST_SHOWN => format!("{noun}, and holds only {}", held.join(" and ")),
-        _ => format!("{noun}, and holds only other files, such as {}", held[0]),
-    }
+    let holds = match held.len() {
+        0 => None,
+        1..=MOST_SHOWN => Some(held.join(" and ").into()),
+        _ => Some(format!("other files, such as {}", held[0]).into()),
+    };
+    NoCode { kind, holds }
 }

@@ -51,6 +51,24 @@ pub(crate) enum Stub {
     Link(String),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SkipReason {
+    /// `--exclude` matches it.
+    Excluded,
+    /// It has no code that is meant to load. The text completes "it is ...".
+    NoCode(&'static str),
+}
+
+impl SkipReason {
+    /// It completes "it is ...".
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Excluded => "excluded",
+            Self::NoCode(noun) => noun,
+        }
+    }
+}
+
 pub(super) struct NamedStub {
     pub name: Name,
     pub stub: Stub,
@@ -183,7 +201,7 @@ pub(super) trait MemberSink {
     ) -> Result<(), UnpackError>;
 
     /// `reason` completes "it is ...".
-    fn skip(&mut self, name: Name, reason: &'static str);
+    fn skip(&mut self, name: Name, reason: SkipReason);
 
     fn note_stub(&mut self, member: NamedStub);
 }

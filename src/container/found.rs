@@ -1,14 +1,11 @@
 //! What a walk gives.
 
-use super::format::Fact;
+use super::format::{Fact, SkipReason};
 use super::hashes::PendingHash;
 use super::place::Place;
 use super::surroundings::Surroundings;
 use crate::diagnostic::{Error, Fault};
 use crate::resources::hash_queue::HashQueue;
-
-/// The reason for skipping a file that `--exclude` matches. It completes "it is ...".
-pub(crate) const EXCLUDED: &str = "excluded";
 
 pub(crate) enum Item<T> {
     /// A code object, with what the job has made of it.
@@ -26,8 +23,7 @@ pub(crate) enum Item<T> {
 #[derive(Clone)]
 pub(crate) struct SkippedPart {
     pub place: Place,
-    /// It completes "it is ...".
-    pub reason: &'static str,
+    pub reason: SkipReason,
 }
 
 pub(crate) struct Found<T> {
@@ -51,7 +47,7 @@ impl<T> Found<T> {
         self.skipped.extend(other.skipped);
     }
 
-    pub(super) fn skip(&mut self, place: Place, reason: &'static str) {
+    pub(super) fn skip(&mut self, place: Place, reason: SkipReason) {
         self.skipped.push(SkippedPart { place, reason });
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::format::{Fact, MemberSink, NamedStub};
+use super::format::{Fact, MemberSink, NamedStub, SkipReason};
 use super::found::{Found, Item};
 use super::place::{Name, Namesakes, Place, Step};
 use crate::diagnostic::Fault;
@@ -133,7 +133,7 @@ impl<T: Send> MemberSink for Queue<'_, '_, T> {
         Ok(())
     }
 
-    fn skip(&mut self, name: Name, reason: &'static str) {
+    fn skip(&mut self, name: Name, reason: SkipReason) {
         let mut found = Found::new([]);
         found.skip(self.place_of(name), reason);
         self.add_without_contents(found);

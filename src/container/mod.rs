@@ -17,12 +17,12 @@ mod walked;
 mod watchers;
 
 pub(crate) use file::{Input, read, rewrite};
-pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs, Stub};
+pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs, SkipReason, Stub};
 pub(crate) use formats::aks2::NOUN as AOTRITON_STORE;
 pub(crate) use formats::kpack::archive::is_kpack;
-pub(crate) use formats::kpack::split::{Index, Located, LookUp, ObjectNames, Pattern, Split};
+pub(crate) use formats::kpack::split::{Index, Pattern, Split};
 pub(crate) use formats::tensile::{IndexedKernel, TensileIndex};
-pub(crate) use found::{EXCLUDED, Found, Item, SkippedPart};
+pub(crate) use found::{Found, Item, SkippedPart};
 pub(crate) use hashes::{HashTime, PendingHash};
 pub(crate) use place::Place;
 pub(crate) use recognition::{MAGIC_LEN, is_code_object, is_recognized, is_unloadable_object};

@@ -1,6 +1,7 @@
 //! Where something is within a file, such as `(k.o):bundle 3:gfx90a:xnack-`.
 
 use std::fmt;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 
@@ -74,7 +75,7 @@ impl Namesakes {
 /// The steps from a file to something inside it. No two objects of a file have the same place, and
 /// the place of the file itself has no steps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Place(Vec<Step>);
+pub(crate) struct Place(Arc<[Step]>);
 
 impl Place {
     /// The place of a member, from its path in each package that it is in.
@@ -94,10 +95,18 @@ impl Place {
         self.0.is_empty()
     }
 
+    /// Whether it is the file itself, or a member of a package.
+    pub fn is_member(&self) -> bool {
+        self.0.last().is_none_or(|step| matches!(step.name, Name::File(_)))
+    }
+
     /// The place of the package's member that it is in, or else of the file itself.
     pub fn file(&self) -> Self {
+        if self.is_member() {
+            return self.clone();
+        }
         let last = self.0.iter().rposition(|step| matches!(step.name, Name::File(_)));
-        Self(self.0[..last.map_or(0, |last| last + 1)].to_vec())
+        last.map_or_else(Self::default, |last| Self(self.0[..=last].into()))
     }
 
     /// Its path in each package that it is in, from the outermost.
@@ -119,10 +128,13 @@ impl Place {
         let (Step { name: Name::File(path), .. }, package) = self.0.split_last()? else {
             return None;
         };
-        Some((Self(package.to_vec()), path))
+        Some((Self(package.into()), path))
     }
 
     pub(super) fn then(&self, step: Option<&Step>) -> Self {
+        if step.is_none() {
+            return self.clone();
+        }
         Self(self.0.iter().chain(step).cloned().collect())
     }
 }

@@ -99,8 +99,8 @@ pub(crate) struct Surroundings {
     pub record: usize,
     /// All that the host registers for its bundle, if that is known.
     pub registered: Option<Arc<[Registered]>>,
-    /// It lies in a linked host file. This is known only to a job that needs the installation.
-    pub is_in_host: bool,
+    /// The linked host file that it lies in. This is known only to a job that needs the installation.
+    pub host_file: Option<Place>,
     /// It is set between a host file whose registrations are known and its bundles.
     pub(super) host: Option<InHost>,
     /// How the bundle that it is in is compressed, if it is.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::format::{
     Codec, Content, Fact, Format, Listing, MemberSink, NamedStub, Needs, Part, Reading, Rebuild,
-    SizeLimit, Storage, Stub, Visitor,
+    SizeLimit, SkipReason, Storage, Stub, Visitor,
 };
-use super::found::{EXCLUDED, Found, Item, share};
+use super::found::{Found, Item, share};
 use super::hashes::PendingHash;
 use super::member_queue::Archive;
 use super::place::{Namesakes, Place, Step};
@@ -198,7 +198,9 @@ impl<'w, T: Send> Walker<'w, T> {
         for step in parts.iter_mut().filter_map(|part| part.step.as_mut()) {
             namesakes.number(step);
         }
-        visit.surroundings.is_in_host |= facts.iter().any(|fact| matches!(fact, Fact::Host(_)));
+        if facts.iter().any(|fact| matches!(fact, Fact::Host(_))) {
+            visit.surroundings.host_file = Some(place.clone());
+        }
         if facts.iter().any(|fact| matches!(fact, Fact::Choice)) {
             visit.surroundings.start_choice(registry.map(Arc::new));
         }
@@ -206,10 +208,10 @@ impl<'w, T: Send> Walker<'w, T> {
         let mut found = Found::new(facts.into_iter().map(|fact| Item::Fact(place.clone(), fact)));
         let is_of_use = found.has_code() || found.has_installation_facts();
         if parts.is_empty() && excluded.is_empty() && listed.is_ok() && !is_of_use {
-            found.skip(place.clone(), format.noun(visit.bytes));
+            found.skip(place.clone(), SkipReason::NoCode(format.noun(visit.bytes)));
         }
         for name in excluded {
-            found.skip(place.then(Some(&Step::new(name))), EXCLUDED);
+            found.skip(place.then(Some(&Step::new(name))), SkipReason::Excluded);
         }
         for member in stubs {
             found.append(self.stub(member, &place));
@@ -278,7 +280,7 @@ impl<'w, T: Send> Walker<'w, T> {
         let encoded =
             Reading { watcher: &progress, ..self.reading(visit.bytes, allowance.meter()) };
         let mut decoding = Decoding::new(self, parent, part, &**codec, visit);
-        let decoded = match allowance.meter().spend(0) {
+        let decoded = match allowance.meter().ensure_work_left() {
             Ok(()) => codec.decode(encoded, allowance, &mut decoding),
             Err(error) => Err(error.into()),
         };
@@ -424,7 +426,7 @@ fn enter(outer: &Surroundings, format: &dyn Format, part: &Part) -> Surroundings
         size_limit: None,
         record: part.record,
         registered: outer.registered.clone(),
-        is_in_host: outer.is_in_host && !is_package,
+        host_file: outer.host_file.clone().filter(|_| !is_package),
         host: outer.host.as_ref().map(|host| host.advanced_by(part.range.start)),
         is_read_only: outer.is_read_only || !format.is_writable(part),
         packages: outer.packages + usize::from(is_package),

@@ -1,6 +1,6 @@
 //! The result of walking through some bytes.
 
-use super::format::{BIND_AT_LINK_TIME, SizeLimit};
+use super::format::{BIND_AT_LINK_TIME, SizeLimit, SkipReason};
 use super::found::{Found, Item};
 use super::place::Place;
 use crate::bytes::pieces::Pieces;
@@ -20,7 +20,7 @@ impl<'a, T> Walked<'a, T> {
     /// `reason` completes "it is ...".
     pub(super) fn skipped(place: Place, reason: &'static str) -> Self {
         let mut found = Found::new([]);
-        found.skip(place, reason);
+        found.skip(place, SkipReason::NoCode(reason));
         Self::unchanged(found)
     }
 

@@ -42,8 +42,29 @@ pub struct Error {
     /// The file that it is about, followed by the place in that file, as in `Object::path`.
     pub(crate) path: Option<String>,
     pub(crate) text: String,
-    /// What a file without a code object is. It completes "it is ...".
-    pub(crate) found_instead: Option<String>,
+    pub(crate) found_instead: Option<NoCode>,
+}
+
+/// What a file without a code object is. Its text completes "it is ...".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct NoCode {
+    /// The noun for its format.
+    pub kind: &'static str,
+    /// What it holds instead, if it is a container.
+    pub holds: Option<Box<str>>,
+}
+
+impl From<&'static str> for NoCode {
+    fn from(kind: &'static str) -> Self {
+        Self { kind, holds: None }
+    }
+}
+
+impl fmt::Display for NoCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind)?;
+        self.holds.as_ref().map_or(Ok(()), |held| write!(f, ", and holds only {held}"))
+    }
 }
 
 impl Error {
@@ -76,8 +97,7 @@ impl Error {
         Self::new(kind, format!("cannot {action}: {error}")).in_file(path)
     }
 
-    /// `instead` completes "it is ...".
-    pub(crate) fn no_code_object(instead: impl Into<String>) -> Self {
+    pub(crate) fn no_code_object(instead: impl Into<NoCode>) -> Self {
         let instead = instead.into();
         let text = format!(
             "no AMDGPU HSA code object found: it is {instead}. Name a linked code object, or a \

@@ -2,33 +2,9 @@
 
 use super::catalog::Rule;
 use super::rule::Blocks;
+use super::source::Source;
+use super::subject::Subject;
 use crate::resources::compression::InflateError;
-
-/// What a fault is about, so that nothing needs to parse its message. Names are as the file has them.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Subject {
-    /// The code object or container as a whole.
-    Whole,
-    Kernel(Box<[u8]>),
-    /// Local handles may share a name, but not also an address.
-    Handle(Box<[u8]>, u64),
-    Symbol(Box<[u8]>),
-
-    /// A GPU that has no code.
-    Target(String),
-    /// Anything else that has a name, such as what a release cannot run.
-    Feature(String),
-}
-
-impl Subject {
-    /// The name of the kernel, handle or symbol, if it is one of those.
-    pub fn name(&self) -> Option<&[u8]> {
-        match self {
-            Self::Kernel(name) | Self::Handle(name, _) | Self::Symbol(name) => Some(name),
-            Self::Whole | Self::Target(_) | Self::Feature(_) => None,
-        }
-    }
-}
 
 /// What may be in the bytes that a fault has kept from being read. The container's format says which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +24,9 @@ pub(crate) struct Fault {
     pub rule: Rule,
     pub subject: Subject,
     pub message: String,
+    /// That of its rule, unless this case has a better one.
+    pub cure: &'static str,
+    pub source: Option<Box<Source>>,
     /// What its rule blocks, unless this case is a milder one.
     pub blocks: Blocks,
     /// The address of the instruction that it is about.
@@ -72,6 +51,8 @@ impl Fault {
             rule,
             subject: Subject::Whole,
             message,
+            cure: rule.text().cure,
+            source: None,
             blocks: rule.text().blocks,
             instruction: None,
             is_unproven: false,

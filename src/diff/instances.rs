@@ -2,7 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::report::{Change, FieldChange, Identity, Kernel, MEASURED, measured_fields};
+use crate::report::{Change, FieldChange, Kernel, MEASURED, measured_fields};
+
+/// Hashes that are the same for two builds of one kernel.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Identity {
+    pub code: u64,
+    pub arguments: u64,
+}
 
 /// Instances sort from the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,9 +20,9 @@ pub(super) struct Instance {
 }
 
 impl Instance {
-    pub fn of(kernel: &Kernel) -> Self {
+    pub fn of(kernel: &Kernel, identity: Identity) -> Self {
         let values = std::array::from_fn(|index| (measured_fields()[index].value)(kernel));
-        Self { values, identity: kernel.identity }
+        Self { values, identity }
     }
 }
 

@@ -28,9 +28,11 @@ pub(super) fn paragraphs(machine: &Machine, diagnosis: &Diagnosis) -> Vec<String
             if let Some(problem) =
                 outcome.problems.first().filter(|_| !is_cured && gpu.gets_fitting_code())
             {
-                let names = by_cause
-                    .entry((problem.cause, gpu.taken_for().unwrap_or(gpu.gpu).name))
-                    .or_default();
+                // Both get the same advice, in one paragraph.
+                let cause =
+                    if problem.cause == Cause::OtherEcc { Cause::NoCode } else { problem.cause };
+                let names =
+                    by_cause.entry((cause, gpu.taken_for().unwrap_or(gpu.gpu).name)).or_default();
                 names.push(package.name.clone());
                 names.dedup();
             }
@@ -146,7 +148,7 @@ fn about_cause(cause: Cause, gpu: &str, names: &[String]) -> Option<String> {
         Cause::NoDevicePackage => format!(
             "The GPU code of {packages} ships apart. Install the device wheel or package for {gpu}, if there is one."
         ),
-        Cause::NoCode => format!(
+        Cause::NoCode | Cause::OtherEcc => format!(
             "Look for another build of {packages} that lists {gpu}: a newer one, AMD's, or your Linux distribution's."
         ),
         Cause::OtherHip | Cause::Release => {

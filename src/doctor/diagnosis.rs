@@ -24,6 +24,9 @@ pub(crate) enum Cause {
     Damaged,
     NoDevicePackage,
     NoCode,
+    /// Only another build helps, as for `NoCode`, and JSON has the same word for both.
+    #[serde(rename = "no-code")]
+    OtherEcc,
     OtherXnack,
     FilesMissing,
     KernelsFail,

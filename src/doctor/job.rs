@@ -10,13 +10,13 @@ use crate::abi::{Release, Target};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::files::discovery::Discovery;
 use crate::policy::{ExitCode, Settings, exit_code_of};
-use crate::report::RunFacts;
 use crate::resources::context::Observer;
 use crate::run::scan::{Scan, Sharing};
 use crate::run::verify::Verifier;
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPattern;
-use crate::verify;
+use crate::tree::{DiskFile, FileState, RunFacts};
+use crate::verify::{self, Demands};
 
 /// These rules take time, or do not keep code from running in AMD's own runtimes.
 const ALLOWED: [&str; 3] = ["bundle-hash", "handle-unbound", "host-symbol-missing"];
@@ -54,12 +54,18 @@ impl DoctorJob<'_> {
         let machine = self.find_machine()?;
         let facts = self.verify(&machine, observer)?;
 
-        let with_facts = Vec::from_iter(facts.files.iter().map(|file| &*file.name.path));
-        let owners =
-            environment::owners(&with_facts, facts.passed_over.iter().map(|file| &*file.name.path));
+        let files = &facts.tree.files;
+        let (passed_over, read): (Vec<_>, Vec<_>) =
+            files.iter().partition(|it| it.is_passed_over());
+        let read_paths = Vec::from_iter(read.into_iter().map(path_of));
+        let owners = environment::owners(&read_paths, passed_over.into_iter().map(path_of));
         let diagnosis = verdicts::diagnose(&machine, &facts, &owners);
         let mut failures = facts.errors.clone();
-        failures.extend(facts.files.iter().filter_map(|file| file.facts.as_ref().err()).cloned());
+        for file in files {
+            if let FileState::Failed(error) = &file.state {
+                failures.push(Error::clone(error));
+            }
+        }
         if diagnosis.packages.is_empty() {
             return Err(failures.into_iter().next().unwrap_or_else(|| no_device_code(&machine)));
         }
@@ -96,7 +102,7 @@ impl DoctorJob<'_> {
         })
     }
 
-    fn verify(&self, machine: &Machine, observer: &dyn Observer) -> Result<RunFacts> {
+    fn verify(&self, machine: &Machine, observer: &dyn Observer) -> Result<RunFacts<Demands>> {
         let mut verifier = Verifier::new(Settings {
             allow: ALLOWED.map(str::to_owned).into(),
             rocm: machine.rocm.as_ref().map(|rocm| rocm.release),
@@ -105,16 +111,22 @@ impl DoctorJob<'_> {
             ..Settings::default()
         })?;
         verifier.checks.expected = verdicts::expected_targets(machine);
-        verifier.checks.real_gpus = Some(machine.gpus.iter().map(|gpu| gpu.gpu).collect());
+        verifier.checks.real_gpus = machine.gpus.iter().map(|gpu| gpu.gpu).collect();
+        verifier.checks.skips_other_gpus = true;
+        verifier.checks.blames_files = true;
 
         let paths = Vec::from_iter(machine.searched.iter().map(|place| place.path.clone()));
         let scan = Scan { context: &verifier.context, observer, sharing: Sharing::ByContents };
         let mut facts = scan.run(Discovery::find(&paths, &verifier.excluded), |task| {
             task.read(|input| verify::file(input, None, &verifier.checks, task.context))
         });
-        verify::across_files(&mut facts, &verifier.checks);
+        facts.faults.extend(verify::across_files(&facts.tree, &verifier.checks));
         Ok(facts)
     }
+}
+
+fn path_of(file: &DiskFile) -> &Path {
+    &file.name.path
 }
 
 fn no_device_code(machine: &Machine) -> Error {

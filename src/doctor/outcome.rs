@@ -2,12 +2,11 @@
 
 use super::diagnosis::{Cause, Outcome, Problem, Verdict};
 use super::packages::Package;
-use super::pieces::Piece;
-use crate::abi::{Feature, Gpu, Setting, Target};
-use crate::container::LookUp;
-use crate::diagnostic::{Fault, Rule, Subject};
+use super::pieces::{Piece, PieceObject};
+use crate::abi::{Feature, Gpu, Target};
+use crate::diagnostic::{Fault, OtherMode, Rule, Subject};
 use crate::policy;
-use crate::report::ObjectFacts;
+use crate::tree::LookUp;
 
 /// One GPU, and what the runtime takes it for.
 #[derive(Clone, Copy)]
@@ -70,22 +69,19 @@ impl Judge<'_> {
         let Device { target, expected, look_up, .. } = self.device;
         let position =
             expected.iter().position(|&it| it == target).expect("the run has expected it");
-        let mut has_code =
-            piece.split.is_some_and(|split| split.lacking(target, look_up) < split.units.len());
+        let mut has_code = piece
+            .split
+            .is_some_and(|library| library.lacking(target, look_up) < library.split.units.len());
         for choice in piece.offer.iter().flat_map(|offer| &offer.choices) {
             let mut do_all_load = choice.is_covered[position];
-            for &object in &choice.picks[position] {
+            for object in &choice.picks[position] {
                 do_all_load &= self.object(&piece.objects[object], piece);
             }
             has_code |= do_all_load;
         }
         if piece.archive.is_some() {
-            let runs = |object: &&ObjectFacts| {
-                let own = object.object.target.as_deref().and_then(Target::parse);
-                own.is_some_and(|own| own.runs_on(target))
-                    && piece.path.ends_with(&object.object.place.file().to_string())
-            };
-            for object in piece.objects.iter().filter(runs) {
+            let runs = |object: &&PieceObject| object.target.is_some_and(|own| own.runs_on(target));
+            for object in piece.objects.values().filter(runs) {
                 has_code |= self.object(object, piece);
             }
         }
@@ -93,9 +89,9 @@ impl Judge<'_> {
     }
 
     /// Adds the problems of an object that the GPU picks, and tells whether it loads.
-    fn object(&mut self, object: &ObjectFacts, piece: &Piece) -> bool {
+    fn object(&mut self, object: &PieceObject, piece: &Piece) -> bool {
         let mut can_load = true;
-        for fault in object.remarks.iter().map(|remark| &remark.fault) {
+        for fault in &object.faults {
             let cause = match fault.subject {
                 _ if !policy::is_error_by_default(fault) => continue,
                 _ if fault.rule == Rule::RocmRelease && self.has_own_hip => continue,
@@ -106,7 +102,7 @@ impl Judge<'_> {
             can_load &= cause == Cause::KernelsFail;
             self.add(cause, piece, &fault.message);
         }
-        if object.too_large_for.contains(&self.device.real.mach) {
+        if object.demands.too_large_for.contains(&self.device.real.mach) {
             let message =
                 format!("a kernel needs more registers or LDS than {} has", self.device.real.name);
             self.add(Cause::TooLarge, piece, &message);
@@ -125,8 +121,7 @@ impl Judge<'_> {
             Rule::HostRuntime => Some(Cause::OtherHip),
             Rule::TargetMissing if piece.split.is_some() => Some(Cause::NoDevicePackage),
             Rule::IndexMissing if fault.subject == Subject::Whole => Some(Cause::NoDevicePackage),
-            Rule::TargetMissing if self.runs_in_other_xnack_mode(piece) => Some(Cause::OtherXnack),
-            Rule::TargetMissing | Rule::IndexMissing => Some(Cause::NoCode),
+            Rule::TargetMissing | Rule::IndexMissing => Some(cause_of_gap(&fault.subject)),
             Rule::DeviceLinkMissing | Rule::CodeUnread => Some(Cause::Damaged),
             _ if !policy::is_error_by_default(fault) => None,
             Rule::HostUnloadable => Some(Cause::Unloadable),
@@ -135,27 +130,39 @@ impl Judge<'_> {
         }
     }
 
-    fn runs_in_other_xnack_mode(&self, piece: &Piece) -> bool {
-        let target = self.device.target;
-        let either = Target { xnack: Setting::Any, ..target };
-        let own = Vec::from_iter(piece.targets().into_iter().filter_map(|id| Target::parse(id)));
-        own.iter().any(|it| it.runs_on(either)) && !own.iter().any(|it| it.runs_on(target))
-    }
-
     /// The run has expected other targets too, and a fault may be about one of those.
     fn concerns_device(&self, fault: &Fault) -> bool {
         let target = self.device.target;
-        let own_name = target.gpu().map_or("", |gpu| gpu.name);
         match &fault.subject {
-            Subject::Target(text) => text.split(' ').next() == Some(&target.to_string()),
-            Subject::Feature(text) if *text == Feature::GenericOnGfx906.to_string() => {
-                own_name == "gfx906"
+            Subject::Gap { gpu, .. } => *gpu == target,
+            Subject::Feature(Feature::GenericOnGfx906) => {
+                target.gpu().is_some_and(|gpu| gpu.name == "gfx906")
             }
-            Subject::Feature(text) => {
-                let mut gpus = self.device.expected.iter().filter_map(|it| it.gpu());
-                text.contains(own_name) || !gpus.any(|gpu| text.contains(gpu.name))
+            Subject::Feature(Feature::Gpu(name)) => {
+                Gpu::by_name(name).is_none_or(|gpu| !self.is_another_expected_gpu(gpu.mach))
             }
-            _ => true,
+            Subject::IndexedFile { gpu, .. } => {
+                gpu.is_none_or(|mach| !self.is_another_expected_gpu(mach))
+            }
+            Subject::Whole
+            | Subject::Kernel(_)
+            | Subject::Handle(..)
+            | Subject::Symbol(_)
+            | Subject::Feature(_)
+            | Subject::Name(_) => true,
         }
+    }
+
+    fn is_another_expected_gpu(&self, mach: u8) -> bool {
+        let Device { target, expected, .. } = self.device;
+        mach != target.mach && expected.iter().any(|other| other.mach == mach)
+    }
+}
+
+fn cause_of_gap(subject: &Subject) -> Cause {
+    let Subject::Gap { other_mode: Some(mode), .. } = subject else { return Cause::NoCode };
+    match mode {
+        OtherMode::Xnack => Cause::OtherXnack,
+        OtherMode::Ecc => Cause::OtherEcc,
     }
 }

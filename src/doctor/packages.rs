@@ -7,8 +7,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::machine::Distribution;
 use super::pieces::Piece;
-use crate::report::RunFacts;
 use crate::text::name::printable_path;
+use crate::tree::Tree;
 
 pub(super) struct Package<'r> {
     pub name: String,
@@ -18,7 +18,7 @@ pub(super) struct Package<'r> {
 
 pub(super) fn of<'r>(
     pieces: Vec<Piece<'r>>,
-    run: &RunFacts,
+    tree: &Tree,
     owners: &HashMap<&Path, Distribution>,
 ) -> Vec<Package<'r>> {
     // A folder such as `rocblas` belongs to the library of that name.
@@ -28,7 +28,7 @@ pub(super) fn of<'r>(
         let stem = name.strip_prefix("lib").unwrap_or(&name).split('.').next().unwrap_or_default();
         libraries.insert(stem.to_owned(), name.clone());
     }
-    let wheels = wheel_names(run);
+    let wheels = wheel_names(tree);
     let mut packages = BTreeMap::new();
     for piece in pieces {
         let owner = owners.get(piece.file);
@@ -36,7 +36,7 @@ pub(super) fn of<'r>(
         if owner.is_none()
             && piece.archive.is_some()
             && piece.faults.is_empty()
-            && piece.path == printable_path(piece.file)
+            && !piece.is_in_package
         {
             continue;
         }
@@ -58,11 +58,9 @@ fn file_name(path: &Path) -> String {
 /// A wheel goes by the name of its project. Several wheels of one project are different builds, of
 /// which a user installs only one, so each of those goes by its file's name. A wheel without GPU code gets
 /// no verdict, but counts here, so that it is not taken to share the verdict of another.
-fn wheel_names(run: &RunFacts) -> HashMap<&Path, String> {
-    let with_code = run.files.iter().map(|file| &*file.name.path);
-    let without_code = run.passed_over.iter().map(|file| &*file.name.path);
+fn wheel_names(tree: &Tree) -> HashMap<&Path, String> {
     let mut by_project: HashMap<String, HashSet<&Path>> = HashMap::new();
-    for path in with_code.chain(without_code) {
+    for path in tree.files.iter().map(|file| &*file.name.path) {
         let name = file_name(path);
         if name.ends_with(".whl") {
             let project = name.split('-').next().unwrap_or_default();
@@ -89,12 +87,11 @@ fn wheel_names(run: &RunFacts) -> HashMap<&Path, String> {
 /// A file for one GPU, or an index, goes by its library or its folder, and anything else by its own name.
 fn name_without_owner(piece: &Piece, libraries: &HashMap<String, String>) -> String {
     let name = file_name(piece.file);
-    let is_member = piece.path != printable_path(piece.file);
     let mut folders =
         piece.file.ancestors().skip(1).filter(|it| it.file_name().is_some()).map(file_name);
     let is_for_one_gpu =
         name.contains("gfx") || folders.clone().take(3).any(|it| it.contains("gfx"));
-    if piece.host.is_some() || (is_member && !is_for_one_gpu) {
+    if piece.host.is_some() || (piece.is_in_package && !is_for_one_gpu) {
         return name;
     }
     if let Some(library) = folders.clone().take(4).find_map(|folder| libraries.get(&folder)) {

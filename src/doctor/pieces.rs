@@ -1,81 +1,103 @@
-//! Sorts the facts of a run by the files, and members of packages, that have device code.
+//! The members of the tree that `doctor` speaks of, each with its faults.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::abi::Release;
-use crate::text::name::printable_path;
-
-use crate::container::{Host, Index, Place, Split};
+use crate::abi::{Release, Target};
+use crate::container::{Host, Index};
 use crate::diagnostic::{Fault, Unread};
-use crate::report::{FileFacts, FileOffer, ObjectFacts, RecordKind, RunFacts, Trouble};
+use crate::text::name::printable_path;
+use crate::tree::{
+    Contents, Location, Member, MemberId, MemberOffer, ObjectId, PlacedFault, RunFacts,
+    SplitLibrary,
+};
+use crate::verify::Demands;
 
-/// One file or member, with all that the run knows of it.
+/// A member that has device code, or leads to some.
 pub(super) struct Piece<'r> {
     /// The file on the disk that it is, or is in.
     pub file: &'r Path,
+    pub is_in_package: bool,
     /// Its whole path, for the reader.
     pub path: String,
-    /// All objects of that file. `offer` says which of them a GPU picks.
-    pub objects: &'r [ObjectFacts],
-    pub offer: Option<&'r FileOffer>,
-    pub split: Option<&'r Split>,
+    /// `offer` says which of these a GPU picks.
+    pub objects: BTreeMap<ObjectId, PieceObject<'r>>,
+    pub offer: Option<&'r MemberOffer>,
+    pub split: Option<&'r SplitLibrary>,
     pub archive: Option<&'r Index>,
     pub host: Option<&'r Host>,
     pub is_index: bool,
+    /// Those of the member and its parts. Each object has its own.
     pub faults: Vec<&'r Fault>,
 }
 
-pub(super) fn of(run: &RunFacts, rocm: Option<Release>) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
-    for file in run.files.iter().filter(|file| file.name.is_file()) {
-        if let Ok(facts) = &file.facts {
-            pieces.extend(of_file(&file.name.path, facts));
+pub(super) struct PieceObject<'r> {
+    pub target: Option<Target>,
+    pub demands: &'r Demands,
+    pub faults: Vec<&'r Fault>,
+}
+
+/// The faults of the run, by what they are about.
+#[derive(Default)]
+struct Faults<'r> {
+    of_members: HashMap<MemberId, Vec<&'r Fault>>,
+    of_objects: HashMap<ObjectId, Vec<&'r Fault>>,
+}
+
+pub(super) fn of(run: &RunFacts<Demands>, rocm: Option<Release>) -> Vec<Piece<'_>> {
+    let mut faults = Faults::default();
+    for PlacedFault { location, fault } in &run.faults {
+        match location {
+            Location::Object(object) => faults.of_objects.entry(*object).or_default().push(fault),
+            Location::Part(member, _) | Location::Member(member) => {
+                faults.of_members.entry(*member).or_default().push(fault);
+            }
+            // What a folder lacks has been blamed on its files.
+            Location::Folder(_) | Location::Configuration(_) => {}
         }
     }
+    let mut pieces = Vec::new();
+    for (id, member) in run.tree.members() {
+        let has_any_part =
+            matches!(member.contents, Contents::Gpu(_)) || faults.of_members.contains_key(&id);
+        if has_any_part && !run.tree[member.file].is_passed_over() {
+            pieces.push(piece(run, id, member, &mut faults));
+        }
+    }
+    pieces.retain(Piece::is_about_device_code);
     let unused = for_other_releases(&pieces, rocm);
     pieces.retain(|piece| !unused.contains(&piece.path));
     pieces
 }
 
-fn of_file<'r>(file: &'r Path, facts: &'r FileFacts) -> Vec<Piece<'r>> {
-    let new_piece = |place: &Place| Piece {
+fn piece<'r>(
+    run: &'r RunFacts<Demands>,
+    id: MemberId,
+    member: &'r Member,
+    faults: &mut Faults<'r>,
+) -> Piece<'r> {
+    let Member { file, place, contents } = member;
+    let file = &run.tree[*file].name.path;
+    let mut objects = BTreeMap::new();
+    for &id in contents.objects() {
+        let faults = faults.of_objects.remove(&id).unwrap_or_default();
+        let demands = &run.results[id.0];
+        objects.insert(id, PieceObject { target: run.tree[id].target, demands, faults });
+    }
+    Piece {
         file,
-        path: format!("{}{}", printable_path(file), place.file()),
-        objects: &facts.objects,
-        offer: None,
-        split: None,
-        archive: None,
-        host: None,
-        is_index: false,
-        faults: Vec::new(),
-    };
-    let mut pieces = BTreeMap::new();
-    for record in &facts.records {
-        let piece = pieces
-            .entry(record.place.file().to_string())
-            .or_insert_with(|| new_piece(&record.place));
-        match &record.kind {
-            RecordKind::Code(offer) => piece.offer = Some(offer),
-            RecordKind::SplitLibrary(split) => piece.split = Some(split),
-            RecordKind::Archive(index) => piece.archive = Some(index),
-            RecordKind::Host(host) => piece.host = Some(host),
-            RecordKind::TensileIndex(_) => piece.is_index = true,
-            RecordKind::Kernels(_) | RecordKind::Stub(_) => {}
-        }
+        is_in_package: !place.is_whole_file(),
+        path: format!("{}{place}", printable_path(file)),
+        objects,
+        offer: contents.offer(),
+        split: contents.split_libraries().last(),
+        archive: contents.archives().last().map(|archive| &*archive.index),
+        host: contents.hosts().last().map(|file| &file.host),
+        is_index: contents.tensile_index().is_some(),
+        faults: faults.of_members.remove(&id).unwrap_or_default(),
     }
-    for trouble in &facts.troubles {
-        if let Trouble::Fault(place, fault) = trouble {
-            pieces
-                .entry(place.file().to_string())
-                .or_insert_with(|| new_piece(place))
-                .faults
-                .push(fault);
-        }
-    }
-    pieces.into_values().filter(Piece::is_about_device_code).collect()
 }
 
 impl Piece<'_> {
@@ -89,12 +111,13 @@ impl Piece<'_> {
             || (self.offer.is_some() && !has_unread(Unread::Package))
     }
 
-    /// The target ids that it has code for, itself or in its archives.
-    pub fn targets(&self) -> Vec<&String> {
+    /// The targets that it has code for, itself or in its archives.
+    pub fn targets(&self) -> Vec<Target> {
         let choices = self.offer.iter().flat_map(|offer| &offer.choices);
-        let mut targets = Vec::from_iter(choices.flat_map(|choice| &choice.targets));
-        targets.extend(self.split.iter().flat_map(|split| split.targets()));
-        targets.extend(self.archive.iter().flat_map(|index| &index.targets));
+        let mut targets = Vec::from_iter(choices.flat_map(|choice| &choice.targets).copied());
+        let of_library = self.split.iter().flat_map(|split| split.target_ids());
+        let of_archive = self.archive.iter().flat_map(|index| &index.targets);
+        targets.extend(of_library.chain(of_archive).filter_map(|id| Target::parse(id)));
         targets
     }
 }

@@ -148,14 +148,13 @@ pub(super) fn reason(outcome: &Outcome, gpu: &MachineGpu) -> String {
         Cause::OtherHip => "built for another ROCm".into(),
         Cause::Release => "this ROCm cannot run it".into(),
         Cause::Damaged => "its GPU code is damaged".into(),
-        Cause::NoCode | Cause::NoDevicePackage if outcome.verdict == Verdict::Partly => {
+        Cause::NoCode | Cause::OtherEcc | Cause::NoDevicePackage
+            if outcome.verdict == Verdict::Partly =>
+        {
             format!("some parts lack {name}")
         }
         Cause::NoDevicePackage => format!("no device package for {name}"),
-        // The list of its GPUs would seem to contradict "no code".
-        Cause::NoCode if problem.message.contains(&format!("for {name}:")) => {
-            "needs the other ECC mode".into()
-        }
+        Cause::OtherEcc => "needs the other ECC mode".into(),
         Cause::OtherXnack => "needs the other XNACK mode".into(),
         Cause::ForeignCode => "gets another GPU's code".into(),
         Cause::NoCode => format!("no code for {name}"),

@@ -11,13 +11,13 @@ use hashbrown::{HashMap, HashSet};
 use super::diagnosis::{
     Cause, Diagnosis, Outcome, OverrideEffect, PackageReport, Problem, Verdict,
 };
+use super::machine::{Distribution, Machine, MachineGpu, OVERRIDE_VARIABLE};
 use super::outcome::{self, Device};
 use super::packages::{self, Package};
 use super::pieces;
 use crate::abi::{Gpu, Target};
-use crate::container::LookUp;
-use crate::doctor::machine::{Distribution, Machine, MachineGpu, OVERRIDE_VARIABLE};
-use crate::report::RunFacts;
+use crate::tree::{LookUp, RunFacts};
+use crate::verify::Demands;
 
 /// The targets that the run must expect.
 pub(crate) fn expected_targets(machine: &Machine) -> Vec<Target> {
@@ -36,11 +36,11 @@ pub(crate) fn expected_targets(machine: &Machine) -> Vec<Target> {
 /// `owners` has the distribution of each file that belongs to one.
 pub(crate) fn diagnose(
     machine: &Machine,
-    run: &RunFacts,
+    run: &RunFacts<Demands>,
     owners: &HashMap<&Path, Distribution>,
 ) -> Diagnosis {
     let rocm = machine.rocm.as_ref().map(|rocm| rocm.release);
-    let packages = packages::of(pieces::of(run, rocm), run, owners);
+    let packages = packages::of(pieces::of(run, rocm), &run.tree, owners);
     let mut doctor = Doctor {
         machine,
         packages,
@@ -68,8 +68,7 @@ struct Doctor<'d> {
 impl Doctor<'_> {
     fn report(&self, package: &Package) -> PackageReport {
         let targets = package.pieces.iter().flat_map(|piece| piece.targets());
-        let gpus =
-            Target::sorted(targets.filter_map(|id| Target::parse(id)?.gpu()).map(|gpu| gpu.name));
+        let gpus = Target::sorted(targets.filter_map(Target::gpu).map(|gpu| gpu.name));
         let outcome = |gpu: &MachineGpu| match gpu.taken_for() {
             Some(taken_for) => self.outcome(package, gpu, taken_for),
             None => {

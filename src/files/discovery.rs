@@ -13,11 +13,12 @@ use walkdir::WalkDir;
 use super::identity::Inode;
 use super::leads;
 use super::standard::is_standard_stream;
-use crate::container::{EXCLUDED, Pattern};
+use crate::container::{Pattern, SkipReason};
 use crate::diagnostic::Error;
-use crate::report::{FileName, Origin, PassedOver, Root, Skipped};
+use crate::report::Skipped;
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPatterns;
+use crate::tree::{FileName, Origin, PassedOver, Root};
 
 /// The hidden files and folders that a run of kdbind is still writing have names that start with this.
 pub(crate) const DRAFT_PREFIX: &str = ".kdbind-";
@@ -192,7 +193,7 @@ impl<'e> Discovery<'e> {
 
     fn leave_out(&mut self, path: &Path, real: PathBuf) {
         if self.left_out.insert(real) {
-            self.skip(path, EXCLUDED);
+            self.skip(path, SkipReason::Excluded.text());
         }
     }
 

@@ -1,88 +1,82 @@
 //! Describes code objects: their kernels, their handles, and who enqueues whom.
 
 mod ranking;
+mod summary;
 
 pub(crate) use ranking::SortKey;
+pub(crate) use summary::{Extent, summarize};
 
 use hashbrown::HashSet;
 
 use crate::abi::Releases;
 use crate::analysis::graph::Graph;
-use crate::analysis::kernel_list;
 use crate::analysis::requirements;
 use crate::analysis::selection::Selection;
 use crate::analysis::source_lines::SourceLines;
-use crate::container::{self, Compression, Input, Item, Surroundings};
+use crate::analysis::{handle_list, kernel_list};
+use crate::container::{self, Compression, Input, Surroundings};
 use crate::diagnostic::{Blocks, Result};
 use crate::loader::{self, Loaded};
-use crate::report::{self, Extent, FileFacts, Object, ObjectFacts};
+use crate::report::{self, Description};
 use crate::resources::allowance::Allowance;
 use crate::resources::context::Context;
 use crate::resources::limits::MAX_GRAPH_EXPANSION;
 use crate::text::name::printable;
+use crate::tree::{FileFacts, ObjectFacts};
 
-/// How much is said of each code object.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Depth {
-    /// Kernels are only counted.
-    Extent,
-    Everything,
-}
-
-pub(crate) fn file(
+/// Describes each selected code object of a file.
+pub(crate) fn describe(
     input: Input,
     selection: &Selection,
-    depth: Depth,
     context: &Context,
-) -> Result<FileFacts> {
-    let input = if depth == Depth::Extent { input.without_hashes() } else { input };
-    let mut found = container::read(input, context, |bytes, surroundings, allowance| {
-        Ok(object(bytes, surroundings, selection, depth, allowance)?.map(ObjectFacts::from))
-    })?;
-    // An object's share of a compressed bundle is known only once all of the bundle has been read.
-    for item in &mut found.items {
-        if let Item::Object(surroundings, Some(facts)) = item
-            && let Some(extent) = &mut facts.object.extent
-        {
-            extent.shipped_bytes = surroundings.shipped_bytes;
-        }
-    }
-    Ok(FileFacts::new(found))
+) -> Result<FileFacts<Description>> {
+    read(input, selection, context, |loaded, _, allowance| {
+        let kernels = kernels(loaded, selection);
+        let handles = handles(loaded, selection, allowance);
+        let is_selected = !kernels.is_empty() || selection.has_all_kernels();
+        is_selected.then(|| Description { kernels, handles, ..Description::default() })
+    })
 }
 
-/// Gives `None` if nothing in the object is selected.
-fn object(
-    bytes: &[u8],
-    surroundings: &Surroundings,
+/// Does as much as a summary needs, for which kernels are only counted.
+pub(crate) fn measure(
+    input: Input,
     selection: &Selection,
-    depth: Depth,
-    allowance: &mut Allowance,
-) -> Result<Option<Object>> {
-    let loaded = loader::load(bytes)?;
-    loaded.allows(Blocks::Listing)?;
-    if !selection.has_target(loaded.object.target) {
-        return Ok(None);
-    }
-    let mut object = Object::new(&surroundings.place, &loaded.object);
-    let count = match depth {
-        Depth::Extent if selection.has_all_kernels() => loaded.object.kernels.len(),
-        Depth::Extent => kernel_list::kernels(&loaded, selection).len(),
-        Depth::Everything => {
-            object.kernels = kernels(&loaded, selection);
-            object.handles = handles(&loaded, selection, allowance);
-            object.kernels.len()
+    context: &Context,
+) -> Result<FileFacts<Extent>> {
+    read(input.without_hashes(), selection, context, |loaded, surroundings, _| {
+        let kernels = if selection.has_all_kernels() {
+            loaded.object.kernels.len()
+        } else {
+            kernel_list::kernels(loaded, selection).len()
+        };
+        let of_bundle = surroundings.compression.map(Compression::feature);
+        let features = requirements::features(loaded).chain(of_bundle);
+        (kernels != 0 || selection.has_all_kernels()).then(|| Extent {
+            bytes: loaded.object.elf.bytes.len() as u64,
+            kernels: kernels as u64,
+            releases: features.map(Releases::with).fold(Releases::ALL, Releases::and),
+        })
+    })
+}
+
+/// Does a job on each object for a selected GPU. It gives `None` if no kernel in it is selected.
+fn read<T: Send>(
+    input: Input,
+    selection: &Selection,
+    context: &Context,
+    job: impl Fn(&Loaded, &Surroundings, &mut Allowance) -> Option<T> + Sync,
+) -> Result<FileFacts<T>> {
+    let found = container::read(input, context, |bytes, surroundings, allowance| {
+        let loaded = loader::load(bytes)?;
+        loaded.allows(Blocks::Listing)?;
+        if !selection.has_target(loaded.object.target) {
+            return Ok(None);
         }
-    };
-    let features =
-        requirements::features(&loaded).chain(surroundings.compression.map(Compression::feature));
-    object.extent = Some(Box::new(Extent {
-        bytes: bytes.len() as u64,
-        shipped_bytes: bytes.len() as u64,
-        kernels: count as u64,
-        choice: surroundings.choice.clone(),
-        releases: features.map(Releases::with).fold(Releases::ALL, Releases::and),
-    }));
-    Ok((count != 0 || selection.has_all_kernels()).then_some(object))
+        let result = job(&loaded, surroundings, allowance);
+        Ok(result.map(|result| ObjectFacts::new(&loaded.object, result)))
+    })?;
+    Ok(FileFacts::new(found))
 }
 
 fn handles(
@@ -93,7 +87,7 @@ fn handles(
     let lines = SourceLines::find(loaded, allowance);
     let mut handles = Vec::new();
     for handle in loaded.handles.iter() {
-        let mut described = report::Handle::new(loaded, handle);
+        let mut described = handle_list::describe(loaded, handle);
         described.source = lines.of(&handle.into());
         if selection.has_kernel(described.kernel.as_ref().unwrap_or(&described.symbol)) {
             handles.push(described);

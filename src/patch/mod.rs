@@ -39,20 +39,20 @@ use crate::bytes::pieces::Pieces;
 use crate::container::{self, Input, Surroundings};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::loader;
-use crate::report::{FileFacts, ObjectFacts, Trouble};
+use crate::report::Description;
 use crate::resources::context::Context;
+use crate::tree::{FileFacts, ObjectFacts};
 
 /// What has come of patching a file.
 pub(crate) struct Patched<'a> {
-    pub facts: FileFacts,
+    pub facts: FileFacts<Description>,
     /// It is `None` if there is nothing to do, or if any part of the file is in trouble.
     pub new_bytes: Option<Pieces<'a>>,
 }
 
 impl Patched<'_> {
     fn is_refused(&self) -> bool {
-        let is_refusal = |it: &Trouble| matches!(it, Trouble::Error(error) if error.kind() == ErrorKind::Refused);
-        self.facts.troubles.iter().any(is_refusal)
+        self.facts.log.failures.iter().any(|failure| failure.error.kind() == ErrorKind::Refused)
     }
 }
 
@@ -92,7 +92,7 @@ impl Attempt<'_> {
         self,
         bytes: &'a [u8],
         surroundings: &Surroundings,
-    ) -> Result<(ObjectFacts, Option<Pieces<'a>>)> {
+    ) -> Result<(ObjectFacts<Description>, Option<Pieces<'a>>)> {
         let options = self.options;
         let place = &surroundings.place;
         let strictness = if place.is_whole_file() { self.strictness } else { Strictness::MayLack };
@@ -101,10 +101,10 @@ impl Attempt<'_> {
         let elf = &original.object.elf;
         let bindings = Bindings::resolve(&original, options, strictness)?;
         let Some(changes) = Changes::new(&original, &bindings, options)? else {
-            return Ok((outcome::unchanged(&original, &bindings, place, options), None));
+            return Ok((outcome::unchanged(&original, &bindings, options), None));
         };
         let plan = Plan::new(elf, &bindings, changes, &self.size_limits(bytes, surroundings))?;
-        let facts = outcome::changed(&original, &bindings, &plan.layout, place, options);
+        let facts = outcome::changed(&original, &bindings, &plan.layout, options);
         let pieces = writer::write(elf, plan);
         let result = pieces.to_vec()?;
         check::check(&original, &bindings, options, &result)?;
@@ -122,8 +122,7 @@ impl Attempt<'_> {
     fn file<'a>(self, input: Input<'a>, context: &Context) -> Result<Patched<'a>> {
         let walked = container::rewrite(input, context, &|bytes, surroundings, _| {
             if surroundings.is_read_only {
-                let place = &surroundings.place;
-                let facts = read_only::object(bytes, place, self.options, input.is_named)?;
+                let facts = read_only::object(bytes, self.options, input.is_named)?;
                 return Ok((Some(facts), None));
             }
             let (facts, new_bytes) = self.object(bytes, surroundings)?;
@@ -132,10 +131,17 @@ impl Attempt<'_> {
         let mut facts = FileFacts::new(walked.found);
         // A container is rebuilt only if all of it has been read, so what is unread stops the patch.
         let is_left_unbound =
-            walked.new_bytes.is_none() && facts.objects.iter().any(|it| it.object.changed);
-        if is_left_unbound && let Some(Trouble::Fault(place, fault)) = facts.troubles.first() {
-            facts.troubles.push(Trouble::Error(Error::from(fault.clone()).at(place)));
+            walked.new_bytes.is_none() && facts.results.iter().any(|object| object.changed);
+        if is_left_unbound && let Some(error) = first_fault_of_a_container(&facts) {
+            facts.add_failure(error);
         }
         Ok(Patched { facts, new_bytes: walked.new_bytes })
     }
+}
+
+fn first_fault_of_a_container(facts: &FileFacts<Description>) -> Option<Error> {
+    facts.faults.iter().find_map(|found| {
+        let place = facts.place_of_container(&found.location)?;
+        Some(Error::from(found.fault.clone()).at(place))
+    })
 }

@@ -4,18 +4,19 @@ use super::bindings::{Bindings, Strictness};
 use super::changes::Changes;
 use super::options::PatchOptions;
 use super::outcome;
-use crate::container::{BIND_AT_LINK_TIME, Place};
-use crate::diagnostic::{Error, ErrorKind, Result, fault};
+use crate::analysis::handle_list;
+use crate::container::BIND_AT_LINK_TIME;
+use crate::diagnostic::{Error, ErrorKind, Fault, Result, fault};
 use crate::loader;
-use crate::report::{Handle, HandleState, Object, ObjectFacts, Remark};
+use crate::report::{Description, HandleState};
+use crate::tree::ObjectFacts;
 
-/// An object that needs a patch is refused if its file was named, and otherwise gets a remark.
+/// An object that needs a patch is refused if its file was named, and otherwise gets a fault.
 pub(super) fn object(
     bytes: &[u8],
-    place: &Place,
     options: &PatchOptions,
     is_named: bool,
-) -> Result<ObjectFacts> {
+) -> Result<ObjectFacts<Description>> {
     let loaded = loader::load(bytes)?;
     let has_changes = Bindings::resolve(&loaded, options, Strictness::MayLack)
         .and_then(|bindings| Ok(Changes::new(&loaded, &bindings, options)?.is_some()));
@@ -30,14 +31,16 @@ pub(super) fn object(
     if needs_patch && is_named {
         return Err(Error::refused(fault.message, BIND_AT_LINK_TIME));
     }
-    let handles = loaded.handles.iter().map(|handle| Handle::new(&loaded, handle)).collect();
-    let mut facts = ObjectFacts::from(Object { handles, ..Object::new(place, &loaded.object) });
+    let handles =
+        loaded.handles.iter().map(|handle| handle_list::describe(&loaded, handle)).collect();
+    let mut facts =
+        ObjectFacts::new(&loaded.object, Description { handles, ..Description::default() });
     if needs_patch {
-        facts.remarks.push(Remark { cure: BIND_AT_LINK_TIME, ..fault.into() });
+        facts.faults.push(Fault { cure: BIND_AT_LINK_TIME, ..fault });
     } else {
-        for (handle, described) in loaded.handles.iter().zip(&facts.object.handles) {
+        for (handle, described) in loaded.handles.iter().zip(&facts.result.handles) {
             if described.state == HandleState::Orphan {
-                facts.remarks.push(outcome::orphan(handle));
+                facts.faults.push(outcome::orphan(handle));
             }
         }
     }

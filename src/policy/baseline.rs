@@ -3,6 +3,7 @@
 use hashbrown::HashSet;
 use serde::Deserialize;
 
+use super::fingerprint::{self, Fingerprints};
 use crate::report::Run;
 
 /// As much of a report in JSON as a baseline needs.
@@ -13,26 +14,18 @@ struct StoredReport {
 
 #[derive(Deserialize)]
 struct StoredObject {
-    path: String,
     #[serde(default)]
     findings: Vec<StoredFinding>,
 }
 
 #[derive(Deserialize)]
 struct StoredFinding {
-    rule: String,
-    message: String,
-    /// kdbind 0.1.0 wrote none.
     fingerprint: Option<String>,
 }
 
-/// It holds the fingerprint of each known finding, or else its exact words.
+/// It holds the fingerprint of each known finding.
 #[derive(Default)]
 pub(crate) struct Baseline(HashSet<String>);
-
-fn exact_words(path: &str, rule: &str, message: &str) -> String {
-    [path, rule, message].join("\0")
-}
 
 impl Baseline {
     /// Reads what `--format baseline` or `--format json` wrote. The error says what is wrong with it.
@@ -77,26 +70,33 @@ impl Baseline {
             let error = crate::text::name::printable(error.to_string().as_bytes());
             format!("it is no report of `kdbind verify --format json`: {error:.200}")
         })?;
-        let mut known = HashSet::new();
-        for object in report.objects {
-            for StoredFinding { rule, message, fingerprint } in object.findings {
-                known.insert(
-                    fingerprint.unwrap_or_else(|| exact_words(&object.path, &rule, &message)),
-                );
-            }
-        }
-        Ok(Self(known))
+        let findings = report.objects.into_iter().flat_map(|object| object.findings);
+        let known: Option<_> = findings.map(|finding| finding.fingerprint).collect();
+        known.map(Self).ok_or_else(|| {
+            "its findings have no fingerprints, as in a report of kdbind 0.1.0. Write a new baseline: \
+             run `kdbind verify` on the same files with `--format baseline`, and save its output."
+                .to_owned()
+        })
     }
 
     /// Marks the findings that it has. They must have their fingerprints already.
-    pub(super) fn mark(&self, run: &mut Run) {
+    pub(super) fn mark(&self, run: &mut Run, mut fingerprints: Fingerprints) {
         if self.0.is_empty() {
             return;
         }
-        for object in run.files.iter_mut().flat_map(|file| &mut file.objects) {
-            for finding in &mut object.findings {
-                finding.is_in_baseline = self.0.contains(&finding.fingerprint)
-                    || self.0.contains(&exact_words(&object.path, finding.rule, &finding.message));
+        for file in &mut run.files {
+            for object in &mut file.objects {
+                for finding in &mut object.findings {
+                    finding.is_in_baseline = self.0.contains(&finding.fingerprint);
+                    // For a member that is a bare code object, releases up to 0.3.0 left the GPU out
+                    // unless that was the last object of its package.
+                    if !finding.is_in_baseline && finding.is_of_container && object.target.is_some()
+                    {
+                        let location = fingerprint::location(&file.below_root, &object.place, "");
+                        let without_gpu = fingerprints.next(finding, &location);
+                        finding.is_in_baseline = self.0.contains(&without_gpu);
+                    }
+                }
             }
         }
     }

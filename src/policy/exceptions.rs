@@ -6,12 +6,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::analysis::source_lines::Source;
 use crate::container::Place;
-use crate::diagnostic::{Error, Result, Rule, Subject, fault};
-use crate::report::{FileName, Finding, Object, Remark};
+use crate::diagnostic::{Error, Fault, Result, Rule, Source, Subject, fault};
+use crate::report::{Finding, Object};
 use crate::text::name::{printable, printable_path};
 use crate::text::pattern::{NamePattern, NamePatterns, PathPattern, PathPatterns};
+use crate::tree::{FileName, Location, PlacedFault};
 
 /// The exceptions as a configuration has them.
 pub(crate) struct ExceptionList {
@@ -74,10 +74,6 @@ impl ExceptionMatcher {
         })
     }
 
-    pub fn file(&self) -> &PathBuf {
-        &self.list.file
-    }
-
     /// Takes away the findings of an object that an exception covers, and gives their number.
     pub fn apply(&mut self, file: &FileName, object: &mut Object) -> usize {
         if object.findings.is_empty() {
@@ -122,20 +118,19 @@ impl ExceptionMatcher {
         !fitting.is_empty()
     }
 
-    /// One remark for each exception that has covered nothing, at its line.
-    pub fn unused(&self) -> Vec<Remark> {
-        let mut remarks = Vec::new();
+    /// One fault for each exception that has covered nothing, at its line.
+    pub fn unused(&self) -> Vec<PlacedFault> {
+        let location = Location::Configuration(self.list.file.clone());
+        let mut faults = Vec::new();
         for (exception, &is_used) in self.list.all.iter().zip(&self.is_used) {
             if !is_used {
                 let what = &exception.description;
-                let fault = fault!(ExceptionUnused, "the exception for {what} matches no finding");
-                let source = Source { file: printable_path(self.file()), line: exception.line };
-                remarks.push(Remark {
-                    source: Some(source),
-                    ..fault.about(Subject::Feature(what.clone())).into()
-                });
+                let fault = fault!(ExceptionUnused, "the exception for {what} matches no finding")
+                    .about(Subject::Name(what.clone()));
+                let source = Source { file: printable_path(&self.list.file), line: exception.line };
+                faults.push(location.with(Fault { source: Some(Box::new(source)), ..fault }));
             }
         }
-        remarks
+        faults
     }
 }

@@ -1,7 +1,8 @@
 //! `diff --fail-on`: the ways in which a build may not be worse than the one before.
 
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::report::{Change, ChangeKind, Compared, Difference, measured_fields};
+use crate::diff::{Changes, Compared};
+use crate::report::{Change, ChangeKind, Difference, FailedGate, measured_fields};
 use crate::text::list;
 use crate::text::name::Quoted;
 use crate::text::wording::{counted, nearest};
@@ -67,10 +68,10 @@ impl Gate {
         }
     }
 
-    fn is_worse(self, difference: &Difference) -> bool {
-        let Difference { targets, files, changes, .. } = difference;
+    fn is_worse(self, changes: &Changes) -> bool {
+        let Changes { targets, files, kernels, .. } = changes;
         if self != Self::Targets {
-            return changes.iter().any(|change| self.is_failed_by(change));
+            return kernels.iter().any(|change| self.is_failed_by(change));
         }
         let mut in_both = files.iter().filter(|file| file.change == ChangeKind::Changed);
         !targets.removed.is_empty() || in_both.any(|file| !file.targets.removed.is_empty())
@@ -103,31 +104,25 @@ impl Gates {
         list::items(fail_on).map(Gate::by_name).collect::<Result<_>>().map(Self)
     }
 
-    /// Marks what fails a gate, and gives the difference its verdict.
-    pub fn judge(&self, difference: &mut Difference, unread: usize) {
-        for change in &mut difference.changes {
-            change.failed_gates = self
-                .0
-                .iter()
-                .filter(|gate| gate.is_failed_by(change))
-                .map(|gate| gate.name())
-                .collect();
+    /// `unread` counts the parts of both builds that could not be read.
+    pub fn judge(&self, changes: Changes, unread: usize) -> Difference {
+        let mut failed_gates = Vec::new();
+        for gate in self.0.iter().filter(|gate| gate.is_worse(&changes)) {
+            let kernels = &changes.kernels;
+            let failing = (0..kernels.len()).filter(|&at| gate.is_failed_by(&kernels[at]));
+            failed_gates.push(FailedGate { name: gate.name(), changes: failing.collect() });
         }
-        difference.failed_gates = self.worse(difference);
-        difference.gate_failure = self.failure(difference, unread);
+        let gate_failure = self.failure(&failed_gates, changes.compared, unread);
+        let Changes { targets, files, kernels, handles, .. } = changes;
+        Difference { targets, files, changes: kernels, handles, gate_failure, failed_gates }
     }
 
-    fn worse(&self, difference: &Difference) -> Vec<&'static str> {
-        self.0.iter().filter(|gate| gate.is_worse(difference)).map(|gate| gate.name()).collect()
-    }
-
-    /// Why the gates do not pass, if they do not. `unread` counts the parts of both builds that could
-    /// not be read.
-    pub(super) fn failure(&self, difference: &Difference, unread: usize) -> Option<Error> {
+    /// Why the gates do not pass, if they do not.
+    fn failure(&self, failed: &[FailedGate], compared: Compared, unread: usize) -> Option<Error> {
         if self.0.is_empty() {
             return None;
         }
-        let worse = self.worse(difference);
+        let worse = Vec::from_iter(failed.iter().map(|gate| gate.name));
         if !worse.is_empty() {
             let text = format!("worse than before: {}", worse.join(", "));
             return Some(Error::new(ErrorKind::GateFailed, text));
@@ -139,7 +134,7 @@ impl Gates {
             );
             return Some(Error::new(ErrorKind::GateFailed, text));
         }
-        let lack = self.0.iter().find_map(|gate| gate.lack(difference.compared))?;
+        let lack = self.0.iter().find_map(|gate| gate.lack(compared))?;
         let text = format!(
             "--fail-on has nothing to compare: {lack}. `kdbind inspect` shows what there is for --target and --kernel."
         );

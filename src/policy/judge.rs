@@ -1,23 +1,20 @@
-//! The one step that turns the facts of a run into its report.
-
-use hashbrown::HashSet;
+//! The one step that turns the faults of a run into the findings of its report.
 
 use super::baseline::Baseline;
+use super::chapters::{self, Chapter};
+use super::entries::Entries;
 use super::exceptions::{ExceptionList, ExceptionMatcher};
-use super::levels::{FileState, Levels};
-use crate::container::{EXCLUDED, Place};
-use crate::diagnostic::{Error, ErrorKind, Fault, Result, Rule, Severity};
-use crate::report::{
-    FileFacts, FileName, FileReport, Finding, Object, ObjectFacts, Origin, Remark, Root, Run,
-    RunFacts, Skipped, Trouble,
-};
-use crate::text::name::printable_path;
+use super::fingerprint::Fingerprints;
+use super::levels::{FileStatus, Levels};
+use super::unchecked::Unchecked;
+use crate::container::Place;
+use crate::diagnostic::{Error, Fault, Result, Rule, Severity};
+use crate::report::{Description, FileReport, Finding, Run};
+use crate::tree::{DiskFile, FileFacts, FileLog, Location, PlacedFault, RunFacts, Tree};
 
-const BARE_FOLDER: &str = "a folder in which no file has device code that could be read";
-
-/// A file's container faults are reported in this order, after the faults that the walk has met.
-/// Fingerprints depend on the order, so it stays.
-const REPORTED_LAST: [Rule; 5] = [
+/// A report says what is wrong with a file itself before what the file lacks, since the one is often
+/// the cause of the other. So the faults of containers under these rules come last, in this order.
+const LACKS: [Rule; 5] = [
     Rule::KpackMissing,
     Rule::HostSymbolMissing,
     Rule::TargetMissing,
@@ -25,14 +22,27 @@ const REPORTED_LAST: [Rule; 5] = [
     Rule::PatchUnfaithful,
 ];
 
-/// What fails a run of `verify`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Command {
+    Verify,
+    /// A folder stands for all that a build has made, so a handle that stays unbound in a file that
+    /// nobody has named is an error. All else is as for any other command.
+    PatchPaths,
+    /// A fault of a container that `verify` would call an error is a failure, and any other fault is a
+    /// warning.
+    Other,
+}
+
+/// What fails a run.
 pub(crate) struct Policy {
+    command: Command,
     levels: Levels,
     exceptions: Option<ExceptionMatcher>,
     baseline: Baseline,
 }
 
 impl Policy {
+    /// The policy of `verify`.
     pub fn new(
         allow: &[String],
         deny: &[String],
@@ -41,8 +51,12 @@ impl Policy {
         Ok(Self {
             levels: Levels::new(allow, deny)?,
             exceptions: exceptions.map(ExceptionMatcher::new).transpose()?,
-            baseline: Baseline::default(),
+            ..Self::of(Command::Verify)
         })
+    }
+
+    fn of(command: Command) -> Self {
+        Self { command, levels: Levels::default(), exceptions: None, baseline: Baseline::default() }
     }
 
     pub fn with_baseline(self, baseline: Baseline) -> Self {
@@ -56,42 +70,47 @@ impl Policy {
 
     /// Gives each fault its severity, takes away what the exceptions cover, and marks what the
     /// baseline has.
-    pub fn judge(mut self, facts: RunFacts) -> Run {
-        let mut draft = Draft::new(facts, |name, facts| findings_of(name, facts, &self.levels));
-        if let Some(exceptions) = &mut self.exceptions {
-            for file in &mut draft.run.files {
-                for object in &mut file.objects {
-                    draft.run.excepted += exceptions.apply(&file.name, object);
-                }
-            }
-            draft.run.files.extend(report_unused(exceptions, &self.levels));
+    pub fn judge(self, facts: RunFacts<impl Into<Description>>) -> Run {
+        let RunFacts { tree, faults, results, errors, skipped } = facts;
+        let mut judge = Judge {
+            policy: self,
+            tree: &tree,
+            descriptions: &mut results.into_iter().map(Into::into),
+            run: Run { failures: errors, skipped_files: skipped, ..Run::default() },
+            unchecked: Unchecked::new(&tree.roots),
+        };
+        for chapter in chapters::of(&tree, faults) {
+            judge.add(chapter);
         }
-        draft.run.give_fingerprints();
-        self.baseline.mark(&mut draft.run);
-        draft.finish()
+        judge.add_unused_exceptions();
+
+        let Judge { policy, mut run, unchecked, .. } = judge;
+        let fingerprints = Fingerprints::give(&mut run);
+        policy.baseline.mark(&mut run, fingerprints);
+        unchecked.report(&mut run);
+        run
+    }
+
+    /// `None` means that the fault is no finding.
+    fn severity(&self, fault: &PlacedFault, place: &Place, file: FileStatus) -> Option<Severity> {
+        let is_unbound = matches!(fault.fault.rule, Rule::HandleUnbound | Rule::HandleOrphan);
+        match self.command {
+            Command::Verify if is_of_object(fault) => self.levels.of_fault(&fault.fault),
+            Command::Verify => self.levels.of_container_fault(&fault.fault, place, file),
+            Command::PatchPaths if is_unbound && !file.is_named => Some(Severity::Error),
+            Command::PatchPaths | Command::Other => Some(Severity::Warning),
+        }
     }
 }
 
-/// The policy of every command but `verify`. A fault of a container that `verify` would call an error
-/// is a failure there, and everything else is a warning.
-pub(crate) fn judge_without_rules(facts: RunFacts) -> Run {
-    let mut draft = Draft::new(facts, warnings_of);
-    draft.run.give_fingerprints();
-    draft.finish()
+/// The report of any command that has no rules to turn on or off.
+pub(crate) fn judge_without_rules(facts: RunFacts<impl Into<Description>>) -> Run {
+    Policy::of(Command::Other).judge(facts)
 }
 
-/// The policy of `patch` over paths. A folder stands for all that a build has made, so a handle that
-/// stays unbound in a file that nobody has named is an error.
-pub(crate) fn judge_patches(facts: RunFacts) -> Run {
-    let mut run = judge_without_rules(facts);
-    let unbound = [Rule::HandleUnbound.name(), Rule::HandleOrphan.name()];
-    for file in run.files.iter_mut().filter(|file| !file.name.is_named()) {
-        let findings = file.objects.iter_mut().flat_map(|object| &mut object.findings);
-        for finding in findings.filter(|finding| unbound.contains(&finding.rule)) {
-            finding.severity = Severity::Error;
-        }
-    }
-    run
+/// The report of `patch` over paths.
+pub(crate) fn judge_patches(facts: RunFacts<Description>) -> Run {
+    Policy::of(Command::PatchPaths).judge(facts)
 }
 
 pub(crate) fn is_error_by_default(fault: &Fault) -> bool {
@@ -99,217 +118,146 @@ pub(crate) fn is_error_by_default(fault: &Fault) -> bool {
 }
 
 /// Fails with the first thing that keeps a file from being handled as a whole.
-pub(crate) fn first_error(facts: &FileFacts, is_named: bool) -> Result<()> {
-    let state = FileState { is_named, has_code: facts.has_code };
-    facts.troubles.iter().find_map(|trouble| as_error(trouble, state)).map_or(Ok(()), Err)
-}
-
-fn as_error(trouble: &Trouble, state: FileState) -> Option<Error> {
-    match trouble {
-        Trouble::Error(error) => Some(error.clone()),
-        Trouble::Fault(place, fault) => {
-            let severity = Levels::default().of_container_fault(fault, place, state);
-            (severity == Some(Severity::Error)).then(|| Error::from(fault.clone()).at(place))
+pub(crate) fn first_error<T>(facts: &FileFacts<T>, is_named: bool) -> Result<()> {
+    let status = FileStatus { is_named, has_code: facts.log.has_code };
+    let first_failure = facts.log.failures.first();
+    let earlier = first_failure.map_or(facts.faults.len(), |failure| failure.faults_before);
+    for PlacedFault { location, fault } in &facts.faults[..earlier] {
+        if let Some(place) = facts.place_of_container(location)
+            && let Some(error) = as_failure(fault, place, status)
+        {
+            return Err(error);
         }
     }
+    first_failure.map_or(Ok(()), |failure| Err(failure.error.clone()))
 }
 
-/// What the policy makes of one file. The paths are still places, without the file's name.
-#[derive(Default)]
-struct Judged {
-    objects: Vec<Object>,
-    failures: Vec<Error>,
+/// The failure that a container's fault is to every command but `verify`, if it is one.
+fn as_failure(fault: &Fault, place: &Place, status: FileStatus) -> Option<Error> {
+    let severity = Levels::default().of_container_fault(fault, place, status);
+    (severity == Some(Severity::Error)).then(|| Error::from(fault.clone()).at(place))
 }
 
-fn findings_of(name: &FileName, facts: FileFacts, levels: &Levels) -> Judged {
-    let mut judged = Judged::default();
-    for ObjectFacts { object, remarks, .. } in facts.objects {
-        judged.objects.push(Object { findings: findings(remarks, levels), ..object });
-    }
-    let mut faults: Vec<(Place, Fault)> = Vec::new();
-    for trouble in facts.troubles {
-        match trouble {
-            Trouble::Fault(place, fault) => faults.push((place, fault)),
-            Trouble::Error(error) => judged.failures.push(error),
-        }
-    }
-    faults.sort_by_key(|(_, fault)| REPORTED_LAST.iter().position(|&rule| rule == fault.rule));
-
-    let state = FileState { is_named: name.is_named(), has_code: facts.has_code };
-    for (place, fault) in faults {
-        let Some(severity) = levels.of_container_fault(&fault, &place, state) else { continue };
-        let finding = Finding::new(fault.into(), severity);
-        match judged.objects.last_mut() {
-            Some(last) if last.place == place => last.findings.push(finding),
-            _ => judged.objects.push(Object { findings: vec![finding], ..Object::at(&place) }),
-        }
-    }
-    judged
+fn is_of_object(fault: &PlacedFault) -> bool {
+    matches!(fault.location, Location::Object(_))
 }
 
-fn findings(remarks: Vec<Remark>, levels: &Levels) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for remark in remarks {
-        if let Some(severity) = levels.of_fault(&remark.fault) {
-            findings.push(Finding::new(remark, severity));
-        }
-    }
-    findings
-}
-
-fn warnings_of(name: &FileName, facts: FileFacts) -> Judged {
-    let warning = |remark: Remark| Finding::new(remark, Severity::Warning);
-    let mut judged = Judged::default();
-    for ObjectFacts { object, remarks, .. } in facts.objects {
-        judged
-            .objects
-            .push(Object { findings: remarks.into_iter().map(warning).collect(), ..object });
-    }
-    let state = FileState { is_named: name.is_named(), has_code: facts.has_code };
-    for trouble in facts.troubles {
-        if let Some(error) = as_error(&trouble, state) {
-            judged.failures.push(error);
-        } else if let Trouble::Fault(place, fault) = trouble {
-            judged
-                .objects
-                .push(Object { findings: vec![warning(fault.into())], ..Object::at(&place) });
-        }
-    }
-    judged
-}
-
-/// The configuration appears in the report as a file, if any of its exceptions is a finding.
-fn report_unused(exceptions: &ExceptionMatcher, levels: &Levels) -> Option<FileReport> {
-    let findings = findings(exceptions.unused(), levels);
-    if findings.is_empty() {
-        return None;
-    }
-    let path = exceptions.file().clone();
-    let object = Object { path: printable_path(&path), findings, ..Object::default() };
-    let name = FileName { path, from_here: None, origin: Origin::Run };
-    Some(FileReport { name, objects: vec![object], skipped: Vec::new() })
-}
-
-/// A run whose files have been judged, but of which it is still open whether it has checked anything.
-struct Draft {
+/// Makes the report, one chapter after the other.
+struct Judge<'j> {
+    policy: Policy,
+    tree: &'j Tree,
+    /// There is one for each object of the chapters to come.
+    descriptions: &'j mut dyn Iterator<Item = Description>,
     run: Run,
-    roots: Vec<Root>,
-    /// For each PATH, whether it has neither code that was checked nor a failure.
-    is_bare: Vec<bool>,
-    /// For each file of the run, the positions of the PATHs that lead to it.
-    roots_of_files: Vec<Vec<usize>>,
-    has_checked_code: bool,
+    unchecked: Unchecked<'j>,
 }
 
-impl Draft {
-    fn new(facts: RunFacts, judge_file: impl Fn(&FileName, FileFacts) -> Judged) -> Self {
-        let RunFacts { roots, files, errors, skipped, .. } = facts;
-        let run = Run {
-            failures: errors,
-            skipped_files: skipped,
-            has_one_root: roots.len() == 1,
-            ..Run::default()
-        };
-        let mut draft = Self {
-            run,
-            is_bare: vec![true; roots.len()],
-            roots,
-            roots_of_files: Vec::new(),
-            has_checked_code: false,
-        };
-        for file in files {
-            let has_result = match file.facts {
-                Ok(facts) => draft.add_file(file.name, facts, &judge_file),
-                Err(error) => {
-                    draft.run.failures.push(error);
-                    true
+impl Judge<'_> {
+    fn add(&mut self, mut chapter: Chapter) {
+        if let Some(error) = chapter.failure() {
+            self.run.failures.push(error.clone());
+            return self.unchecked.note_result(&chapter.roots);
+        }
+        let no_log = FileLog::default();
+        let log = chapter.file.and_then(DiskFile::log).unwrap_or(&no_log);
+        let status = FileStatus { is_named: chapter.name.is_named(), has_code: log.has_code };
+        let failures = self.take_failures(&mut chapter, log, status);
+        let entries = self.entries(&mut chapter, status);
+
+        for note in &log.notes {
+            self.run.notes.push(format!("{}: note: {}", entries.path_of(&note.place), note.text));
+        }
+        if log.is_checked {
+            self.unchecked.note_checked_code(&chapter.roots);
+        } else if !failures.is_empty() {
+            self.unchecked.note_result(&chapter.roots);
+        }
+        if failures.is_empty() || !entries.all.is_empty() {
+            self.unchecked.note_report(chapter.roots);
+            self.run.files.push(FileReport {
+                path: chapter.name.path.clone(),
+                below_root: chapter.name.text_below_root(),
+                is_file: chapter.file.is_some(),
+                skipped: entries.skipped(&log.skipped),
+                objects: entries.all,
+            });
+        }
+        self.run.failures.extend(failures.into_iter().map(|it| it.in_file(&chapter.name.path)));
+    }
+
+    /// Gives a file's failures in file order, and takes the faults that count as such out of its chapter.
+    fn take_failures(
+        &self,
+        chapter: &mut Chapter,
+        log: &FileLog,
+        status: FileStatus,
+    ) -> Vec<Error> {
+        let mut numbered = Vec::new();
+        for failure in &log.failures {
+            numbered.push((failure.faults_before, failure.error.clone()));
+        }
+        if self.policy.command != Command::Verify {
+            for (position, fault) in std::mem::take(&mut chapter.faults).into_iter().enumerate() {
+                let place = chapters::place_of(self.tree, &fault.location);
+                if !is_of_object(&fault)
+                    && let Some(error) = as_failure(&fault.fault, &place, status)
+                {
+                    numbered.push((position, error));
+                } else {
+                    chapter.faults.push(fault);
                 }
-            };
-            for &root in &file.roots {
-                draft.is_bare[root] &= !has_result;
             }
-            draft.roots_of_files.resize(draft.run.files.len(), file.roots);
         }
-        draft
+        numbered.sort_by_key(|(position, _)| *position);
+        numbered.into_iter().map(|(_, error)| error).collect()
     }
 
-    /// Tells whether the file has code that was checked, or a failure.
-    fn add_file(
-        &mut self,
-        name: FileName,
-        mut facts: FileFacts,
-        judge_file: impl Fn(&FileName, FileFacts) -> Judged,
-    ) -> bool {
-        let is_checked = facts.is_checked;
-        let skipped_parts = std::mem::take(&mut facts.skipped);
-        for note in &facts.notes {
-            self.run.notes.push(format!(
-                "{}{}: note: {}",
-                printable_path(&name.path),
-                note.place,
-                note.text
-            ));
-        }
-        let Judged { mut objects, failures } = judge_file(&name, facts);
-        let has_failed = !failures.is_empty();
-
-        self.has_checked_code |= is_checked;
-        self.run.failures.extend(failures.into_iter().map(|error| error.in_file(&name.path)));
-
-        if !has_failed || !objects.is_empty() {
-            let shown = printable_path(&name.path);
-            for object in &mut objects {
-                object.path.insert_str(0, &shown);
+    /// Turns the chapter's faults into findings.
+    fn entries(&mut self, chapter: &mut Chapter, status: FileStatus) -> Entries {
+        let mut entries = Entries::new(self.tree, chapter, self.descriptions);
+        let mut faults = std::mem::take(&mut chapter.faults);
+        faults.sort_by_cached_key(|fault| {
+            let lack = LACKS.iter().position(|&rule| rule == fault.fault.rule);
+            (!is_of_object(fault)).then_some(lack)
+        });
+        for fault in faults {
+            let place = chapters::place_of(self.tree, &fault.location);
+            if let Some(severity) = self.policy.severity(&fault, &place, status) {
+                let entry = entries.entry_for(&fault.location, &place);
+                entry.findings.push(finding(fault, severity));
             }
-            let mut skipped = Vec::new();
-            let with_code =
-                HashSet::<Place>::from_iter(objects.iter().map(|object| object.place.file()));
-            for part in skipped_parts {
-                let file = part.place.file();
-                let is_member_without_code = !file.is_whole_file() && !with_code.contains(&file);
-                skipped.push(Skipped {
-                    path: format!("{shown}{}", part.place),
-                    reason: part.reason.into(),
-                    is_ordinary_member: is_member_without_code && part.reason != EXCLUDED,
-                });
-            }
-            self.run.files.push(FileReport { name, objects, skipped });
         }
-        is_checked || has_failed
+        if let Some(exceptions) = &mut self.policy.exceptions {
+            for entry in &mut entries.all {
+                self.run.excepted += exceptions.apply(&chapter.name, entry);
+            }
+        }
+        entries
     }
 
-    /// A run may pass only if it has checked some code, whatever was allowed, excepted or excluded.
-    fn finish(self) -> Run {
-        let Self { mut run, roots, mut is_bare, roots_of_files, has_checked_code } = self;
-        // An error says more than a warning that the folder has no code.
-        for (file, its_roots) in run.files.iter().zip(roots_of_files) {
-            if file.objects.iter().flat_map(|object| &object.findings).any(Finding::fails) {
-                its_roots.into_iter().for_each(|root| is_bare[root] = false);
-            }
+    /// No exception covers these faults.
+    fn add_unused_exceptions(&mut self) {
+        let Some(exceptions) = self.policy.exceptions.take() else { return };
+        let mut chapters = Vec::new();
+        for fault in exceptions.unused() {
+            chapters::add_without_file(&mut chapters, self.tree, fault);
         }
-        let passes = run.failures.is_empty() && !run.findings().any(Finding::fails);
-        for (root, is_bare) in roots.into_iter().zip(is_bare) {
-            let path = &root.name.path;
-            if passes && !has_checked_code {
-                run.failures.push(nothing_checked(&root).in_file(path));
-            } else if is_bare && root.is_folder {
-                run.warnings.push(Error::no_code_object(BARE_FOLDER).in_file(path));
-                run.bare_folders.push(Skipped {
-                    path: printable_path(path),
-                    reason: BARE_FOLDER.into(),
-                    is_ordinary_member: false,
-                });
-            }
-        }
-        run
+        chapters.into_iter().for_each(|chapter| self.add(chapter));
     }
 }
 
-fn nothing_checked(root: &Root) -> Error {
-    if root.is_folder {
-        return Error::no_code_object(BARE_FOLDER);
+fn finding(placed: PlacedFault, severity: Severity) -> Finding {
+    let is_of_container = !is_of_object(&placed);
+    let Fault { rule, message, subject, source, cure, .. } = placed.fault;
+    Finding {
+        rule: rule.name(),
+        severity,
+        message,
+        cure,
+        source: source.map(|source| *source),
+        fingerprint: String::new(),
+        subject,
+        is_of_container,
+        is_in_baseline: false,
     }
-    let text = "no AMDGPU HSA code object was checked: the file is excluded, or none of its code could be \
-                read. A run that checks nothing does not pass.";
-    Error::new(ErrorKind::NoCodeObject, text)
 }

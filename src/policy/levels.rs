@@ -33,7 +33,7 @@ impl Scope {
 
 /// What the severity of a container's fault depends on, besides the fault.
 #[derive(Clone, Copy)]
-pub(super) struct FileState {
+pub(super) struct FileStatus {
     pub is_named: bool,
     pub has_code: bool,
 }
@@ -75,7 +75,7 @@ impl Levels {
         &self,
         fault: &Fault,
         place: &Place,
-        file: FileState,
+        file: FileStatus,
     ) -> Option<Severity> {
         // Packages ship test data in every state and format.
         let may_be_test_data =

@@ -5,16 +5,20 @@
 //! Nothing here touches a file.
 
 mod baseline;
+mod chapters;
 #[cfg(feature = "files")]
 pub(crate) mod configuration;
+mod entries;
 mod exceptions;
 mod exit;
+mod fingerprint;
 mod gates;
 mod judge;
 mod levels;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod unchecked;
 
 pub(crate) use baseline::Baseline;
 pub(crate) use exit::{ExitCode, exit_code, exit_code_of};

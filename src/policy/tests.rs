@@ -2,11 +2,15 @@
 
 use super::exceptions::{Exception, ExceptionList};
 use super::*;
+use crate::container::{Found, Item, Surroundings};
 use crate::diagnostic::{Error, ErrorKind, Fault, Rule, Severity, Subject, Unread, fault};
-use crate::report::{
-    Compared, Difference, FileFacts, FileName, ObjectFacts, Origin, ReadFile, Root, Run, RunFacts,
-};
+use crate::diff::{Changes, Compared};
+use crate::report::{Description, Run};
 use crate::text::pattern::{NamePattern, PathPattern};
+use crate::tree::{self, FileName, ObjectFacts, Origin, ReadFile, Root, Scanned};
+
+type FileFacts = tree::FileFacts<Description>;
+type RunFacts = tree::RunFacts<Description>;
 
 fn words(list: &[&str]) -> Vec<String> {
     list.iter().map(ToString::to_string).collect()
@@ -23,9 +27,10 @@ fn exception(rule: Rule) -> Exception {
 
 /// One code object that has been checked, and has these faults.
 fn object_with(faults: Vec<Fault>) -> FileFacts {
-    let remarks = faults.into_iter().map(Into::into).collect();
-    let objects = vec![ObjectFacts { remarks, ..ObjectFacts::default() }];
-    FileFacts { objects, has_code: true, is_checked: true, ..FileFacts::default() }
+    let object =
+        ObjectFacts { target: None, version: None, faults, result: Description::default() };
+    let items = vec![Item::Object(Surroundings::default(), Some(object))];
+    FileFacts::new(Found { items, skipped: Vec::new() })
 }
 
 fn unread() -> Fault {
@@ -36,12 +41,13 @@ fn unread() -> Fault {
 fn folder(files: Vec<(&str, FileFacts)>) -> RunFacts {
     let name = |path: String, origin| FileName { path: path.into(), from_here: None, origin };
     let root = Root { name: name("tree".into(), Origin::Named), is_folder: true };
-    let mut run = RunFacts { roots: vec![root], ..RunFacts::default() };
+    let mut read = Vec::new();
     for (path, facts) in files {
         let name = name(format!("tree/{path}"), Origin::Walked(path.into()));
-        run.files.push(ReadFile { name, roots: vec![0], real_paths: Vec::new(), facts: Ok(facts) });
+        read.push(ReadFile { name, roots: vec![0], real_paths: Vec::new(), facts: Ok(facts) });
     }
-    run
+    let (passed_over, errors, skipped) = Default::default();
+    RunFacts::new(Scanned { roots: vec![root], files: read, passed_over, errors, skipped })
 }
 
 fn rules(run: &Run) -> Vec<&'static str> {
@@ -143,15 +149,14 @@ fn a_failure_of_the_machine_outweighs_any_finding() {
 #[test]
 fn a_gate_passes_only_if_it_has_compared_something_and_all_was_read() {
     let compared = Compared { has_old_target: true, has_old_kernel: true, has_common_kernel: true };
-    let same = Difference { compared, ..Difference::default() };
+    let same = Changes { compared, ..Changes::default() };
     for name in Gates::names() {
         let gates = Gates::new(&words(&[name])).unwrap();
-        let kind = |difference, unread| gates.failure(difference, unread).map(|error| error.kind());
+        let kind = |changes: &Changes, unread| {
+            gates.judge(changes.clone(), unread).gate_failure.map(|error| error.kind())
+        };
         assert_eq!(kind(&same, 0), None);
         assert_eq!(kind(&same, 1), Some(ErrorKind::GateFailed));
-        assert_eq!(
-            gates.failure(&Difference::default(), 0).unwrap().kind(),
-            ErrorKind::NoCodeObject
-        );
+        assert_eq!(kind(&Changes::default(), 0), Some(ErrorKind::NoCodeObject));
     }
 }

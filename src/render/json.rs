@@ -4,20 +4,20 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::report::{Difference, Failure, Finding, Handle, Kernel, Object, Run, Skipped};
+use crate::report::{Difference, Failure, Finding, Handle, Kernel, Object, Run, Skipped, Summary};
 
 /// The command decides which lists each object has.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Command {
+#[derive(Clone, Copy)]
+pub(crate) enum Command<'s> {
     Patch,
     Verify,
     Inspect,
     /// This is `inspect --summary`.
-    Summary,
+    Summary(&'s Summary),
 }
 
 #[derive(Serialize)]
-struct Root<'r, S> {
+struct Root<'r> {
     schema: u32,
     objects: Vec<JsonObject<'r>>,
     failures: Vec<Failure>,
@@ -25,7 +25,7 @@ struct Root<'r, S> {
     #[serde(skip_serializing_if = "Option::is_none")]
     excepted: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    summary: Option<S>,
+    summary: Option<&'r Summary>,
 }
 
 #[derive(Serialize)]
@@ -53,18 +53,9 @@ struct JsonObject<'r> {
 }
 
 pub(crate) fn write(out: &mut dyn Write, run: &Run, command: Command) -> io::Result<()> {
-    write_with(out, run, command, None::<()>)
-}
-
-pub(super) fn write_with(
-    out: &mut dyn Write,
-    run: &Run,
-    command: Command,
-    overview: Option<impl Serialize>,
-) -> io::Result<()> {
     let root = Root {
         excepted: Some(run.excepted).filter(|&count| count != 0),
-        summary: overview,
+        summary: if let Command::Summary(summary) = command { Some(summary) } else { None },
         schema: 1,
         objects: run.objects().map(|one| object(one, command)).collect(),
         failures: run.failures.iter().map(Failure::from).collect(),
@@ -90,16 +81,16 @@ pub(crate) fn write_difference(out: &mut dyn Write, difference: &Difference) -> 
     writeln!(out)
 }
 
-fn object(object: &Object, command: Command) -> JsonObject<'_> {
+fn object<'r>(object: &'r Object, command: Command) -> JsonObject<'r> {
     let shows_findings =
         matches!(command, Command::Patch | Command::Verify) || !object.findings.is_empty();
     JsonObject {
         path: &object.path,
         target: object.target.as_deref(),
         code_object_version: object.code_object_version,
-        changed: (command == Command::Patch).then_some(object.changed),
+        changed: matches!(command, Command::Patch).then_some(object.changed),
         removed_sections: &object.removed_sections,
-        kernels: (command == Command::Inspect).then_some(&object.kernels),
+        kernels: matches!(command, Command::Inspect).then_some(&object.kernels),
         handles: matches!(command, Command::Patch | Command::Inspect).then_some(&object.handles),
         findings: shows_findings.then_some(&object.findings),
     }

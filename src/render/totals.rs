@@ -8,7 +8,7 @@ pub(super) fn totals(run: &Run, result: &str) -> String {
     let mut line = format!(
         "{} in {}: {result}",
         counted(run.code_objects().count(), "code object"),
-        counted(run.files.iter().filter(|file| file.name.is_file()).count(), "file")
+        counted(run.files.iter().filter(|file| file.is_file).count(), "file")
     );
     let in_baseline = run.findings().filter(|finding| finding.is_in_baseline).count();
     add_count(&mut line, in_baseline, "finding", "in the baseline");

@@ -20,12 +20,17 @@ pub struct Difference {
     /// The handles whose state has changed, from those that are now unbound.
     pub handles: Vec<HandleChange>,
     #[serde(skip)]
-    pub(crate) compared: Compared,
-    #[serde(skip)]
     pub(crate) gate_failure: Option<Error>,
-    /// The names of the gates that have found something worse.
     #[serde(skip)]
-    pub(crate) failed_gates: Vec<&'static str>,
+    pub(crate) failed_gates: Vec<FailedGate>,
+}
+
+/// A gate that has found something worse.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct FailedGate {
+    pub name: &'static str,
+    /// The positions of the changes that fail it, in ascending order.
+    pub changes: Vec<usize>,
 }
 
 impl Difference {
@@ -33,17 +38,6 @@ impl Difference {
     pub fn gate_failure(&self) -> Option<&Error> {
         self.gate_failure.as_ref()
     }
-}
-
-/// How much a difference rests on. A gate passes only if it has compared something.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Compared {
-    /// The old build has code for some selected GPU.
-    pub has_old_target: bool,
-    /// The old build has a selected kernel.
-    pub has_old_kernel: bool,
-    /// Both builds have one and the same selected kernel.
-    pub has_common_kernel: bool,
 }
 
 /// Target ids.
@@ -99,9 +93,6 @@ pub struct Change {
     pub code_changed: bool,
     /// Its arguments differ in number, offset, size or kind.
     pub arguments_changed: bool,
-    /// The names of the gates that it fails.
-    #[serde(skip)]
-    pub(crate) failed_gates: Vec<&'static str>,
 }
 
 /// A handle that both builds have, for one target in one file.

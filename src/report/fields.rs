@@ -8,8 +8,6 @@ pub(crate) struct Field {
     /// Its name in `Kernel` and in JSON.
     pub name: &'static str,
     pub value: fn(&Kernel) -> Option<u32>,
-    /// Where it stands among the numbers of a kernel in JSON.
-    pub json_position: u8,
     pub column: Column,
     /// The word for it in `--sort`, and other words that people try. Fields with the same first
     /// word are sorted by together.
@@ -22,7 +20,7 @@ pub(crate) struct Field {
 pub(crate) struct Column {
     pub title: &'static str,
     pub position: u8,
-    /// On a narrow terminal, the column with the highest number goes first. One with 0 stays.
+    /// On a narrow terminal, the column with the highest number goes first.
     pub drop_order: u8,
     /// It is shown only where some kernel has other than 0 in it.
     pub is_rare: bool,
@@ -36,13 +34,8 @@ pub(crate) struct Measure {
     pub gate: &'static str,
 }
 
-const fn column(title: &'static str, position: u8, drop_order: u8) -> Column {
-    Column { title, position, drop_order, is_rare: false }
-}
-
-const fn rare_column(title: &'static str, position: u8, drop_order: u8) -> Column {
-    Column { is_rare: true, ..column(title, position, drop_order) }
-}
+/// The `drop_order` of a column that always stays.
+const NEVER: u8 = 0;
 
 const fn measure(label: &'static str, gate: &'static str) -> Option<Measure> {
     Some(Measure { label, gate })
@@ -59,96 +52,84 @@ pub(crate) static FIELDS: [Field; 12] = [
     Field {
         name: "vgpr_spill_count",
         value: |kernel| kernel.vgpr_spill_count,
-        json_position: 8,
-        column: column("SPILLS", 3, 0),
+        column: Column { title: "SPILLS", position: 3, drop_order: NEVER, is_rare: false },
         sort_names: &["spills", "spill", "v-spills", "s-spills", "vgpr_spill_count"],
         measure: measure("VGPR spills", "spills"),
     },
     Field {
         name: "sgpr_spill_count",
         value: |kernel| kernel.sgpr_spill_count,
-        json_position: 7,
-        column: rare_column("S-SPILLS", 4, 4),
+        column: Column { title: "S-SPILLS", position: 4, drop_order: 4, is_rare: true },
         sort_names: &["spills"],
         measure: measure("SGPR spills", "spills"),
     },
     Field {
         name: "private_segment_size",
         value: |kernel| kernel.private_segment_size,
-        json_position: 0,
-        column: column("SCRATCH", 5, 1),
+        column: Column { title: "SCRATCH", position: 5, drop_order: 1, is_rare: false },
         sort_names: &["scratch", "private", "private_segment_size"],
         measure: measure("scratch", "scratch"),
     },
     Field {
         name: OCCUPANCY,
         value: |kernel| kernel.occupancy,
-        json_position: 11,
-        column: column("OCCUPANCY", 11, 0),
+        column: Column { title: "OCCUPANCY", position: 11, drop_order: NEVER, is_rare: false },
         sort_names: &["occupancy"],
         measure: measure("occupancy", "occupancy"),
     },
     Field {
         name: "vgpr_count",
         value: |kernel| kernel.vgpr_count,
-        json_position: 5,
-        column: column("VGPRS", 0, 0),
+        column: Column { title: "VGPRS", position: 0, drop_order: NEVER, is_rare: false },
         sort_names: &["vgprs", "vgpr", "vgpr_count", "registers"],
         measure: measure("VGPRs", "registers"),
     },
     Field {
         name: "agpr_count",
         value: |kernel| kernel.agpr_count,
-        json_position: 6,
-        column: rare_column("AGPRS", 1, 6),
+        column: Column { title: "AGPRS", position: 1, drop_order: 6, is_rare: true },
         sort_names: &["agprs", "agpr", "agpr_count"],
         measure: measure("AGPRs", "registers"),
     },
     Field {
         name: "sgpr_count",
         value: |kernel| kernel.sgpr_count,
-        json_position: 4,
-        column: column("SGPRS", 2, 7),
+        column: Column { title: "SGPRS", position: 2, drop_order: 7, is_rare: false },
         sort_names: &["sgprs", "sgpr", "sgpr_count"],
         measure: measure("SGPRs", "registers"),
     },
     Field {
         name: "group_segment_size",
         value: |kernel| kernel.group_segment_size,
-        json_position: 1,
-        column: column("LDS", 6, 3),
+        column: Column { title: "LDS", position: 6, drop_order: 3, is_rare: false },
         sort_names: &["lds", "group", "group_segment_size"],
         measure: measure("LDS", "lds"),
     },
     Field {
         name: "code_size",
         value: |kernel| kernel.code_size,
-        json_position: 10,
-        column: column("SIZE", 7, 2),
+        column: Column { title: "SIZE", position: 7, drop_order: 2, is_rare: false },
         sort_names: &["size", "code", "code-size", "code_size"],
         measure: measure("size", "size"),
     },
     Field {
         name: "max_flat_workgroup_size",
         value: |kernel| kernel.max_flat_workgroup_size,
-        json_position: 9,
-        column: column("WORKGROUP", 9, 9),
+        column: Column { title: "WORKGROUP", position: 9, drop_order: 9, is_rare: false },
         sort_names: &["workgroup", "max_flat_workgroup_size"],
         measure: None,
     },
     Field {
         name: "kernarg_segment_size",
         value: |kernel| kernel.kernarg_segment_size,
-        json_position: 2,
-        column: column("KERNARG", 8, 11),
+        column: Column { title: "KERNARG", position: 8, drop_order: 11, is_rare: false },
         sort_names: &["kernarg", "kernarg_segment_size"],
         measure: None,
     },
     Field {
         name: "wavefront_size",
         value: |kernel| kernel.wavefront_size,
-        json_position: 3,
-        column: column("WAVE", 10, 10),
+        column: Column { title: "WAVE", position: 10, drop_order: 10, is_rare: false },
         sort_names: &[],
         measure: None,
     },
@@ -157,13 +138,6 @@ pub(crate) static FIELDS: [Field; 12] = [
 /// The fields that `diff` compares, from the one that it hurts most to lose.
 pub(crate) fn measured_fields() -> &'static [Field] {
     &FIELDS[..MEASURED]
-}
-
-/// All fields, in the order that a key gives.
-pub(crate) fn fields_by(key: fn(&Field) -> u8) -> [&'static Field; 12] {
-    let mut fields = FIELDS.each_ref();
-    fields.sort_by_key(|field| key(field));
-    fields
 }
 
 impl Change {

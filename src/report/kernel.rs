@@ -54,17 +54,14 @@ pub struct Kernel {
     pub arguments: Option<Vec<Argument>>,
     /// The addresses of its instructions, in the same case.
     pub address_range: Option<Range<u64>>,
-    /// Only `diff` works this out.
-    pub(crate) identity: Identity,
-    /// The text that `inspect --disassemble` has got for it.
-    pub(crate) disassembly: Option<String>,
 }
 
-/// Hashes that are the same for two builds of one kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Identity {
-    pub code: u64,
-    pub arguments: u64,
+/// What `inspect --disassemble` has got for a kernel.
+pub(crate) struct Disassembly {
+    /// The path of its code object.
+    pub object: String,
+    pub kernel: String,
+    pub instructions: Option<String>,
 }
 
 impl Kernel {

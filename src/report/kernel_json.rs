@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::ser::{SerializeStruct, Serializer};
 
-use super::fields::{FIELDS, fields_by};
+use super::fields::FIELDS;
 use super::kernel::Kernel;
 
 /// The fields that every kernel has besides the numbers of `FIELDS`.
@@ -24,7 +24,7 @@ impl Serialize for Kernel {
         json.serialize_field("name", &self.name)?;
         json.serialize_field("demangled_name", &self.demangled_name())?;
         json.serialize_field("hidden", &self.hidden)?;
-        for field in fields_by(|field| field.json_position) {
+        for field in &FIELDS {
             json.serialize_field(field.name, &(field.value)(self))?;
         }
         json.serialize_field("occupancy_limit", &self.occupancy_limit)?;

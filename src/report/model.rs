@@ -7,10 +7,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::kernel::Kernel;
-use crate::abi::Releases;
-use crate::analysis::source_lines::Source;
 use crate::container::Place;
-use crate::diagnostic::{Error, ErrorKind, Severity, Subject};
+use crate::diagnostic::{Error, ErrorKind, Severity, Source, Subject};
 use crate::text::name::printable;
 
 /// What one call has found.
@@ -94,24 +92,15 @@ pub struct Object {
     pub findings: Vec<Finding>,
     #[serde(skip)]
     pub(crate) place: Place,
-    /// Given by `inspect`.
-    #[serde(skip)]
-    pub(crate) extent: Option<Box<Extent>>,
-    /// The file that `extract` has written it to.
-    #[serde(skip)]
-    pub(crate) extracted_to: Option<std::path::PathBuf>,
 }
 
-/// What the summary needs of a code object.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Extent {
-    pub bytes: u64,
-    /// Its share of the compressed bundle that it is in, or else the same as `bytes`.
-    pub shipped_bytes: u64,
-    pub kernels: u64,
-    /// The bundle that it is in, or else its file.
-    pub choice: Place,
-    pub releases: Releases,
+/// What a job says of a code object. These are fields of its `Object`.
+#[derive(Clone, Default)]
+pub(crate) struct Description {
+    pub changed: bool,
+    pub removed_sections: Vec<String>,
+    pub kernels: Vec<Kernel>,
+    pub handles: Vec<Handle>,
 }
 
 /// Who gives a handle its contents.
@@ -173,6 +162,9 @@ pub struct Finding {
     pub fingerprint: String,
     #[serde(skip)]
     pub(crate) subject: Subject,
+    /// It is about a member or a part, even if that is a code object too.
+    #[serde(skip)]
+    pub(crate) is_of_container: bool,
     #[serde(rename = "baseline", skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_in_baseline: bool,
 }

@@ -1,7 +1,7 @@
 //! The result of one job over all its files, after the policy has been applied.
 
-use super::file_name::FileName;
-use super::fingerprint::Fingerprints;
+use std::path::PathBuf;
+
 use super::model::{Failure, Finding, Object, Report, Skipped};
 use crate::diagnostic::Error;
 
@@ -20,12 +20,14 @@ pub(crate) struct Run {
     pub notes: Vec<String>,
     /// The number of findings that an exception has taken away.
     pub excepted: usize,
-    /// Only one PATH was named.
-    pub has_one_root: bool,
 }
 
 pub(crate) struct FileReport {
-    pub name: FileName,
+    pub path: PathBuf,
+    /// Its path below the folder that was named, or else its own name. Fingerprints go by this.
+    pub below_root: String,
+    /// It is a file that was read, and no folder or configuration.
+    pub is_file: bool,
     /// The paths of its objects and skipped parts start with the file's.
     pub objects: Vec<Object>,
     pub skipped: Vec<Skipped>,
@@ -53,13 +55,6 @@ impl Run {
     /// The number of skipped parts inside files.
     pub fn skipped_parts(&self) -> usize {
         self.files.iter().map(|file| file.skipped.len()).sum()
-    }
-
-    pub fn give_fingerprints(&mut self) {
-        let mut fingerprints = Fingerprints::default();
-        for file in &mut self.files {
-            fingerprints.give(&mut file.objects, &file.name.text_below_root());
-        }
     }
 
     /// The form in which the library's functions give it.

@@ -166,6 +166,11 @@ impl<'a> Meter<'a> {
         Ok(())
     }
 
+    /// Fails if the file has had all the work that it may have.
+    pub fn ensure_work_left(self) -> Result<(), InflateError> {
+        self.spend(0)
+    }
+
     pub fn spend_on_parts(self, count: usize) -> Result<(), InflateError> {
         self.spend(count as u64 * PART_WORK)
     }

@@ -1,19 +1,18 @@
 //! `diff`, over paths or on bytes.
 
-use super::archives;
-use super::inspect::empty_selection;
 use super::options::{DiffOptions, exclusions};
 use crate::analysis::selection::Selection;
 use crate::container::Input;
-use crate::diagnostic::{Error, Result};
-use crate::diff::{self, Build};
+use crate::diagnostic::Result;
+use crate::diff::{self, Build, Measured};
 use crate::policy::{self, Gates};
-use crate::report::{Difference, FileFacts, Run, RunFacts};
+use crate::report::{Difference, Run};
 use crate::resources::context::Context;
 use crate::text::pattern::PathPatterns;
+use crate::tree::{FileFacts, RunFacts};
 
 pub(crate) struct Comparison {
-    /// The old build and the new one, with their warnings and failures. Their kernels have been taken out.
+    /// The old build and the new one, with their warnings and failures.
     pub builds: [Run; 2],
     /// There is none if a build has a failure, since what could not be read would show as gone.
     pub difference: Option<Difference>,
@@ -45,35 +44,33 @@ impl Differ {
         })
     }
 
-    fn read_file(&self, input: Input) -> Result<FileFacts, Error> {
+    fn read_file(&self, input: Input) -> Result<FileFacts<Measured>> {
         let facts = diff::read(input, &self.selection, &self.context)?;
         policy::first_error(&facts, input.is_named)?;
         Ok(facts)
     }
 
-    fn read_bytes(&self, bytes: &[u8]) -> Result<RunFacts> {
+    fn read_bytes(&self, bytes: &[u8]) -> Result<RunFacts<Measured>> {
         let facts =
             self.read_file(Input { excluded: &self.excluded, ..Input::in_memory(bytes) })?;
-        let mut facts = RunFacts::of_bytes("", facts);
-        archives::join(&mut facts);
-        Ok(facts)
+        Ok(RunFacts::of_bytes("", facts))
     }
 
-    fn compare(&self, old: RunFacts, new: RunFacts) -> Comparison {
-        let mut old = policy::judge_without_rules(old);
+    fn compare(&self, mut old: RunFacts<Measured>, mut new: RunFacts<Measured>) -> Comparison {
+        let selection = &self.selection;
+        let old_build = Build::new(&old.tree, &mut old.results, selection);
+        let new_build = Build::new(&new.tree, &mut new.results, selection);
+        let old = policy::judge_without_rules(old);
         let mut new = policy::judge_without_rules(new);
         if !old.failures.is_empty() || !new.failures.is_empty() {
             return Comparison { builds: [old, new], difference: None };
         }
-        let mut old_build = Build::set_aside_other_gpus(&mut old, &self.selection);
-        let mut new_build = Build::set_aside_other_gpus(&mut new, &self.selection);
-        new.warnings.extend(empty_selection(&self.selection, &[&old, &new]));
-        old_build.take_kernels(&mut old);
-        new_build.take_kernels(&mut new);
-        let mut difference = diff::compare(&old_build, &new_build);
+        if !old_build.has_match(selection) && !new_build.has_match(selection) {
+            new.warnings.extend(selection.no_match());
+        }
         // Here every finding is about code that could not be read or found.
         let unread = old.findings().count() + new.findings().count();
-        self.gates.judge(&mut difference, unread);
+        let difference = self.gates.judge(diff::compare(&old_build, &new_build), unread);
         Comparison { builds: [old, new], difference: Some(difference) }
     }
 }

@@ -10,49 +10,57 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::inspect::empty_selection;
-use super::options::{InspectOptions, exclusions};
-use super::scan::{Scan, Sharing};
+use super::inspect_paths;
+use super::options::InspectOptions;
 use crate::analysis::kernel_list;
 use crate::analysis::selection::Selection;
-use crate::container::{self, Place};
+use crate::container;
 use crate::diagnostic::{Blocks, Error, ErrorKind, Result};
-use crate::files::discovery::Discovery;
-use crate::report::{FileFacts, Object, ObjectFacts, Run};
-use crate::resources::context::{Context, Observer};
+use crate::report::{Description, Disassembly, Kernel, Run};
+use crate::resources::context::Observer;
 use crate::text::name::{printable, printable_path};
+use crate::tree::{FileFacts, ObjectFacts};
 use crate::{loader, policy};
 
 const PROGRAM: &str = "llvm-objdump";
 /// Each kernel takes a process, and its text stays in memory.
 const MOST_KERNELS: usize = 256;
 
+pub(crate) struct Disassembled {
+    pub run: Run,
+    pub kernels: Vec<Disassembly>,
+}
+
+/// The chosen kernels of one object.
+#[derive(Clone)]
+struct Listing {
+    kernels: Vec<Kernel>,
+    /// The text of each kernel, if it has instructions.
+    instructions: Vec<Option<String>>,
+}
+
+impl From<Listing> for Description {
+    fn from(listing: Listing) -> Self {
+        Self { kernels: listing.kernels, ..Self::default() }
+    }
+}
+
 pub(crate) fn paths(
     paths: &[PathBuf],
     options: &InspectOptions,
     observer: &dyn Observer,
-) -> Result<Run> {
+) -> Result<Disassembled> {
     let selection = Selection::new(&options.targets, &options.kernels)?;
-    let excluded = exclusions(&options.exclude)?;
     let job = Disassembler {
         programs: find_programs()?,
         selection: &selection,
         count: AtomicUsize::new(0),
     };
-    let scan = Scan {
-        context: &Context::new(options.max_inflated),
-        observer,
-        sharing: Sharing::ByContents,
-    };
-    let facts = scan.run(Discovery::find(paths, &excluded), |task| {
-        task.read(|input| {
-            let found =
-                container::read(input.without_hashes(), task.context, |bytes, surroundings, _| {
-                    job.object(bytes, &surroundings.place)
-                })?;
-            Ok(FileFacts::new(found))
-        })
-    });
+    let facts = inspect_paths::scan(paths, options, observer, |input, context| {
+        let found =
+            container::read(input.without_hashes(), context, |bytes, _, _| job.object(bytes));
+        Ok(FileFacts::new(found?))
+    })?;
     let count = job.count.into_inner();
     if count > MOST_KERNELS {
         let text = format!(
@@ -60,9 +68,21 @@ pub(crate) fn paths(
         );
         return Err(Error::invalid_option(text));
     }
+    let mut kernels = Vec::new();
+    for (object, listing) in facts.tree.objects.iter().zip(&facts.results) {
+        for (kernel, instructions) in listing.kernels.iter().zip(&listing.instructions) {
+            kernels.push(Disassembly {
+                object: facts.tree.shown_path(object),
+                kernel: kernel.name.clone(),
+                instructions: instructions.clone(),
+            });
+        }
+    }
     let mut run = policy::judge_without_rules(facts);
-    run.failures.extend(empty_selection(&selection, &[&run]));
-    Ok(run)
+    if kernels.is_empty() && !run.files.is_empty() {
+        run.failures.extend(selection.no_match());
+    }
+    Ok(Disassembled { run, kernels })
 }
 
 /// Lists the program in `PATH`, that of ROCm, and those with a version in their name, from the newest.
@@ -102,13 +122,13 @@ struct Disassembler<'d> {
 }
 
 impl Disassembler<'_> {
-    fn object(&self, bytes: &[u8], place: &Place) -> Result<Option<ObjectFacts>> {
+    fn object(&self, bytes: &[u8]) -> Result<Option<ObjectFacts<Listing>>> {
         let loaded = loader::load(bytes)?;
         loaded.allows(Blocks::Listing)?;
         if !self.selection.has_target(loaded.object.target) {
             return Ok(None);
         }
-        let mut kernels = Vec::from_iter(
+        let kernels = Vec::from_iter(
             kernel_list::kernels(&loaded, self.selection).into_iter().map(|it| it.kernel),
         );
         let before = self.count.fetch_add(kernels.len(), Ordering::Relaxed);
@@ -120,12 +140,13 @@ impl Disassembler<'_> {
         let mut file = tempfile::NamedTempFile::new().map_err(cannot_write)?;
         file.write_all(bytes).map_err(cannot_write)?;
         let gpu = loaded.object.target.gpu().map(|gpu| gpu.name);
-        for kernel in &mut kernels {
-            if let Some(range) = kernel.address_range.as_ref().filter(|range| !range.is_empty()) {
-                kernel.disassembly = Some(self.disassemble(file.path(), gpu, range)?);
-            }
+        let mut instructions = Vec::new();
+        for kernel in &kernels {
+            let range = kernel.address_range.as_ref().filter(|range| !range.is_empty());
+            let text = range.map(|range| self.disassemble(file.path(), gpu, range));
+            instructions.push(text.transpose()?);
         }
-        Ok(Some(Object { kernels, ..Object::new(place, &loaded.object) }.into()))
+        Ok(Some(ObjectFacts::new(&loaded.object, Listing { kernels, instructions })))
     }
 
     /// A distribution's default LLVM is often older than the GPU, so each program gets its turn.

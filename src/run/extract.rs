@@ -17,10 +17,11 @@ use crate::files::contents::Contents;
 use crate::files::discovery::Discovery;
 use crate::files::output::Draft;
 use crate::policy;
-use crate::report::{FileFacts, Kernel, Object, Origin, Run};
+use crate::report::{Description, Run};
 use crate::resources::context::{Context, Observer};
 use crate::text::name::printable;
 use crate::text::pattern::PathPatterns;
+use crate::tree::{FileFacts, ObjectFacts, Origin};
 
 /// This leaves space for a number and the suffix within a file system's 255 bytes.
 const LONGEST_STEM: usize = 200;
@@ -37,9 +38,22 @@ pub(crate) struct ExtractJob<'j> {
     pub max_inflated: u64,
 }
 
+pub(crate) struct Extraction {
+    pub run: Run,
+    pub written: Vec<WrittenObject>,
+}
+
+pub(crate) struct WrittenObject {
+    /// Its path in the report.
+    pub object: String,
+    pub file: PathBuf,
+}
+
+/// The file that an object has been written to, if it is selected.
+type Destination = Option<PathBuf>;
+
 impl ExtractJob<'_> {
-    /// Each object of the report that has been written says where.
-    pub fn run(&self, observer: &dyn Observer) -> Result<Run> {
+    pub fn run(&self, observer: &dyn Observer) -> Result<Extraction> {
         let selection = Selection::new(self.targets, self.kernels)?;
         let scan =
             Scan { context: &Context::new(self.max_inflated), observer, sharing: Sharing::None };
@@ -48,10 +62,15 @@ impl ExtractJob<'_> {
                 let contents = Contents::open(task.path(), task.observer)?;
                 contents.read_by(|| self.file(task, &contents, &selection))
             });
-        let mut run = policy::judge_without_rules(facts);
-        let has_written = run.objects().any(|object| object.extracted_to.is_some());
-        if !run.failures.is_empty() || has_written {
-            return Ok(run);
+        let mut written = Vec::new();
+        for (object, file) in facts.tree.objects.iter().zip(&facts.results) {
+            if let Some(file) = file.clone() {
+                written.push(WrittenObject { object: facts.tree.shown_path(object), file });
+            }
+        }
+        let mut run = policy::judge_without_rules(facts.map(|_| Description::default()));
+        if !run.failures.is_empty() || !written.is_empty() {
+            return Ok(Extraction { run, written });
         }
         if let Some(suggestion) = selection.suggestion() {
             let text = format!("no code object has a kernel that --kernel names. {suggestion}");
@@ -64,17 +83,23 @@ impl ExtractJob<'_> {
             );
             run.failures.push(Error::unusable(self.path, text));
         }
-        Ok(run)
+        Ok(Extraction { run, written })
     }
 
     /// Lists the objects first, so that a damaged container gives nothing and names do not depend on timing.
-    fn file(&self, task: &Task, contents: &Contents, selection: &Selection) -> Result<FileFacts> {
+    fn file(
+        &self,
+        task: &Task,
+        contents: &Contents,
+        selection: &Selection,
+    ) -> Result<FileFacts<Destination>> {
         let input = task.input(contents);
         let in_file = |error: Error| error.in_file(task.path());
-        let mut facts = list(input, selection, task.context).map_err(in_file)?;
-        let stems = stems(task, &facts, selection);
+        let facts = list(input, selection, task.context).map_err(in_file)?;
+        let stems = stems(task, &facts);
         if stems.is_empty() {
-            return Ok(facts);
+            let nowhere = vec![None; facts.objects.len()];
+            return Ok(facts.with_results(nowhere));
         }
 
         fs::create_dir_all(self.directory)
@@ -93,24 +118,19 @@ impl ExtractJob<'_> {
                 files.insert(surroundings.place, file);
             }
         }
-        for object in facts.objects.iter_mut().map(|facts| &mut facts.object) {
-            object.extracted_to = files.remove(&object.place);
-        }
-        Ok(facts)
+        let destinations = facts.objects.iter().map(|object| files.remove(&object.place)).collect();
+        Ok(facts.with_results(destinations))
     }
 }
 
-/// Each object gets the first of its kernels that is selected, if kernels are.
-fn list(input: Input, selection: &Selection, context: &Context) -> Result<FileFacts> {
-    let found = container::read(input, context, |bytes, surroundings, _| {
+/// Tells for each object whether it is selected.
+fn list(input: Input, selection: &Selection, context: &Context) -> Result<FileFacts<bool>> {
+    let found = container::read(input, context, |bytes, _, _| {
         let code = CodeObject::parse(bytes)?;
-        let mut object = Object::new(&surroundings.place, &code);
-        if !selection.has_all_kernels() && selection.has_target(code.target) {
-            let mut names = code.descriptors.iter().map(|&(_, id)| printable(code.kernel_name(id)));
-            let chosen = names.find(|name| selection.has_kernel(name));
-            object.kernels.extend(chosen.map(|name| Kernel { name, ..Kernel::default() }));
-        }
-        Ok(Some(object.into()))
+        let mut names = code.descriptors.iter().map(|&(_, id)| printable(code.kernel_name(id)));
+        let is_selected = selection.has_target(code.target)
+            && (selection.has_all_kernels() || names.any(|name| selection.has_kernel(&name)));
+        Ok(Some(ObjectFacts::new(&code, is_selected)))
     })?;
     let facts = FileFacts::new(found);
     policy::first_error(&facts, input.is_named)?;
@@ -118,7 +138,7 @@ fn list(input: Input, selection: &Selection, context: &Context) -> Result<FileFa
 }
 
 /// The file name, without its suffix, of each selected object.
-fn stems(task: &Task, facts: &FileFacts, selection: &Selection) -> HashMap<Place, String> {
+fn stems(task: &Task, facts: &FileFacts<bool>) -> HashMap<Place, String> {
     let name = &task.file.name;
     let file_name = if matches!(name.origin, Origin::Stream) {
         "stdin".to_owned()
@@ -127,14 +147,13 @@ fn stems(task: &Task, facts: &FileFacts, selection: &Selection) -> HashMap<Place
     };
     let mut taken = HashSet::new();
     let mut stems = HashMap::new();
-    for (index, object) in facts.objects.iter().map(|facts| &facts.object).enumerate() {
+    for (index, object) in facts.objects.iter().enumerate() {
         let mut stem =
-            safe_stem(&format!("{}{}", file_name.trim_end_matches(".hsaco"), object.path));
+            safe_stem(&format!("{}{}", file_name.trim_end_matches(".hsaco"), object.place));
         if !taken.insert(stem.to_ascii_lowercase()) {
             stem += &format!("={}", index + 1);
         }
-        let has_kernel = selection.has_all_kernels() || !object.kernels.is_empty();
-        if has_kernel && selection.has_target_id(object.target.as_deref().unwrap_or_default()) {
+        if facts.results[index] {
             stems.insert(object.place.clone(), stem);
         }
     }

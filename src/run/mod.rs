@@ -4,12 +4,11 @@
 //!
 //! 1. `files/` finds the files, and leaves out what is excluded.
 //! 2. `scan` reads each of them, and has `patch/`, `verify/`, `inspect/` or `diff/` turn its bytes into facts.
-//! 3. `archives`, and for `verify` also `across_files`, add what lies between files.
+//! 3. `tree/` puts those into one tree. For `verify`, `across_files` adds the faults between files.
 //! 4. `policy/` turns the facts into a report.
 //!
 //! The functions that take bytes start at the second stage, with one file.
 
-mod archives;
 pub(crate) mod diff;
 pub(crate) mod inspect;
 mod options;
@@ -20,6 +19,8 @@ pub(crate) mod verify;
 pub(crate) mod disassemble;
 #[cfg(feature = "cli")]
 pub(crate) mod extract;
+#[cfg(feature = "files")]
+pub(crate) mod inspect_paths;
 #[cfg(feature = "cli")]
 pub(crate) mod patch_files;
 #[cfg(feature = "files")]

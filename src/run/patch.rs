@@ -1,13 +1,13 @@
 //! `patch` on bytes. `patch_files` and the linker wrapper write the result.
 
-use super::archives;
 use crate::bytes::pieces::Pieces;
 use crate::container::Input;
 use crate::diagnostic::Result;
 use crate::patch::{self, PatchOptions, Patched, Strictness};
 use crate::policy;
-use crate::report::{Run, RunFacts};
+use crate::report::Run;
 use crate::resources::context::Context;
+use crate::tree::RunFacts;
 
 /// Patches all of a file, or fails with the first thing that stands in the way.
 pub(super) fn whole_file<'a>(
@@ -36,7 +36,6 @@ pub(crate) fn bytes<'a>(
 ) -> Result<PatchedBytes<'a>> {
     let Patched { facts, new_bytes } =
         whole_file(input, options, strictness, &Context::new(options.max_inflated))?;
-    let mut facts = RunFacts::of_bytes(name, facts);
-    archives::join(&mut facts);
+    let facts = RunFacts::of_bytes(name, facts);
     Ok(PatchedBytes { run: policy::judge_without_rules(facts).unless_failed()?, new_bytes })
 }

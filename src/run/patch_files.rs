@@ -14,10 +14,11 @@ use crate::files::standard::is_standard_stream;
 use crate::files::{heap, patch_lock};
 use crate::patch::{PatchOptions, Patched, Strictness};
 use crate::policy;
-use crate::report::{FileFacts, Origin, Run};
+use crate::report::{Description, Run};
 use crate::resources::context::{Context, Observer};
 use crate::text::name::printable;
 use crate::text::pattern::PathPatterns;
+use crate::tree::{FileFacts, Origin};
 
 /// How often a file may be replaced by someone else while it is being patched.
 const ATTEMPTS: usize = 8;
@@ -72,7 +73,7 @@ impl PatchJob<'_> {
         warnings
     }
 
-    fn file(&self, task: &Task) -> Result<FileFacts> {
+    fn file(&self, task: &Task) -> Result<FileFacts<Description>> {
         if self.is_dry_run || matches!(task.file.name.origin, Origin::Needed { .. }) {
             let contents = Contents::open(task.path(), task.observer)?;
             return contents.read_by(|| Ok(self.patch(task, &contents)?.facts));
@@ -96,7 +97,7 @@ impl PatchJob<'_> {
             .map_err(|error| error.in_file(task.path()))
     }
 
-    fn write_to(&self, task: &Task, out: &Path) -> Result<FileFacts> {
+    fn write_to(&self, task: &Task, out: &Path) -> Result<FileFacts<Description>> {
         let contents = Contents::open(task.path(), task.observer)?;
         contents.read_by(|| {
             let Patched { facts, new_bytes } = self.patch(task, &contents)?;
@@ -109,7 +110,7 @@ impl PatchJob<'_> {
         })
     }
 
-    fn in_place(&self, task: &Task) -> Result<FileFacts> {
+    fn in_place(&self, task: &Task) -> Result<FileFacts<Description>> {
         let path = task.path();
         if task.file.name.is_named() && fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
         {
@@ -132,7 +133,11 @@ impl PatchJob<'_> {
 
     /// Gives `None` if another program has replaced the file meanwhile. A file that a linker has just
     /// written must not give way to a patch of the one before it.
-    fn try_in_place(&self, task: &Task, contents: &Contents) -> Result<Option<FileFacts>> {
+    fn try_in_place(
+        &self,
+        task: &Task,
+        contents: &Contents,
+    ) -> Result<Option<FileFacts<Description>>> {
         let path = task.path();
         let cannot_replace = |error| Error::io(path, "replace it", &error);
         let Patched { facts, new_bytes } = self.patch(task, contents)?;

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use hashbrown::HashMap;
 
-use super::archives;
 use crate::container::{HashTime, Input};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, NoCode, Result};
 use crate::files::contents::Contents;
 use crate::files::discovery::{Discovery, InputFile};
-use crate::report::{FileFacts, PassedOver, ReadFile, RecordKind, RunFacts, Skipped};
+use crate::report::Skipped;
 use crate::resources::context::{Context, Observer};
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPatterns;
+use crate::tree::{FileFacts, PassedOver, ReadFile, RunFacts, Scanned};
 
 /// Whether the hard links of one file share the work on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +40,10 @@ impl Task<'_> {
 
     /// Opens the file and does work on its bytes, whose errors are then about this file. The hashes
     /// of its bundles are checked together with those of the other files, when all have been read.
-    pub fn read(&self, work: impl FnOnce(Input) -> Result<FileFacts>) -> Result<FileFacts> {
+    pub fn read<T>(
+        &self,
+        work: impl FnOnce(Input) -> Result<FileFacts<T>>,
+    ) -> Result<FileFacts<T>> {
         let contents = Contents::open(self.path(), self.observer)?;
         let input = self.input(&contents).with_hashes(HashTime::EndOfRun);
         contents.read_by(|| work(input).map_err(|error| error.in_file(self.path())))
@@ -59,19 +62,17 @@ pub(crate) struct Scan<'s> {
 
 impl Scan<'_> {
     /// Runs the job on the files, and then on the kpack archives that they lead to.
-    pub fn run(
+    pub fn run<T: Clone + Send>(
         &self,
         mut discovery: Discovery,
-        job: impl Fn(&Task) -> Result<FileFacts> + Sync,
-    ) -> RunFacts {
+        job: impl Fn(&Task) -> Result<FileFacts<T>> + Sync,
+    ) -> RunFacts<T> {
         let mut results = self.read_all(&discovery.files, discovery.excluded, &job);
         for (position, facts) in results.iter().enumerate() {
-            for record in facts.iter().flat_map(|facts| &facts.records) {
-                if let RecordKind::SplitLibrary(split) = &record.kind
-                    && record.place.is_whole_file()
-                {
-                    discovery.follow_leads(position, &split.patterns);
-                }
+            if let Ok(facts) = facts
+                && let Some(library) = facts.own_split_library()
+            {
+                discovery.follow_leads(position, &library.split.patterns);
             }
         }
         let needed = &mut discovery.files[results.len()..];
@@ -79,20 +80,20 @@ impl Scan<'_> {
         results.extend(self.read_all(needed, discovery.excluded, &job));
 
         let Discovery { roots, files, errors, skipped, passed_over, .. } = discovery;
-        let mut run = RunFacts { roots, files: Vec::new(), errors, skipped, passed_over };
+        let mut run = Scanned { roots, files: Vec::new(), errors, skipped, passed_over };
         for (file, facts) in files.into_iter().zip(results) {
             match reason_to_skip(&file, &facts) {
                 Some(_) if file.is_only_expected => {}
                 Some(reason) => {
                     run.skipped.push(Skipped {
                         path: printable_path(&file.name.path),
-                        reason: reason.to_owned().into(),
+                        reason: reason.to_string().into(),
                         is_ordinary_member: false,
                     });
                     run.passed_over.push(PassedOver {
                         name: file.name,
                         roots: file.roots,
-                        found_instead: Some(reason.to_owned()),
+                        found_instead: Some(reason.clone()),
                     });
                 }
                 None => {
@@ -101,17 +102,16 @@ impl Scan<'_> {
                 }
             }
         }
-        archives::join(&mut run);
-        run
+        RunFacts::new(run)
     }
 
     /// Gives one result for each file, in their order.
-    fn read_all(
+    fn read_all<T: Clone + Send>(
         &self,
         files: &[InputFile],
         excluded: &PathPatterns,
-        job: &(impl Fn(&Task) -> Result<FileFacts> + Sync),
-    ) -> Vec<Result<FileFacts>> {
+        job: &(impl Fn(&Task) -> Result<FileFacts<T>> + Sync),
+    ) -> Vec<Result<FileFacts<T>>> {
         let first_names = self.first_names(files);
         let distinct = Vec::from_iter((0..files.len()).filter(|&at| first_names[at] == at));
         let read = |file: &InputFile| {
@@ -129,7 +129,7 @@ impl Scan<'_> {
         });
 
         let mut distinct_results = distinct_results.into_iter();
-        let mut results: Vec<Result<FileFacts>> = Vec::with_capacity(files.len());
+        let mut results: Vec<Result<FileFacts<T>>> = Vec::with_capacity(files.len());
         for (file, first) in files.iter().zip(first_names) {
             let result = match results.get(first) {
                 None => distinct_results.next().expect("each first name has been read"),
@@ -163,8 +163,8 @@ impl Scan<'_> {
     }
 }
 
-/// What a file is, if it has no code and nobody has asked for it. The text completes "it is ...".
-fn reason_to_skip<'r>(file: &InputFile, result: &'r Result<FileFacts>) -> Option<&'r str> {
+/// What a file is, if it has no code and nobody has asked for it.
+fn reason_to_skip<'r, T>(file: &InputFile, result: &'r Result<FileFacts<T>>) -> Option<&'r NoCode> {
     match result {
         Err(Error { found_instead: Some(what), .. }) if !file.name.is_named() => Some(what),
         _ => None,

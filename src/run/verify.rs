@@ -1,15 +1,15 @@
 //! `verify` on bytes, and the stages that `verify_paths` shares with that.
 
-use super::archives;
 use crate::abi::{Release, Target};
 use crate::container::Input;
 use crate::diagnostic::{Error, Result};
 use crate::policy::{Policy, Settings};
-use crate::report::{Run, RunFacts};
+use crate::report::Run;
 use crate::resources::context::Context;
 use crate::resources::limits::DEFAULT_MAX_INFLATED;
 use crate::text::pattern::PathPatterns;
-use crate::verify::{self, Checks};
+use crate::tree::RunFacts;
+use crate::verify::{self, Checks, Demands};
 
 /// The settings of a run, checked and ready for use.
 pub(crate) struct Verifier {
@@ -29,7 +29,7 @@ impl Verifier {
                 is_wanted: policy.wanted_rules(),
                 rocm: settings.rocm,
                 expected,
-                real_gpus: None,
+                ..Checks::default()
             },
             policy,
             excluded: PathPatterns::new(&settings.exclude).map_err(Error::invalid_option)?,
@@ -38,8 +38,8 @@ impl Verifier {
     }
 
     /// The last two stages of a run.
-    pub fn conclude(self, mut facts: RunFacts) -> Run {
-        verify::across_files(&mut facts, &self.checks);
+    pub fn conclude(self, mut facts: RunFacts<Demands>) -> Run {
+        facts.faults.extend(verify::across_files(&facts.tree, &self.checks));
         let mut run = self.policy.judge(facts);
         run.warnings.extend(self.checks.rocm.and_then(Release::doubt).map(Error::invalid_option));
         run
@@ -57,7 +57,5 @@ pub(crate) fn bytes(
     let input = |bytes| Input { excluded: &verifier.excluded, ..Input::in_memory(bytes) };
     let facts =
         verify::file(input(bytes), original.map(input), &verifier.checks, &verifier.context)?;
-    let mut facts = RunFacts::of_bytes(name, facts);
-    archives::join(&mut facts);
-    verifier.conclude(facts).unless_failed()
+    verifier.conclude(RunFacts::of_bytes(name, facts)).unless_failed()
 }

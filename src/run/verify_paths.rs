@@ -9,9 +9,10 @@ use crate::diagnostic::{Error, Result};
 use crate::files::contents::{Contents, read_text};
 use crate::files::discovery::Discovery;
 use crate::policy::{Baseline, Settings, configuration};
-use crate::report::{FileFacts, FileName, Origin, Run};
+use crate::report::Run;
 use crate::resources::context::Observer;
-use crate::verify::{self, Checks};
+use crate::tree::{FileFacts, FileName, Origin};
+use crate::verify::{self, Checks, Demands};
 
 /// The configuration in the current directory: `kdbind.toml`, or else a `pyproject.toml` that has
 /// settings for kdbind.
@@ -84,7 +85,7 @@ enum Original<'a> {
 }
 
 impl Original<'_> {
-    fn verify(&self, task: &Task, checks: &Checks) -> Result<FileFacts> {
+    fn verify(&self, task: &Task, checks: &Checks) -> Result<FileFacts<Demands>> {
         let verify_with = |original: Option<Input>| {
             task.read(|input| verify::file(input, original, checks, task.context))
         };
@@ -101,7 +102,7 @@ impl Original<'_> {
             // A file that has no code object needs no twin.
             Err(error) => {
                 let facts = verify_with(None)?;
-                return if facts.has_code || !facts.troubles.is_empty() {
+                return if facts.log.has_code || !facts.faults.is_empty() {
                     Err(error)
                 } else {
                     Ok(facts)

@@ -3,6 +3,7 @@
 use crate::abi::{Gpu, Release, Target};
 use crate::diagnostic::Rule;
 
+#[derive(Default)]
 pub(crate) struct Checks {
     /// For each rule, whether anybody will see its faults. Some checks take time, and are left out
     /// if nobody will.
@@ -11,9 +12,12 @@ pub(crate) struct Checks {
     pub rocm: Option<Release>,
     /// The GPUs for which there must be code.
     pub expected: Vec<Target>,
-    /// The GPUs of the machine, if the run is for `doctor`. An override may give them the code of others.
-    /// Such a run reads only the objects for the expected GPUs, and blames a set's gap on its files.
-    pub real_gpus: Option<Vec<&'static Gpu>>,
+    /// Of an object that no expected GPU can run, only the target is read.
+    pub skips_other_gpus: bool,
+    /// What some files lack together is reported on each of them, and not once on their folder.
+    pub blames_files: bool,
+    /// The GPUs of a machine, to which an override may give the code of others.
+    pub real_gpus: Vec<&'static Gpu>,
 }
 
 impl Checks {

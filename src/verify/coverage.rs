@@ -1,4 +1,4 @@
-//! What each file has for the GPUs of `--expect-target`. `installation/` finds the gaps in that.
+//! What a member has for the GPUs of `--expect-target`. `installation/` finds the gaps in that.
 
 use std::collections::BTreeSet;
 
@@ -6,22 +6,21 @@ use hashbrown::HashSet;
 
 use super::checks::Checks;
 use super::choices::{Candidate, Choice, Choices};
-use super::release::Need;
 use crate::abi::{Feature, Target};
 use crate::loader::hip::{BundleTable, Offer};
-use crate::report::{ChoiceOffer, FileOffer, Record, RecordKind};
+use crate::tree::{ChoiceOffer, MemberOffer, ObjectId};
 
 #[derive(Default)]
 pub(super) struct Coverage {
-    /// There is one for each file, which in a package is each member.
-    pub records: Vec<Record>,
-    /// The positions of the objects that an expected GPU would load.
-    picked: HashSet<usize>,
+    /// There is none if the member has nothing for an AMD GPU, or if no GPU is expected.
+    pub offer: Option<MemberOffer>,
+    /// The objects that an expected GPU would load.
+    picked: HashSet<ObjectId>,
     has_expected_gpus: bool,
     /// An expected GPU would get SPIR-V, which HIP compiles.
     pub has_spirv_pick: bool,
     /// What the picks ask of a release.
-    pub needs: Vec<Need>,
+    pub needs: Vec<Feature<'static>>,
 }
 
 impl Coverage {
@@ -29,20 +28,18 @@ impl Coverage {
         let mut coverage =
             Self { has_expected_gpus: !checks.expected.is_empty(), ..Self::default() };
         if coverage.has_expected_gpus {
-            for file in choices.by_file() {
-                coverage.add_file(file, checks);
-            }
+            coverage.offer = coverage.offer_of_member(&choices.all, checks);
         }
         coverage
     }
 
-    /// Whether an expected GPU would load the object at a position. Without any, every object counts.
-    pub fn is_of_interest(&self, position: usize) -> bool {
-        !self.has_expected_gpus || self.picked.contains(&position)
+    /// Whether an expected GPU would load an object. Without any, every object counts.
+    pub fn is_of_interest(&self, object: ObjectId) -> bool {
+        !self.has_expected_gpus || self.picked.contains(&object)
     }
 
-    fn add_file(&mut self, choices: &[Choice], checks: &Checks) {
-        let mut offer = FileOffer { choices: Vec::new(), targets_of_only_piece: Vec::new() };
+    fn offer_of_member(&mut self, choices: &[Choice], checks: &Checks) -> Option<MemberOffer> {
+        let mut offer = MemberOffer { choices: Vec::new(), targets_of_only_piece: Vec::new() };
         for choice in choices {
             let Some(choice_offer) = self.offer_of(choice, checks) else { continue };
             // A bundle in a host file is HIP's to pick from, whatever the file's name.
@@ -55,10 +52,7 @@ impl Coverage {
             }
             offer.choices.push(choice_offer);
         }
-        if !offer.choices.is_empty() {
-            self.records
-                .push(Record { place: choices[0].place.file(), kind: RecordKind::Code(offer) });
-        }
+        (!offer.choices.is_empty()).then_some(offer)
     }
 
     /// It is `None` for a sound kpack archive, which is judged with its library, and for a choice that
@@ -74,7 +68,7 @@ impl Coverage {
         let mut picks = Vec::new();
         for &device in &checks.expected {
             let fitting = by_header.iter().filter(|candidate| candidate.target.runs_on(device));
-            let mut picked = Vec::from_iter(fitting.map(|candidate| candidate.position));
+            let mut picked = Vec::from_iter(fitting.map(|candidate| candidate.id));
             let has_for_others = !picked.is_empty();
             let has_for_hip = self.pick_as_hip(choice, &table, device, &mut picked);
             self.picked.extend(&picked);
@@ -101,7 +95,7 @@ impl Coverage {
         choice: &Choice,
         table: &BundleTable,
         device: Target,
-        picked: &mut Vec<usize>,
+        picked: &mut Vec<ObjectId>,
     ) -> bool {
         let by_record = choice.by_record();
         let mut has_code = false;
@@ -110,10 +104,8 @@ impl Coverage {
             let mut do_all_load = !picks.is_empty();
             for entry in picks {
                 let candidate = by_record.get(&entry.label.record);
-                picked.extend(candidate.map(|candidate| candidate.position));
-                for feature in features_of_pick(entry.offer, device) {
-                    self.needs.push(Need { file: choice.place.file(), feature });
-                }
+                picked.extend(candidate.map(|candidate| candidate.id));
+                self.needs.extend(features_of_pick(entry.offer, device));
                 let is_spirv = entry.offer == Offer::SpirV;
                 self.has_spirv_pick |= is_spirv;
                 do_all_load &= is_spirv || candidate.is_some_and(|it| it.target.runs_on(mode));
@@ -128,15 +120,14 @@ fn targets_with_code(
     choice: &Choice,
     table: &BundleTable,
     by_header: &[&Candidate],
-) -> BTreeSet<String> {
+) -> BTreeSet<Target> {
     let by_record = choice.by_record();
-    let mut targets =
-        BTreeSet::from_iter(by_header.iter().map(|candidate| candidate.target.to_string()));
+    let mut targets = BTreeSet::from_iter(by_header.iter().map(|candidate| candidate.target));
     for entry in &table.entries {
         if let Offer::Gpu(id) = entry.offer
             && by_record.get(&entry.label.record).is_some_and(|it| it.target.runs_on(id))
         {
-            targets.insert(id.to_string());
+            targets.insert(id);
         }
     }
     targets

@@ -5,7 +5,6 @@ use crate::analysis::source_lines::{self, SourceLines};
 use crate::code_object::Address;
 use crate::diagnostic::{Fault, Rule, Subject};
 use crate::loader::Loaded;
-use crate::report::Remark;
 use crate::resources::allowance::Allowance;
 
 pub(super) struct Findings<'c> {
@@ -37,7 +36,7 @@ impl<'c> Findings<'c> {
 
     /// Gives each fault its source line. The debug information is read only if a fault is about a
     /// handle or an instruction.
-    pub fn finish(self, loaded: &Loaded, allowance: &mut Allowance) -> Vec<Remark> {
+    pub fn finish(mut self, loaded: &Loaded, allowance: &mut Allowance) -> Vec<Fault> {
         let has_handle = self.faults.iter().any(|it| matches!(it.subject, Subject::Handle(..)));
         let of_handles =
             if has_handle { SourceLines::find(loaded, allowance) } else { SourceLines::default() };
@@ -45,14 +44,13 @@ impl<'c> Findings<'c> {
         let of_instructions =
             source_lines::of_instructions(&loaded.object.elf, addresses, allowance);
 
-        let mut remarks = Vec::new();
-        for fault in self.faults {
+        for fault in &mut self.faults {
             let source = match fault.instruction {
                 Some(at) => of_instructions.get(&Address(at)).cloned(),
                 None => of_handles.of(&fault.subject),
             };
-            remarks.push(Remark { source, ..fault.into() });
+            fault.source = source.map(Box::new);
         }
-        remarks
+        self.faults
     }
 }

@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashSet;
 use memchr::memmem;
 
-use super::choices::{BundleFault, Candidate, Choice, Names};
+use super::choices::{Candidate, Choice};
 use super::coverage::Coverage;
+use super::object_result::Names;
 use crate::abi::Target;
 use crate::code_object::CodeObject;
 use crate::container::Registered;
 use crate::diagnostic::{Subject, fault};
 use crate::text::name::Quoted;
+use crate::tree::{Location, ObjectId, PlacedFault};
 
 /// An object that lacks more gets one finding for all. This also keeps the work linear.
 const MOST_NAMED: usize = 20;
@@ -95,8 +97,8 @@ struct Lack {
 /// What one object lacks.
 pub(super) struct Shortfall {
     pub target: String,
-    /// The object's position in its file, if it is in the file of the host.
-    pub object: Option<usize>,
+    /// The object, if it is in the file of the host.
+    pub object: Option<ObjectId>,
     /// An expected GPU would load the object, or none is expected.
     pub is_of_interest: bool,
     pub missing: Vec<Registered>,
@@ -104,10 +106,10 @@ pub(super) struct Shortfall {
 
 impl Shortfall {
     fn new(candidate: &Candidate, missing: Vec<Registered>, coverage: &Coverage) -> Self {
-        let is_of_interest = coverage.is_of_interest(candidate.position);
+        let is_of_interest = coverage.is_of_interest(candidate.id);
         Self {
             target: candidate.target.to_string(),
-            object: Some(candidate.position),
+            object: Some(candidate.id),
             is_of_interest,
             missing,
         }
@@ -121,11 +123,11 @@ pub(super) enum Owner {
     AnotherGpu,
 }
 
-pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
+pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<PlacedFault> {
     let mut shortfalls = Vec::new();
     let mut all_kernels = BTreeSet::new();
     for candidate in &bundle.candidates {
-        match &candidate.names {
+        match candidate.names {
             Some(Names::Missing(missing)) => {
                 shortfalls.push(Shortfall::new(candidate, missing.clone(), coverage))
             }
@@ -134,10 +136,10 @@ pub(super) fn check(bundle: &Choice, coverage: &Coverage) -> Vec<BundleFault> {
         }
     }
     if all_kernels.is_empty() {
-        return faults_of(shortfalls, Owner::Host);
+        return faults_of(shortfalls, Owner::Host, &bundle.location);
     }
     // Where the host cannot be read, each GPU should have the kernels that any other has.
-    faults_of(of_each_gpu(bundle, &all_kernels, coverage), Owner::AnotherGpu)
+    faults_of(of_each_gpu(bundle, &all_kernels, coverage), Owner::AnotherGpu, &bundle.location)
 }
 
 /// Holds the images of a host file to the kernels in its table for OpenMP.
@@ -145,8 +147,12 @@ pub(super) fn check_openmp(
     images: &Choice,
     kernels: &[Registered],
     coverage: &Coverage,
-) -> Vec<BundleFault> {
-    faults_of(of_each_gpu(images, &kernels.iter().collect(), coverage), Owner::Host)
+) -> Vec<PlacedFault> {
+    faults_of(
+        of_each_gpu(images, &kernels.iter().collect(), coverage),
+        Owner::Host,
+        &images.location,
+    )
 }
 
 /// Which of the wanted kernels each GPU lacks. Two objects for one target are not two GPUs.
@@ -156,12 +162,12 @@ fn of_each_gpu(
     coverage: &Coverage,
 ) -> Vec<Shortfall> {
     struct Gpu<'c> {
-        first: &'c Candidate,
+        first: &'c Candidate<'c>,
         kernels: HashSet<&'c [u8]>,
     }
     let mut gpus = BTreeMap::new();
     for candidate in &choice.candidates {
-        let Some(Names::Present(kernels)) = &candidate.names else { continue };
+        let Some(Names::Present(kernels)) = candidate.names else { continue };
         let new = Gpu { first: candidate, kernels: HashSet::new() };
         let gpu = gpus.entry(candidate.target.to_string()).or_insert(new);
         gpu.kernels.extend(kernels.iter().map(|kernel| &*kernel.name));
@@ -176,7 +182,11 @@ fn of_each_gpu(
 
 /// Gives one fault for each missing name, from the shortfalls of all objects of one bundle. It is about
 /// an object if only that one lacks the name. A name that no object of interest lacks is no fault.
-pub(super) fn faults_of(shortfalls: Vec<Shortfall>, owner: Owner) -> Vec<BundleFault> {
+pub(super) fn faults_of(
+    shortfalls: Vec<Shortfall>,
+    owner: Owner,
+    bundle: &Location,
+) -> Vec<PlacedFault> {
     let mut lacks: BTreeMap<Lack, Vec<&Shortfall>> = BTreeMap::new();
     for shortfall in &shortfalls {
         let is_first_of_many = shortfall.missing.len() > MOST_NAMED;
@@ -192,13 +202,13 @@ pub(super) fn faults_of(shortfalls: Vec<Shortfall>, owner: Owner) -> Vec<BundleF
             && is_internal(&lack.name.name)
             && lacking.len() == shortfalls.len();
         if !is_dropped_constant && lacking.iter().any(|it| it.is_of_interest) {
-            faults.push(describe(owner, lack, &lacking));
+            faults.push(describe(owner, lack, &lacking, bundle));
         }
     }
     faults
 }
 
-fn describe(owner: Owner, lack: Lack, lacking: &[&Shortfall]) -> BundleFault {
+fn describe(owner: Owner, lack: Lack, lacking: &[&Shortfall], bundle: &Location) -> PlacedFault {
     let Registered { is_variable, name } = lack.name;
     let owner = match owner {
         Owner::Host => "the host registers",
@@ -218,7 +228,7 @@ fn describe(owner: Owner, lack: Lack, lacking: &[&Shortfall]) -> BundleFault {
     );
     let subject = if is_variable { Subject::Symbol(name) } else { Subject::Kernel(name) };
     let object = if let [only] = lacking { only.object } else { None };
-    BundleFault { object, fault: fault.about(subject) }
+    object.map_or_else(|| bundle.clone(), Location::Object).with(fault.about(subject))
 }
 
 #[cfg(test)]

@@ -7,7 +7,6 @@ mod checks;
 mod choices;
 mod coverage;
 mod enqueues;
-mod file_check;
 mod findings;
 mod handles;
 mod host;
@@ -16,21 +15,24 @@ mod installation;
 mod instructions;
 mod kernels;
 mod launches;
+mod member;
 mod metadata;
+mod names_for_others;
 mod object;
-mod records;
+mod object_result;
 mod release;
 mod targets;
 
 pub(crate) use checks::Checks;
 pub(crate) use installation::across_files;
+pub(crate) use object_result::Demands;
 
-use file_check::FileCheck;
+use hashbrown::HashSet;
 
 use crate::container::{self, HashTime, Input, Needs};
 use crate::diagnostic::{Error, ErrorKind, Result, Rule};
-use crate::report::FileFacts;
 use crate::resources::context::Context;
+use crate::tree::FileFacts;
 
 /// Checks one file. With an `original`, the file must also be a faithful patch of that.
 pub(crate) fn file(
@@ -38,7 +40,7 @@ pub(crate) fn file(
     original: Option<Input>,
     checks: &Checks,
     context: &Context,
-) -> Result<FileFacts> {
+) -> Result<FileFacts<Demands>> {
     let listed = original.map(|original| against::list(original, context));
     let originals = listed.as_ref().and_then(|listed| listed.as_ref().ok());
     let needs = Needs {
@@ -49,7 +51,7 @@ pub(crate) fn file(
     };
     let found =
         container::read(Input { needs, ..input }, context, |bytes, surroundings, allowance| {
-            Ok(object::check(bytes, surroundings, originals, checks, allowance))
+            Ok(Some(object::check(bytes, surroundings, originals, checks, allowance)))
         });
 
     // An original that was named stands for any file of a folder, and not for this one alone.
@@ -57,7 +59,7 @@ pub(crate) fn file(
         original.is_some_and(|it| !it.is_named) && originals.is_some_and(|it| it.has_code);
     let found = match found {
         Err(Error { found_instead: Some(what), .. }) if twin_has_code => {
-            return Ok(FileFacts::of_faults([against::lost(&what)]));
+            return Ok(FileFacts::of_faults([against::lost(&what.to_string())]));
         }
         found => found?,
     };
@@ -67,17 +69,22 @@ pub(crate) fn file(
     {
         return Err(error.clone());
     }
-    let mut file = FileCheck::new(found, input.is_named)?;
-    file.check_choices(checks);
+    let mut facts = FileFacts::examined(found, |member, file| {
+        member::examine(member, file, input.is_named, checks)
+    });
     if let Some(originals) = originals {
-        file.check_nothing_is_lost(originals);
+        let present = HashSet::from_iter(facts.objects.iter().map(|object| &object.place));
+        for place in originals.unpaired(&present) {
+            facts.faults.push(facts.location_of_absent(place).with(against::missing_object()));
+        }
     }
-    Ok(file.facts)
+    let demands = facts.results.drain(..).map(|checked| checked.demands).collect();
+    Ok(facts.with_results(demands))
 }
 
 /// The facts of a file that only the original's tree has. It fails as for a file without code if the
 /// original has none either.
-pub(crate) fn absent_file(original: Input, context: &Context) -> Result<FileFacts> {
+pub(crate) fn absent_file(original: Input, context: &Context) -> Result<FileFacts<Demands>> {
     let found = container::read(original.without_hashes(), context, |_, _, _| Ok(()))?;
     if !found.has_code() {
         return Err(Error::no_code_object("gone"));

@@ -3,38 +3,28 @@
 use hashbrown::HashSet;
 
 use super::checks::Checks;
-use super::choices::Names;
 use super::findings::Findings;
+use super::object_result::{Checked, Demands};
 use super::{
-    against, enqueues, handles, host, instructions, kernels, launches, metadata, records, release,
-    targets,
+    against, enqueues, handles, host, instructions, kernels, launches, metadata, names_for_others,
+    release, targets,
 };
 use crate::abi::Target;
 use crate::analysis::pairing::Twins;
 use crate::code_object::CodeObject;
-use crate::container::{ObjectNames, Surroundings};
-use crate::diagnostic::{Fault, Rule};
+use crate::container::Surroundings;
+use crate::diagnostic::Rule;
 use crate::loader;
-use crate::report::{Object, ObjectFacts};
 use crate::resources::allowance::Allowance;
+use crate::tree::ObjectFacts;
 
-/// An object's facts, and what can be judged only beside the other objects of its file.
-#[derive(Default)]
-pub(super) struct Checked {
-    pub facts: ObjectFacts,
-    /// It is `None` if the object cannot be read.
-    pub target: Option<Target>,
-    /// What the release cannot run. That counts only if an expected GPU would load the object.
-    pub release_faults: Vec<Fault>,
-    pub names: Option<Names>,
-    pub names_for_others: Option<ObjectNames>,
-}
-
-/// For `doctor`: the target in an object's header, if no expected GPU can run the object.
+/// The target in an object's header, if no expected GPU can run the object.
 fn target_of_no_interest(bytes: &[u8], checks: &Checks) -> Option<Target> {
     const ABI_VERSION: usize = 8;
     const FLAGS: usize = 48;
-    checks.real_gpus.as_ref()?;
+    if !checks.skips_other_gpus {
+        return None;
+    }
     // Version 2 has its target in a note.
     let version = bytes.get(ABI_VERSION).filter(|&&abi| abi != 0)?.checked_add(2)?;
     let target =
@@ -43,14 +33,11 @@ fn target_of_no_interest(bytes: &[u8], checks: &Checks) -> Option<Target> {
     (target.gpu().is_some() && !is_of_interest).then_some(target)
 }
 
-/// For `doctor`: the machine's GPUs that lack the registers or LDS which the object's own GPU has for it.
+/// The machine's GPUs that lack the registers or LDS which the object's own GPU has for it.
 fn too_large_for(object: &CodeObject, checks: &Checks) -> Vec<u8> {
     let Some(own) = object.target.gpu() else { return Vec::new() };
-    let others = checks
-        .real_gpus
-        .iter()
-        .flatten()
-        .filter(|real| real.mach != own.mach && real.isa == own.isa);
+    let others =
+        checks.real_gpus.iter().filter(|real| real.mach != own.mach && real.isa == own.isa);
     others.filter(|real| launches::outgrows(object, own, real)).map(|real| real.mach).collect()
 }
 
@@ -60,21 +47,26 @@ pub(super) fn check(
     originals: Option<&Twins>,
     checks: &Checks,
     allowance: &mut Allowance,
-) -> Checked {
+) -> ObjectFacts<Checked> {
     let place = &surroundings.place;
+    let unchecked = Checked {
+        record: surroundings.record,
+        host_file: surroundings.host_file.clone(),
+        ..Checked::default()
+    };
     if let Some(target) = target_of_no_interest(bytes, checks) {
-        let object = Object { target: Some(target.to_string()), ..Object::at(place) };
-        return Checked { facts: object.into(), target: Some(target), ..Checked::default() };
+        let target = Some(target);
+        return ObjectFacts { target, version: None, faults: Vec::new(), result: unchecked };
     }
     let loaded = match loader::load(bytes) {
         Ok(loaded) => loaded,
         Err(fault) => {
-            let facts = ObjectFacts {
-                object: Object::at(place),
-                remarks: vec![fault.into()],
-                ..ObjectFacts::default()
+            return ObjectFacts {
+                target: None,
+                version: None,
+                faults: vec![fault],
+                result: unchecked,
             };
-            return Checked { facts, ..Checked::default() };
         }
     };
     let object = &loaded.object;
@@ -101,15 +93,12 @@ pub(super) fn check(
     let is_launched_by_name = surroundings.claim.is_some() && loaded.lists_its_kernels();
     let names = (is_launched_by_name && checks.wants(Rule::HostSymbolMissing))
         .then(|| host::names(object, &kernel_names, surroundings.registered.as_deref()));
-    Checked {
-        facts: ObjectFacts {
-            object: Object::new(place, object),
-            remarks: findings.finish(&loaded, allowance),
-            too_large_for: too_large_for(object, checks),
-        },
-        target: Some(object.target),
+    let checked = Checked {
         release_faults: checks.rocm.map_or_else(Vec::new, |rocm| release::of_object(&loaded, rocm)),
         names,
-        names_for_others: records::names_for_others(object, surroundings, checks),
-    }
+        names_for_others: names_for_others::of_object(object, surroundings, checks),
+        demands: Demands { too_large_for: too_large_for(object, checks) },
+        ..unchecked
+    };
+    ObjectFacts { faults: findings.finish(&loaded, allowance), ..ObjectFacts::new(object, checked) }
 }

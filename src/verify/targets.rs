@@ -1,12 +1,13 @@
 //! Rules about which GPUs an object has code for.
 
-use super::choices::{BundleFault, Choice};
+use super::choices::Choice;
 use super::findings::Findings;
 use crate::abi::{EF_AMDGPU_MACH_AMDGCN_FIRST, Release, Setting, Target};
 use crate::code_object::CodeObject;
 use crate::diagnostic::fault;
 use crate::loader::hip::Offer;
 use crate::text::name::Quoted;
+use crate::tree::{Location, PlacedFault};
 
 /// `claim` is the target in the id of the object's entry.
 pub(super) fn check(object: &CodeObject, claim: Option<Target>, findings: &mut Findings) {
@@ -40,7 +41,7 @@ fn is_loose(claimed: Setting, needed: Setting) -> bool {
 }
 
 /// Returns the faults of the entries whose ids HIP can never match.
-pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<BundleFault> {
+pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<PlacedFault> {
     let by_record = bundle.by_record();
     let mut faults = Vec::new();
     for entry in bundle.table(rocm).entries {
@@ -51,7 +52,7 @@ pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<BundleF
         {
             let fault =
                 fault!(EntryId, "HIP cannot match the id {}: {why}", Quoted(&entry.label.id));
-            faults.push(BundleFault { object: Some(candidate.position), fault });
+            faults.push(Location::Object(candidate.id).with(fault));
         }
     }
     faults

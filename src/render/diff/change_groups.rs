@@ -9,6 +9,8 @@ use crate::report::{Change, ChangeKind, Difference, FieldChange};
 /// One change of one kernel, wherever it has happened.
 pub(super) struct ChangeGroup<'d> {
     pub change: &'d Change,
+    /// The names of the gates that it fails.
+    pub failed_gates: Vec<&'static str>,
     pub targets: BTreeSet<&'d str>,
     pub paths: BTreeSet<&'d str>,
 }
@@ -33,8 +35,9 @@ enum Weight {
     Other,
 }
 
-fn weight(change: &Change) -> Weight {
-    if !change.failed_gates.is_empty() {
+fn weight(group: &ChangeGroup) -> Weight {
+    let change = group.change;
+    if !group.failed_gates.is_empty() {
         Weight::FailsGate
     } else if change.is_worse() {
         Weight::Worse
@@ -50,7 +53,7 @@ fn weight(change: &Change) -> Weight {
 pub(super) fn of(difference: &Difference) -> Vec<ChangeGroup<'_>> {
     let mut groups: Vec<ChangeGroup> = Vec::new();
     let mut positions = HashMap::new();
-    for change in changes_to_list(difference) {
+    for (index, change) in changes_to_list(difference) {
         let sameness = Sameness {
             kernel: &change.kernel,
             kind: change.change,
@@ -60,17 +63,26 @@ pub(super) fn of(difference: &Difference) -> Vec<ChangeGroup<'_>> {
         };
         let position = *positions.entry(sameness).or_insert(groups.len());
         if position == groups.len() {
-            groups.push(ChangeGroup { change, targets: BTreeSet::new(), paths: BTreeSet::new() });
+            let failed = difference
+                .failed_gates
+                .iter()
+                .filter(|gate| gate.changes.binary_search(&index).is_ok());
+            groups.push(ChangeGroup {
+                change,
+                failed_gates: failed.map(|gate| gate.name).collect(),
+                targets: BTreeSet::new(),
+                paths: BTreeSet::new(),
+            });
         }
         groups[position].targets.insert(&change.target);
         groups[position].paths.insert(&change.path);
     }
-    groups.sort_by_cached_key(|group| weight(group.change));
+    groups.sort_by_cached_key(weight);
     groups
 }
 
 /// Leaves out the kernels of a GPU that was added or removed, since one line stands for them all.
-fn changes_to_list(difference: &Difference) -> impl Iterator<Item = &Change> {
+fn changes_to_list(difference: &Difference) -> impl Iterator<Item = (usize, &Change)> {
     let mut reported = HashSet::new();
     for file in &difference.files {
         for target in file.targets.added.iter().chain(&file.targets.removed) {
@@ -80,5 +92,6 @@ fn changes_to_list(difference: &Difference) -> impl Iterator<Item = &Change> {
     difference
         .changes
         .iter()
-        .filter(move |change| !reported.contains(&[&change.path, &change.target]))
+        .enumerate()
+        .filter(move |(_, change)| !reported.contains(&[&change.path, &change.target]))
 }

@@ -9,7 +9,7 @@ use crate::render::toolkit::names::shortened;
 use crate::render::toolkit::page::{Line, Medium, Page};
 use crate::render::toolkit::table::{Column, Kind, or_dash};
 use crate::report::{
-    Change, ChangeKind, Difference, Field, FileChange, TargetChange, measured_fields,
+    Change, ChangeKind, Difference, FailedGate, Field, FileChange, TargetChange, measured_fields,
 };
 use crate::text::demangle::readable;
 use crate::text::wording::counted;
@@ -56,9 +56,9 @@ pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> 
     if !difference.failed_gates.is_empty() {
         page.words(failed_gates(difference))?;
     }
-    let is_cause = |group: &ChangeGroup| !group.change.failed_gates.is_empty();
-    let are_kernels_first =
-        groups.first().is_some_and(is_cause) && !difference.failed_gates.contains(&"targets");
+    let is_cause = |group: &ChangeGroup| !group.failed_gates.is_empty();
+    let are_kernels_first = groups.first().is_some_and(is_cause)
+        && difference.failed_gates.iter().all(|gate| gate.name != "targets");
     if are_kernels_first {
         page.table(columns(&groups, limits), &rows)?;
     }
@@ -79,12 +79,12 @@ pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> 
 
 fn failed_gates(difference: &Difference) -> String {
     let mut gates = Vec::new();
-    for gate in &difference.failed_gates {
-        let count = difference.changes.iter().filter(|it| it.failed_gates.contains(gate)).count();
+    for FailedGate { name, changes } in &difference.failed_gates {
+        let count = changes.len();
         gates.push(if count == 0 {
-            gate.to_string()
+            name.to_string()
         } else {
-            format!("{gate} ({})", counted(count, "kernel"))
+            format!("{name} ({})", counted(count, "kernel"))
         });
     }
     format!("Fails on {}", gates.join(", "))
@@ -159,14 +159,14 @@ fn rows<'d>(group: &'d ChangeGroup) -> Vec<ChangeRow<'d>> {
     aspects.extend(change.arguments_changed.then_some(Aspect::Arguments));
     // Another size says as much.
     if change.code_changed
-        && (!change.fields.contains_key("code_size") || change.failed_gates.contains(&"code"))
+        && (!change.fields.contains_key("code_size") || group.failed_gates.contains(&"code"))
     {
         aspects.push(Aspect::Code);
     }
     if aspects.is_empty() {
         aspects.push(Aspect::Whole);
     }
-    aspects.sort_by_key(|aspect| [!aspect.fails_gate(change), !aspect.is_worse(change)]);
+    aspects.sort_by_key(|aspect| [!aspect.fails_gate(group), !aspect.is_worse(change)]);
     let row = |(index, aspect)| ChangeRow { group, aspect, is_first: index == 0 };
     aspects.into_iter().enumerate().map(row).collect()
 }
@@ -176,14 +176,15 @@ impl Aspect {
         matches!(self, Self::Field(field) if field.loss(change) > 0)
     }
 
-    fn fails_gate(self, change: &Change) -> bool {
+    fn fails_gate(self, group: &ChangeGroup) -> bool {
+        let change = group.change;
         let gate = match self {
             Self::Field(field) => field.measure.filter(|_| self.is_worse(change)).map(|it| it.gate),
             Self::Code => Some("code"),
             Self::Arguments => Some("arguments"),
             Self::Whole => None,
         };
-        gate.is_some_and(|gate| change.failed_gates.contains(&gate))
+        gate.is_some_and(|gate| group.failed_gates.contains(&gate))
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::render::toolkit::page::{Line, Page};
 use crate::render::toolkit::table::{Column, Kind, or_dash};
-use crate::report::{Argument, Kernel, Run};
+use crate::report::{Argument, Disassembly, Kernel};
 use crate::text::demangle::readable;
 
 pub(super) fn write(page: &mut Page, kernel: &Kernel) -> io::Result<()> {
@@ -29,16 +29,10 @@ pub(super) fn write(page: &mut Page, kernel: &Kernel) -> io::Result<()> {
     page.table(columns, arguments)
 }
 
-pub(crate) fn write_disassembly(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    for object in run.code_objects() {
-        for kernel in &object.kernels {
-            writeln!(out, "; {}: {}", object.path, readable(&kernel.name))?;
-            writeln!(
-                out,
-                "{}",
-                kernel.disassembly.as_deref().unwrap_or("; it has no instructions\n")
-            )?;
-        }
+pub(crate) fn write_disassembly(out: &mut dyn Write, kernels: &[Disassembly]) -> io::Result<()> {
+    for Disassembly { object, kernel, instructions } in kernels {
+        writeln!(out, "; {object}: {}", readable(kernel))?;
+        writeln!(out, "{}", instructions.as_deref().unwrap_or("; it has no instructions\n"))?;
     }
     Ok(())
 }

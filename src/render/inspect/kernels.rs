@@ -7,7 +7,7 @@ use crate::inspect::SortKey;
 use crate::render::toolkit::names::shared_folder;
 use crate::render::toolkit::page::{Line, Page};
 use crate::render::toolkit::table::{Column, Kind, or_dash};
-use crate::report::{Handle, Kernel, OCCUPANCY, Object, Run, fields_by};
+use crate::report::{FIELDS, Handle, Kernel, OCCUPANCY, Object, Run};
 use crate::text::demangle::readable;
 use crate::text::name::printable_path;
 use crate::text::wording::counted;
@@ -85,7 +85,7 @@ fn write_details(page: &mut Page, rows: &[KernelRow], options: TableOptions) -> 
 
 /// Measures the start that the paths of all inputs share, which is not worth showing.
 fn shared_prefix_len(run: &Run) -> usize {
-    let paths = Vec::from_iter(run.files.iter().map(|file| printable_path(&file.name.path)));
+    let paths = Vec::from_iter(run.files.iter().map(|file| printable_path(&file.path)));
     match &paths[..] {
         [only] => only.len(),
         paths => shared_folder(paths.iter().map(String::as_str)).len(),
@@ -98,7 +98,9 @@ fn kernel_name<'c>() -> Column<'c, KernelRow<'c>> {
 
 fn resources<'c>(rows: &[KernelRow], options: TableOptions) -> Vec<Column<'c, KernelRow<'c>>> {
     let mut columns = Vec::new();
-    for field in fields_by(|field| field.column.position) {
+    let mut fields = FIELDS.each_ref();
+    fields.sort_by_key(|field| field.column.position);
+    for field in fields {
         let is_zero = |row: &KernelRow| (field.value)(row.kernel).unwrap_or(0) == 0;
         if field.name == OCCUPANCY || (field.column.is_rare && rows.iter().all(is_zero)) {
             continue;

@@ -2,13 +2,12 @@
 
 use std::io::{self, Write};
 
-use super::coverage::{self, Coverage, Group, Overview, Totals};
+use super::coverage::{self, Coverage, Group};
 use crate::abi::{Releases, Target};
-use crate::render::json;
 use crate::render::toolkit::names::shared_folder;
 use crate::render::toolkit::page::{Medium, Page};
 use crate::render::toolkit::table::{Column, Kind};
-use crate::report::Run;
+use crate::report::{Summary, Totals};
 use crate::text::wording::counted;
 
 const SCREEN_LINES: usize = 40;
@@ -18,41 +17,36 @@ const FIXED_LINES: usize = 8;
 /// Each group of files is named by a letter.
 const LETTERS: [&str; 12] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J", "K", "L"];
 
-pub(crate) fn write(out: &mut dyn Write, medium: Medium, run: &Run) -> io::Result<()> {
+pub(crate) fn write(out: &mut dyn Write, medium: Medium, summary: &Summary) -> io::Result<()> {
     let medium = if medium == Medium::Pipe { Medium::Terminal(SCREEN_WIDTH) } else { medium };
-    let overview = Overview::new(run);
-    let targets = Target::sorted(overview.targets.keys().copied());
+    let targets = Target::in_order(summary.targets.keys().copied());
     let free_lines = SCREEN_LINES.saturating_sub(FIXED_LINES + targets.len());
-    let groups = coverage::groups(&overview.files, &targets, free_lines.clamp(3, LETTERS.len()));
+    let groups = coverage::groups(&summary.files, &targets, free_lines.clamp(3, LETTERS.len()));
 
     let mut page = Page::new(out, medium);
-    page.words(headline(&overview))?;
-    write_targets(&mut page, &overview, &targets, &groups)?;
-    write_groups(&mut page, &overview, &groups)?;
+    page.words(headline(summary))?;
+    write_targets(&mut page, summary, &targets, &groups)?;
+    write_groups(&mut page, summary, &groups)?;
     page.words("x has code   + runs another row's code   ~ only in part   . no code".into())
 }
 
-pub(crate) fn write_json(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    json::write_with(out, run, json::Command::Summary, Some(Overview::new(run)))
-}
-
 /// Without compression, the sizes as shipped would only repeat the others.
-fn has_compression(overview: &Overview) -> bool {
-    overview.targets.values().any(|totals| totals.shipped_bytes != totals.bytes)
+fn has_compression(summary: &Summary) -> bool {
+    summary.targets.values().any(|totals| totals.shipped_bytes != totals.bytes)
 }
 
-fn headline(overview: &Overview) -> String {
-    let totals = Totals::of_all(&overview.targets);
-    let files = counted(overview.files.len(), "file");
-    let gpus = counted(overview.targets.len(), "GPU");
+fn headline(summary: &Summary) -> String {
+    let totals = Totals::of_all(&summary.targets);
+    let files = counted(summary.files.len(), "file");
+    let gpus = counted(summary.targets.len(), "GPU");
     let objects = counted(totals.objects as usize, "code object");
     let kernels = counted(totals.kernels as usize, "kernel");
-    let size = match (size(totals.bytes), has_compression(overview)) {
+    let size = match (size(totals.bytes), has_compression(summary)) {
         (inflated, true) => format!("{inflated} ({} as shipped)", size(totals.shipped_bytes)),
         (inflated, false) => inflated,
     };
     // One new GPU does not keep the code for all others from running on older releases.
-    let of_each_gpu = overview.targets.values().map(|totals| totals.releases);
+    let of_each_gpu = summary.targets.values().map(|totals| totals.releases);
     let releases = of_each_gpu.reduce(Releases::or).unwrap_or(Releases::ALL);
     let limit = if releases == totals.releases { "" } else { ", by GPU" };
     format!("{files}, {gpus}, {objects}, {kernels}, {size}; ROCm: {releases}{limit}")
@@ -61,12 +55,12 @@ fn headline(overview: &Overview) -> String {
 /// Writes the table with a row for each target and a column for each group of files.
 fn write_targets(
     page: &mut Page,
-    overview: &Overview,
-    targets: &[&str],
+    summary: &Summary,
+    targets: &[Target],
     groups: &[Group],
 ) -> io::Result<()> {
-    let totals = |&row: &usize| overview.targets[targets[row]];
-    let mut columns = vec![Column::new("GPU", Kind::Word, |&row: &usize| targets[row].to_owned())];
+    let totals = |&row: &usize| summary.targets[&targets[row]];
+    let mut columns = vec![Column::new("GPU", Kind::Word, |&row: &usize| targets[row].to_string())];
     for (group, letter) in groups.iter().zip(LETTERS) {
         let cell = |&row: &usize| symbol(group.coverage[row]).to_owned();
         columns.push(Column::new(letter, Kind::Word, cell));
@@ -77,7 +71,7 @@ fn write_targets(
         Column::new("KERNELS", Kind::Number, |row| totals(row).kernels.to_string()),
         Column::new("SIZE", Kind::Number, |row| size(totals(row).bytes)),
     ]);
-    if has_compression(overview) {
+    if has_compression(summary) {
         columns.push(Column::new("SHIPPED", Kind::Number, |row| size(totals(row).shipped_bytes)));
     }
     let releases = Column::new("ROCM", Kind::Word, |row| totals(row).releases.to_string());
@@ -86,7 +80,7 @@ fn write_targets(
 }
 
 /// Writes the table that says which files each letter stands for.
-fn write_groups(page: &mut Page, overview: &Overview, groups: &[Group]) -> io::Result<()> {
+fn write_groups(page: &mut Page, summary: &Summary, groups: &[Group]) -> io::Result<()> {
     let labels = labels(groups);
     let totals = |&row: &usize| groups[row].totals();
     let mut columns = vec![
@@ -94,7 +88,7 @@ fn write_groups(page: &mut Page, overview: &Overview, groups: &[Group]) -> io::R
         Column::new("FILES", Kind::Number, |&row: &usize| groups[row].files.len().to_string()),
         Column::new("SIZE", Kind::Number, |row| size(totals(row).bytes)),
     ];
-    if has_compression(overview) {
+    if has_compression(summary) {
         columns.push(Column::new("SHIPPED", Kind::Number, |row| size(totals(row).shipped_bytes)));
     }
     columns.push(Column::new("PATH", Kind::Name, |&row: &usize| labels[row].clone()));

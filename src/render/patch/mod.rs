@@ -35,7 +35,7 @@ fn patched_file(out: &mut dyn Write, file: &FileReport, mode: PatchMode) -> io::
         let mut findings = objects.iter().flat_map(|object| &object.findings);
         let is_done = !findings.any(may_leave_handle_unbound);
         let outcome = if is_done { "nothing to bind" } else { "not patched" };
-        return writeln!(out, "{}: {outcome}", printable_path(&file.name.path));
+        return writeln!(out, "{}: {outcome}", printable_path(&file.path));
     }
     for object in objects.iter().filter(|object| object.changed) {
         let bound = || object.handles.iter().filter(|handle| handle.state == HandleState::Bound);

@@ -26,10 +26,10 @@ struct BaselineLine<'r> {
 pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let mut entries = Vec::new();
     for file in &run.files {
-        let file_path = file.name.text_below_root();
+        let file_path = &file.below_root;
         for object in &file.objects {
             for finding in &object.findings {
-                let description = describe(&file_path, object, finding);
+                let description = describe(file_path, object, finding);
                 entries.push(BaselineLine { description, fingerprint: &finding.fingerprint });
             }
         }
@@ -55,11 +55,7 @@ fn describe(file_path: &str, object: &Object, finding: &Finding) -> String {
 }
 
 fn subject(subject: &Subject) -> String {
-    match subject {
-        Subject::Kernel(name) | Subject::Handle(name, _) | Subject::Symbol(name) => {
-            readable(unversioned::symbol(&printable(name))).to_string()
-        }
-        Subject::Target(text) | Subject::Feature(text) => unversioned::symbol(text).to_owned(),
-        Subject::Whole => String::new(),
-    }
+    let text = subject.text();
+    let text = unversioned::symbol(&text);
+    if subject.name().is_some() { readable(text).into_owned() } else { text.to_owned() }
 }

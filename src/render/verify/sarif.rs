@@ -92,7 +92,7 @@ fn describe(rule: &RuleText) -> Value {
 fn result(new: &NewFinding) -> Value {
     let NewFinding { file, object, finding, .. } = new;
     // GitHub shows no result without a line.
-    let binary = location(file.name.path.as_os_str().as_encoded_bytes(), 1);
+    let binary = location(file.path.as_os_str().as_encoded_bytes(), 1);
     let mut result = json!({
         "ruleId": finding.rule,
         "level": finding.severity.name(),

@@ -1,10 +1,12 @@
-//! The words of `target-missing`.
+//! The words of `target-missing`, and where a gap of several files is reported.
 
 use std::collections::BTreeSet;
 
-use crate::abi::Target;
-use crate::diagnostic::{Fault, Subject, fault};
+use crate::abi::{Setting, Target};
+use crate::diagnostic::{Fault, OtherMode, Subject, fault};
 use crate::text::name::printable;
+use crate::tree::{Location, PlacedFault};
+use crate::verify::checks::Checks;
 
 /// So many things, of so many in all, have no code for a GPU.
 #[derive(Clone, Copy)]
@@ -16,18 +18,60 @@ pub(super) struct Gap {
 
 impl Gap {
     /// `extent` says where the code is missing, and `present` has the targets that are there instead.
-    pub fn fault<'p>(self, extent: &str, present: impl IntoIterator<Item = &'p String>) -> Fault {
-        let device = self.device;
-        let present = Target::list(present.into_iter().map(|id| printable(id.as_bytes())));
-        let others = if present.is_empty() { "nor on any other GPU" } else { "only for " };
-        // A gap in part has another subject, so that a baseline with one does not hide a whole loss.
-        let subject =
-            if self.lacking == self.of { device.to_string() } else { format!("{device} in part") };
-        fault!(TargetMissing, "there is no code that runs on {device}{extent}, {others}{present}")
-            .about(Subject::Target(subject))
+    pub fn fault(self, extent: &str, present: impl IntoIterator<Item = Target>) -> Fault {
+        let present = BTreeSet::from_iter(present);
+        self.describe(extent, &Target::list(present.iter().map(Target::to_string)), &present)
+    }
+
+    /// The same for the target ids of kpack archives, which need not be those of any known GPU.
+    pub fn fault_with_ids<'p>(
+        self,
+        extent: &str,
+        ids: impl IntoIterator<Item = &'p String>,
+    ) -> Fault {
+        let ids = BTreeSet::from_iter(ids);
+        let present = ids.iter().filter_map(|id| Target::parse(id)).collect();
+        self.describe(
+            extent,
+            &Target::list(ids.iter().map(|id| printable(id.as_bytes()))),
+            &present,
+        )
+    }
+
+    fn describe(self, extent: &str, listed: &str, present: &BTreeSet<Target>) -> Fault {
+        let gpu = self.device;
+        let others = if listed.is_empty() { "nor on any other GPU" } else { "only for " };
+        let is_partial = self.lacking != self.of;
+        let other_mode = other_mode(gpu, present).filter(|_| !is_partial);
+        fault!(TargetMissing, "there is no code that runs on {gpu}{extent}, {others}{listed}")
+            .about(Subject::Gap { gpu, is_partial, other_mode })
     }
 }
 
-pub(super) fn any_runs_on(ids: &BTreeSet<String>, device: Target) -> bool {
-    ids.iter().filter_map(|id| Target::parse(id)).any(|target| target.runs_on(device))
+/// The mode in which the GPU would run some of the code that is there.
+fn other_mode(gpu: Target, present: &BTreeSet<Target>) -> Option<OtherMode> {
+    let would_run_on = |device| present.iter().any(|target| target.runs_on(device));
+    if would_run_on(gpu) {
+        None
+    } else if would_run_on(Target { xnack: Setting::Any, ..gpu }) {
+        Some(OtherMode::Xnack)
+    } else if would_run_on(Target { xnack: Setting::Any, sramecc: Setting::Any, ..gpu }) {
+        Some(OtherMode::Ecc)
+    } else {
+        None
+    }
+}
+
+/// Places a fault that some files in a folder have together.
+pub(super) fn blame(
+    folder: Location,
+    files: &[Location],
+    fault: Fault,
+    checks: &Checks,
+) -> Vec<PlacedFault> {
+    if checks.blames_files {
+        files.iter().map(|file| file.with(fault.clone())).collect()
+    } else {
+        vec![folder.with(fault)]
+    }
 }

@@ -7,39 +7,34 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
-use super::gpu_names::target_in;
-use super::inventory::{Contents, Entry, Inventory, Location, PlacedFault};
-use super::sets::MOST_PARTNERS;
 use crate::abi::Target;
 use crate::container::{IndexedKernel, TensileIndex};
-use crate::diagnostic::{Fault, Subject, fault};
-use crate::report::{ObjectKernels, RecordKind};
+use crate::diagnostic::{Fault, Rule, Subject, fault};
 use crate::text::name::Quoted;
 use crate::text::wording::counted;
+use crate::tree::gpu_names::{gpu_in, target_in};
+use crate::tree::sets::MOST_PARTNERS;
+use crate::tree::{
+    FolderFiles, Installation, InstalledMember, Location, ObjectKernels, PlacedFault,
+};
+use crate::verify::checks::Checks;
 
 /// Tensile tries a code object's file under each of these spellings.
 const XNACK_SPELLINGS: [&str; 3] = ["", "-xnack-", "-xnack+"];
 /// Tensile loads this file for each GPU, although no index names it.
 const HELPER_KERNELS: &str = "Kernels.so-000-";
 
-/// All that is known of one file.
-struct File<'r> {
-    location: &'r Location,
-    index: Option<&'r TensileIndex>,
-    objects: &'r [ObjectKernels],
-    is_unknown: bool,
-}
-
-/// The files of one folder of one package, by their names.
-type Files<'r> = BTreeMap<&'r str, File<'r>>;
-
-pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFault> {
-    let mut faults = Vec::new();
+pub(super) fn check(installation: &Installation, checks: &Checks) -> Vec<PlacedFault> {
+    let folders = installation.folders_with(|contents| contents.tensile_index().is_some());
+    if folders.is_empty() || !checks.wants(Rule::IndexDangling) {
+        return Vec::new();
+    }
     let has_helper_kernels =
-        inventory.entries.iter().any(|entry| entry.path.file_name().starts_with(HELPER_KERNELS));
-    for packages in folders_with_an_index(inventory).values() {
+        installation.members().any(|member| member.path.file_name().starts_with(HELPER_KERNELS));
+    let mut faults = Vec::new();
+    for packages in folders.values() {
         for (package, files) in packages {
-            let mut folder = Folder {
+            let mut folder = FolderCheck {
                 files,
                 has_helper_kernels,
                 partners: Vec::new(),
@@ -48,11 +43,9 @@ pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFau
                 faults: Vec::new(),
             };
             for (&name, file) in files {
-                let Some(index) = file.index.filter(|index| !index.placeholders.is_empty()) else {
-                    continue;
-                };
+                let Some(index) = file.contents.tensile_index() else { continue };
                 // Tensile prefers the compressed form.
-                if files.contains_key(&*format!("{name}.zlib")) {
+                if index.placeholders.is_empty() || files.contains_key(&*format!("{name}.zlib")) {
                     continue;
                 }
                 // A package that has the same index is another build, and is not installed with this one.
@@ -64,7 +57,7 @@ pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFau
                     .map(|(_, files)| files)
                     .filter(|files| !files.contains_key(name))
                     .collect();
-                folder.follow(name, file.location, index, expected);
+                folder.follow(name, &file.location(), index, &checks.expected);
             }
             faults.append(&mut folder.faults);
         }
@@ -72,36 +65,11 @@ pub(super) fn check(inventory: &Inventory, expected: &[Target]) -> Vec<PlacedFau
     faults
 }
 
-/// The files of each such folder, by its installed path and then by the package that it is in.
-fn folders_with_an_index<'r>(
-    inventory: &'r Inventory,
-) -> BTreeMap<&'r str, BTreeMap<&'r [String], Files<'r>>> {
-    let is_index =
-        |entry: &&Entry| matches!(entry.contents, Contents::Record(RecordKind::TensileIndex(_)));
-    let indexes = inventory.entries.iter().filter(is_index);
-    let mut folders = BTreeMap::from_iter(
-        indexes.map(|entry| (entry.path.folder(), BTreeMap::<_, Files>::new())),
-    );
-    for entry in &inventory.entries {
-        let Some(packages) = folders.get_mut(entry.path.folder()) else { continue };
-        let files = packages.entry(entry.path.package()).or_default();
-        let new = File { location: &entry.location, index: None, objects: &[], is_unknown: false };
-        let file = files.entry(entry.path.file_name()).or_insert(new);
-        match entry.contents {
-            Contents::Record(RecordKind::TensileIndex(index)) => file.index = Some(index),
-            Contents::Record(RecordKind::Kernels(objects)) => file.objects = objects,
-            Contents::Unknown => file.is_unknown = true,
-            Contents::Record(_) | Contents::NoCode(_) => {}
-        }
-    }
-    folders
-}
-
 /// The check of one folder of one package.
-struct Folder<'f, 'r> {
-    files: &'f Files<'r>,
+struct FolderCheck<'f, 'r> {
+    files: &'f FolderFiles<'r>,
     /// The same folder in the packages that are installed with the index that is being followed.
-    partners: Vec<&'f Files<'r>>,
+    partners: Vec<&'f FolderFiles<'r>>,
     /// The installation has helper kernels for some GPU.
     has_helper_kernels: bool,
     /// The parts that have been followed, each with the target for which that was done.
@@ -119,14 +87,16 @@ struct Need<'n> {
     kernels: Vec<&'n IndexedKernel>,
 }
 
-impl<'f, 'r> Folder<'f, 'r> {
-    fn find(&self, name: &str) -> Option<&'f File<'r>> {
+impl<'f, 'r> FolderCheck<'f, 'r> {
+    fn find(&self, name: &str) -> Option<&'f InstalledMember<'r>> {
         self.files.get(name).or_else(|| self.partners.iter().find_map(|files| files.get(name)))
     }
 
     fn report(&mut self, file_name: &str, location: &Location, fault: Fault) {
         if self.reported.insert(file_name.to_owned()) {
-            self.faults.push(location.with(fault.about(Subject::Feature(file_name.to_owned()))));
+            let gpu = gpu_in(file_name).map(|gpu| gpu.mach);
+            let subject = Subject::IndexedFile { name: file_name.into(), gpu };
+            self.faults.push(location.with(fault.about(subject)));
         }
     }
 
@@ -174,10 +144,12 @@ impl<'f, 'r> Folder<'f, 'r> {
         }
         let name = format!("{stem}.dat");
         let part = self.find(&format!("{name}.zlib")).or_else(|| self.find(&name));
-        let kernels = match part {
-            Some(File { is_unknown: true, .. }) => return,
-            Some(File { index: Some(part), .. }) => &part.kernels,
-            _ => {
+        if part.is_some_and(|part| part.contents.is_unknown()) {
+            return;
+        }
+        let kernels = match part.and_then(|part| part.contents.tensile_index()) {
+            Some(part) => &part.kernels,
+            None => {
                 let state = if part.is_some() { "is no Tensile index" } else { "is not there" };
                 let cost = self.cost_of_part(stem, gpu);
                 let fault = fault!(
@@ -188,7 +160,7 @@ impl<'f, 'r> Folder<'f, 'r> {
                 return self.report(&name, index, fault);
             }
         };
-        let part = part.map_or(index, |part| part.location);
+        let part = &part.map_or_else(|| index.clone(), InstalledMember::location);
         let (from_source, from_assembly): (Vec<_>, Vec<_>) =
             kernels.iter().partition(|it| it.is_source);
         self.check_code(
@@ -209,7 +181,7 @@ impl<'f, 'r> Folder<'f, 'r> {
             let files = stem.map(|stem| self.spellings(&stem, suffix)).unwrap_or_default();
             kernels += files
                 .values()
-                .flat_map(|file| file.objects)
+                .flat_map(|file| file.contents.kernels())
                 .map(|it| it.kernels.len())
                 .max()
                 .unwrap_or(0);
@@ -222,7 +194,7 @@ impl<'f, 'r> Folder<'f, 'r> {
     }
 
     /// The files that are there under any spelling of a name.
-    fn spellings(&self, stem: &str, suffix: &str) -> BTreeMap<String, &'f File<'r>> {
+    fn spellings(&self, stem: &str, suffix: &str) -> BTreeMap<String, &'f InstalledMember<'r>> {
         let mut found = BTreeMap::new();
         for xnack in XNACK_SPELLINGS {
             let name = format!("{stem}{xnack}{suffix}");
@@ -235,13 +207,14 @@ impl<'f, 'r> Folder<'f, 'r> {
 
     fn check_code(&mut self, need: &Need, device: Option<Target>) {
         let files = self.spellings(&need.stem, need.suffix);
-        if need.kernels.is_empty() || files.values().any(|file| file.is_unknown) {
+        if need.kernels.is_empty() || files.values().any(|file| file.contents.is_unknown()) {
             return;
         }
         let mut has_code = false;
         for (name, file) in &files {
             for object in file
-                .objects
+                .contents
+                .kernels()
                 .iter()
                 .filter(|it| device.is_none_or(|device| it.target.runs_on(device)))
             {
@@ -292,7 +265,9 @@ impl<'f, 'r> Folder<'f, 'r> {
     /// only where the installation has them for another GPU.
     fn check_helper_kernels(&mut self, index: &Location, gpu: &str) {
         let stem = format!("{HELPER_KERNELS}{gpu}");
-        let may_have_code = |file: &&File| file.is_unknown || !file.objects.is_empty();
+        let may_have_code = |file: &&InstalledMember| {
+            file.contents.is_unknown() || !file.contents.kernels().is_empty()
+        };
         if self.has_helper_kernels && !self.spellings(&stem, ".hsaco").values().any(may_have_code) {
             let name = format!("{stem}.hsaco");
             let fault = fault!(

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use super::inventory::{Contents, Inventory, PlacedFault};
 use crate::diagnostic::fault;
-use crate::report::RecordKind;
+use crate::tree::{Installation, PlacedFault};
 
 /// What is known of a wheel's device code. Of its files, the last in this order decides.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,8 +40,8 @@ impl Kind {
     }
 }
 
-pub(super) fn check(inventory: &Inventory) -> Vec<PlacedFault> {
-    let wheels = wheels(inventory);
+pub(super) fn check(installation: &Installation) -> Vec<PlacedFault> {
+    let wheels = wheels(installation);
     let mut with_code = HashMap::new();
     for (segments, _) in wheels.iter().filter(|(_, code)| **code == Code::Some) {
         if let Some(kind) = Kind::of(file_name(segments)) {
@@ -56,24 +55,27 @@ pub(super) fn check(inventory: &Inventory) -> Vec<PlacedFault> {
                 WheelWithoutCode,
                 "the wheel has no device code, although '{other}' has some"
             );
-            faults.push(inventory.at(segments.to_vec()).with(fault));
+            faults.push(installation.folder(segments).with(fault));
         }
     }
     faults
 }
 
 /// Each wheel of the PATH, by its segments.
-fn wheels<'r>(inventory: &'r Inventory) -> BTreeMap<&'r [String], Code> {
+fn wheels<'i>(installation: &'i Installation) -> BTreeMap<Vec<&'i str>, Code> {
     let mut wheels = BTreeMap::new();
-    for entry in &inventory.entries {
-        let code = match entry.contents {
-            Contents::NoCode(_) | Contents::Record(RecordKind::TensileIndex(_)) => Code::None,
-            Contents::Unknown => Code::Unknown,
-            Contents::Record(_) => Code::Some,
+    for member in installation.members() {
+        let code = if member.contents.has_device_code() {
+            Code::Some
+        } else if member.contents.is_unknown() {
+            Code::Unknown
+        } else {
+            Code::None
         };
-        for (depth, segment) in entry.path.0.iter().enumerate() {
+        for (depth, segment) in member.path.segments().enumerate() {
             if segment.to_ascii_lowercase().ends_with(".whl") {
-                let known = wheels.entry(&entry.path.0[..=depth]).or_insert(code);
+                let segments = member.path.segments().take(depth + 1).collect();
+                let known = wheels.entry(segments).or_insert(code);
                 *known = code.max(*known);
             }
         }
@@ -81,6 +83,6 @@ fn wheels<'r>(inventory: &'r Inventory) -> BTreeMap<&'r [String], Code> {
     wheels
 }
 
-fn file_name(segments: &[String]) -> &str {
+fn file_name<'s>(segments: &[&'s str]) -> &'s str {
     segments.last().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
 }

@@ -71,7 +71,7 @@ impl Table {
         for (unit, by_target) in self.toc {
             units.insert(unit, by_target.into_keys().collect());
         }
-        Index { targets: self.gfx_arches.into_iter().collect(), units, names: BTreeMap::new() }
+        Index { targets: self.gfx_arches.into_iter().collect(), units }
     }
 }
 

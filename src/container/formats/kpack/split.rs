@@ -1,4 +1,4 @@
-//! A split library, and how the runtime finds its code.
+//! What a split library needs, and what an archive has.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,14 +6,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::abi::{Release, Setting, Target};
 use crate::container::surroundings::{BundleId, Registered, Registry};
 use crate::diagnostic::{Fault, fault};
 use crate::resources::limits::{
     MAX_ENTRIES, MAX_KPACK_PATHS, MAX_KPACK_REFERENCE, MAX_METADATA_DEPTH,
 };
 use crate::text::name::{LONGEST_SHOWN, printable};
-use crate::text::name_set::NameSet;
 
 /// What an archive has code for.
 #[derive(Clone)]
@@ -22,35 +20,6 @@ pub(crate) struct Index {
     pub targets: BTreeSet<String>,
     /// The targets of each unit.
     pub units: BTreeMap<String, BTreeSet<String>>,
-    /// What its objects have, by unit and then by target. `verify` fills this in.
-    pub names: BTreeMap<String, BTreeMap<String, ObjectNames>>,
-}
-
-/// The names that a host can ask one code object for.
-#[derive(Clone)]
-pub(crate) struct ObjectNames {
-    pub kernels: NameSet,
-    pub variables: NameSet,
-}
-
-/// How a release looks for a unit among the archives that list a fitting target.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LookUp {
-    /// The first such archive decides, whatever is in it.
-    FirstArchive,
-    /// It goes on until one of them has the unit.
-    EveryArchive,
-}
-
-impl LookUp {
-    /// Without a release it is that of the newest. For 10.0 it is not known, so that fails nothing.
-    pub fn of(rocm: Option<Release>) -> Self {
-        if rocm.is_some_and(|rocm| rocm <= Release(7, 14)) {
-            Self::FirstArchive
-        } else {
-            Self::EveryArchive
-        }
-    }
 }
 
 /// A search path, relative to the library's folder unless it is absolute.
@@ -70,22 +39,12 @@ impl Pattern {
     }
 }
 
-/// An archive that a search path leads to.
-#[derive(Clone)]
-pub(crate) struct Located {
-    /// What stood for the placeholder. Only a GPU that runs this target opens the archive.
-    pub opened_for: Option<String>,
-    pub index: Arc<Index>,
-}
-
 #[derive(Clone)]
 pub(crate) struct Split {
     pub units: BTreeSet<String>,
     pub patterns: Vec<Pattern>,
     /// What the library registers for each unit, as far as that is known.
     pub registered: BTreeMap<String, Arc<[Registered]>>,
-    /// The run fills these in when it has read all files.
-    pub archives: Vec<Located>,
 }
 
 impl Split {
@@ -127,81 +86,7 @@ impl Split {
             units: numbers.iter().map(unit).collect(),
             registered,
             patterns: kpack_search_paths.into_iter().map(Pattern).collect(),
-            archives: Vec::new(),
         })
-    }
-
-    /// How many units have no code for `device`, in the best of the modes that it leaves open.
-    pub fn lacking(&self, device: Target, look_up: LookUp) -> usize {
-        let lacking_in = |mode| {
-            let tries = self.tries(mode, look_up);
-            self.units.iter().filter(|unit| !tries.iter().any(|it| it.has(unit))).count()
-        };
-        device.modes().map(lacking_in).min().unwrap_or(self.units.len())
-    }
-
-    /// Where the runtime looks for each unit, in order. It tries the GPU with ever fewer features, and
-    /// then its generic target.
-    pub fn tries(&self, mode: Target, look_up: LookUp) -> Vec<Try<'_>> {
-        let generic = mode.gpu().and_then(|gpu| gpu.generic);
-        let mut ids = Vec::new();
-        for mach in [Some(mode.mach), generic].into_iter().flatten() {
-            for xnack in [mode.xnack, Setting::Any] {
-                for sramecc in [mode.sramecc, Setting::Any] {
-                    ids.push(Target { mach, sramecc, xnack }.to_string());
-                }
-            }
-        }
-        let mut tries = Vec::new();
-        for id in &ids {
-            for archive in &self.archives {
-                let is_opened = archive.opened_for.as_ref().is_none_or(|it| ids.contains(it));
-                if is_opened && archive.index.targets.contains(id) {
-                    tries.push(Try { index: &archive.index, target: id.clone() });
-                }
-            }
-        }
-        if look_up == LookUp::FirstArchive {
-            tries.truncate(1);
-        }
-        tries
-    }
-
-    /// Whether any of its archives has any code of this library.
-    pub fn has_code_in_archives(&self) -> bool {
-        // The units of one library lie side by side in an archive's sorted table.
-        let Some((first, last)) = self.units.first().zip(self.units.last()) else { return false };
-        let has_unit = |it: &Located| {
-            it.index
-                .units
-                .range::<String, _>(first..=last)
-                .any(|(unit, _)| self.units.contains(unit))
-        };
-        self.archives.iter().any(has_unit)
-    }
-
-    /// Returns the targets for which some archive has code of this library.
-    pub fn targets(&self) -> BTreeSet<&String> {
-        let mut targets = BTreeSet::new();
-        let Some(first_unit) = self.units.first() else { return targets };
-        for archive in &self.archives {
-            if let Some(in_archive) = archive.index.units.get(first_unit) {
-                targets.extend(in_archive);
-            }
-        }
-        targets
-    }
-}
-
-/// An archive that the runtime looks into for a GPU, and the target id that it looks up there.
-pub(crate) struct Try<'a> {
-    pub index: &'a Index,
-    pub target: String,
-}
-
-impl Try<'_> {
-    pub fn has(&self, unit: &str) -> bool {
-        self.index.units.get(unit).is_some_and(|targets| targets.contains(&self.target))
     }
 }
 

@@ -69,7 +69,7 @@ pub(in crate::container) fn len(bytes: &[u8], meter: Meter) -> Result<usize, Fau
     let header = Header::read(bytes)?;
     let Some(total) = header.total else {
         meter.check(header.plain)?;
-        meter.spend(0)?;
+        meter.ensure_work_left()?;
         let stream =
             header.method.stream_len(&bytes[header.len..], header.plain, meter.inflaters());
         meter.spend(stream.map_or(0, |(_, inflated)| inflated))?;

@@ -60,7 +60,7 @@ impl Format for Foreign {
     fn list(&self, from: Reading, _: &mut Listing) -> Result<(), Fault> {
         let noun = self.noun(from.bytes);
         Err(fault!(CodeUnread, "it is {noun}, which kdbind does not read")
-            .about(Subject::Feature(noun.into())))
+            .about(Subject::Name(noun.into())))
     }
 
     fn when_unread(&self) -> Unread {

@@ -10,10 +10,9 @@ use hashbrown::HashMap;
 
 use super::stream::{self, Compressor};
 use crate::container::format::{
-    Codec, Content, Format, Listing, MemberSink, NamedStub, Part, Reading, Visitor,
+    Codec, Content, Format, Listing, MemberSink, NamedStub, Part, Reading, SkipReason, Visitor,
 };
 use crate::container::formats::entries::{self, read};
-use crate::container::found::EXCLUDED;
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
 use crate::resources::allowance::Allowance;
@@ -136,7 +135,7 @@ fn add_members(
             _ => {}
         }
         for name in names.extract_if(.., |name| name.is_excluded_by(from.excluded)) {
-            sink.skip(name, EXCLUDED);
+            sink.skip(name, SkipReason::Excluded);
         }
 
         let size = u64::from(entry.file_size());

@@ -8,8 +8,7 @@ use tar::{Archive, Entry};
 
 use super::stream;
 use super::tar::{BLOCK, MemberId, MemberName, Members, unread};
-use crate::container::format::{MemberSink, Reading, Visitor};
-use crate::container::found::EXCLUDED;
+use crate::container::format::{MemberSink, Reading, SkipReason, Visitor};
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
 use crate::resources::allowance::Allowance;
@@ -31,7 +30,7 @@ pub(super) fn visit_members(
     let has_anything = visitor.visit_members(allowance, &mut |sink| {
         each_file(stream, &mut members, from.meter, |file, entry| {
             if file.is_excluded {
-                sink.skip(file.name, EXCLUDED);
+                sink.skip(file.name, SkipReason::Excluded);
                 return Ok(());
             }
             visited.push(file.id);
@@ -53,9 +52,12 @@ pub(super) fn visit_members(
         }
         for link in members.links.drain(..) {
             if link.is_excluded {
-                sink.skip(link.name, EXCLUDED);
+                sink.skip(link.name, SkipReason::Excluded);
             } else if without_code.contains(&link.id) {
-                sink.skip(link.name, "a hard link to a file without device code");
+                sink.skip(
+                    link.name,
+                    SkipReason::NoCode("a hard link to a file without device code"),
+                );
             } else {
                 links.entry(link.id).or_default().push(link.name);
             }

@@ -57,10 +57,6 @@ impl FileName {
         }
     }
 
-    pub fn is_file(&self) -> bool {
-        !matches!(self.origin, Origin::Run | Origin::PartOfRun(_))
-    }
-
     /// Its path below the folder that was named, or else its own name.
     pub fn below_root(&self) -> Option<&Path> {
         match &self.origin {

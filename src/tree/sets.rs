@@ -7,21 +7,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::gap::any_runs_on;
 use super::gpu_names::names_any_gpu;
-use super::inventory::{Entry, Location, TreePath};
+use super::installation::InstalledMember;
+use super::location::Location;
+use super::path::TreePath;
 use crate::abi::Target;
 use crate::text::slash_path;
 
 /// Only so many other packages are asked for what one lacks, which keeps the work linear.
-pub(super) const MOST_PARTNERS: usize = 256;
+pub(crate) const MOST_PARTNERS: usize = 256;
 
 /// Each of these looks for its indexes in a folder of its own name.
-pub(super) const TENSILE_LIBRARIES: [&str; 3] = ["rocblas", "hipblaslt", "hipsparselt"];
+pub(crate) const TENSILE_LIBRARIES: [&str; 3] = ["rocblas", "hipblaslt", "hipsparselt"];
 
 /// The folder of a set.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SetFolder {
+pub(crate) struct SetFolder {
     /// The path at which it is installed.
     pub path: String,
     /// The segments that lead to the package that it is in.
@@ -31,20 +32,22 @@ pub(super) struct SetFolder {
 impl SetFolder {
     /// A package's own name counts only if no other name in the path has a GPU. Where none has, the set
     /// is the file's folder.
-    pub fn of(file: &TreePath) -> Self {
+    pub fn of(file: TreePath) -> Self {
+        let segments = Vec::from_iter(file.segments().map(str::to_owned));
         let mut by_package_name = None;
-        for (depth, segment) in file.0.iter().enumerate() {
+        for (depth, segment) in segments.iter().enumerate() {
             let names = Vec::from_iter(slash_path::installed(segment).split('/'));
             let library = names.iter().rposition(|name| TENSILE_LIBRARIES.contains(name));
             let mut with_a_gpu = (0..names.len()).filter(|&at| names_any_gpu(names[at]));
             let below_library = with_a_gpu.clone().find(|&at| Some(at) > library);
             // A file such as a fallback part names no GPU itself, and belongs to its library all the same.
-            let is_in_library = library.is_some() && depth + 1 == file.0.len();
+            let is_in_library = library.is_some() && depth + 1 == segments.len();
             let Some(first) = below_library.or(with_a_gpu.next().filter(|_| !is_in_library)) else {
                 continue;
             };
-            let folder = Self { path: names[..first].join("/"), package: file.0[..depth].to_vec() };
-            let is_package_name = first + 1 == names.len() && depth + 1 < file.0.len();
+            let folder =
+                Self { path: names[..first].join("/"), package: segments[..depth].to_vec() };
+            let is_package_name = first + 1 == names.len() && depth + 1 < segments.len();
             if !is_package_name {
                 return folder;
             }
@@ -52,7 +55,7 @@ impl SetFolder {
         }
         by_package_name.unwrap_or_else(|| Self {
             path: file.folder().into(),
-            package: file.package().to_vec(),
+            package: segments[..segments.len() - 1].to_vec(),
         })
     }
 
@@ -65,18 +68,24 @@ impl SetFolder {
 }
 
 #[derive(Default)]
-pub(super) struct Set {
+pub(crate) struct Set {
     /// These lead to its folder, or to the first of them.
     pub segments: Vec<String>,
     pub files: Vec<Location>,
-    pub targets: BTreeSet<String>,
+    pub targets: BTreeSet<Target>,
+}
+
+impl Set {
+    pub fn serves(&self, device: Target) -> bool {
+        self.targets.iter().any(|target| target.runs_on(device))
+    }
 }
 
 /// A set with its folder.
 #[derive(Clone, Copy)]
-pub(super) struct PlacedSet<'s> {
-    pub folder: &'s SetFolder,
-    pub set: &'s Set,
+struct PlacedSet<'s> {
+    folder: &'s SetFolder,
+    set: &'s Set,
 }
 
 impl PlacedSet<'_> {
@@ -87,30 +96,30 @@ impl PlacedSet<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Sets(pub BTreeMap<SetFolder, Set>);
+pub(crate) struct Sets(pub BTreeMap<SetFolder, Set>);
 
 impl Sets {
-    pub fn add(&mut self, file: &Entry, targets: impl IntoIterator<Item = String>) {
-        let folder = SetFolder::of(&file.path);
+    pub fn add(&mut self, file: InstalledMember, targets: impl IntoIterator<Item = Target>) {
+        let folder = SetFolder::of(file.path);
         let segments = folder.package.iter().chain([&folder.path]).cloned().collect();
         let set = self.0.entry(folder.without_gpus()).or_insert(Set { segments, ..Set::default() });
-        set.files.push(file.location.clone());
+        set.files.push(file.location());
         set.targets.extend(targets);
     }
 
     /// The sets that have nothing for a GPU. Of packages that are installed together, it gives the first.
-    pub fn lacking(&self, device: Target) -> Vec<PlacedSet<'_>> {
+    pub fn lacking(&self, device: Target) -> Vec<&Set> {
         let all = Vec::from_iter(self.0.iter().map(|(folder, set)| PlacedSet { folder, set }));
         let mut lacking = Vec::new();
         for at_one_path in all.chunk_by(|a, b| a.folder.path == b.folder.path) {
             let (with_code, without): (Vec<_>, Vec<_>) =
-                at_one_path.iter().copied().partition(|it| any_runs_on(&it.set.targets, device));
+                at_one_path.iter().copied().partition(|it| it.set.serves(device));
             let mut first_reported = None;
             for set in without {
                 let mut partners = with_code.iter().take(MOST_PARTNERS).chain(&first_reported);
                 if !partners.any(|&partner| set.is_installed_with(partner)) {
                     first_reported.get_or_insert(set);
-                    lacking.push(set);
+                    lacking.push(set.set);
                 }
             }
         }

@@ -21,12 +21,12 @@ fn fits(word: &str, gpu: &Gpu) -> bool {
     is_pattern || is_major
 }
 
-pub(super) fn names_any_gpu(name: &str) -> bool {
+pub(crate) fn names_any_gpu(name: &str) -> bool {
     words(name).iter().any(|word| Gpu::all().any(|gpu| fits(word, gpu)))
 }
 
 /// Whether a path names a GPU or a family that all of some code runs on.
-pub(super) fn names_gpu_of(path: &str, targets: &[Target]) -> bool {
+pub(crate) fn names_gpu_of(path: &str, targets: &[Target]) -> bool {
     let runs = |word: &str, target: &Target| {
         let mut running =
             Gpu::all().filter(|gpu| gpu.mach == target.mach || gpu.generic == Some(target.mach));
@@ -36,8 +36,13 @@ pub(super) fn names_gpu_of(path: &str, targets: &[Target]) -> bool {
         && words(path).iter().any(|word| targets.iter().all(|target| runs(word, target)))
 }
 
+/// The last GPU that a file's name spells out in full.
+pub(crate) fn gpu_in(file_name: &str) -> Option<&'static Gpu> {
+    words(file_name).iter().rev().find_map(|word| Gpu::by_name(word))
+}
+
 /// The target at the end of a file's name, as in `TensileLibrary_lazy_gfx90a-xnack+.dat`.
-pub(super) fn target_in(file_name: &str) -> Option<Target> {
+pub(crate) fn target_in(file_name: &str) -> Option<Target> {
     let id = file_name[file_name.rfind("gfx")?..].split('.').next()?;
     Target::typed_list(&[id.to_owned()]).ok()?.pop()
 }
