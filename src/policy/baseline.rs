@@ -88,8 +88,8 @@ impl Baseline {
             for object in &mut file.objects {
                 for finding in &mut object.findings {
                     finding.is_in_baseline = self.0.contains(&finding.fingerprint);
-                    // For a member that is a bare code object, releases up to 0.3.0 left the GPU out
-                    // unless that was the last object of its package.
+                    // For a member that is a bare code object, it depended on the other members
+                    // whether releases up to 0.3.0 put its GPU into the fingerprint.
                     if !finding.is_in_baseline && finding.is_of_container && object.target.is_some()
                     {
                         let location = fingerprint::location(&file.below_root, &object.place, "");

@@ -15,7 +15,7 @@ use crate::text::name::printable_path;
 use crate::text::slash_path;
 
 pub(crate) struct Installation<'t> {
-    tree: &'t Tree,
+    pub tree: &'t Tree,
     /// The position of the PATH.
     root: usize,
     files: Vec<InstalledFile<'t>>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::container_builder::{bundle, fat_binary};
-use crate::package_builder::{DEFLATED, gzip, tar, zip};
+use crate::package_builder::{DEFLATED, Members, gzip, tar, zip};
 use crate::support::{Scratch, sample};
 
 /// `build/lib/demo` has one kernel that spills, and `build/third_party/q` an error and a warning.
@@ -183,14 +183,31 @@ fn a_baseline_holds_after_a_rebuild_elsewhere_and_a_new_fault_fails() {
 }
 
 #[test]
-fn a_report_without_fingerprints_is_a_baseline_for_the_same_paths() {
+fn a_report_without_fingerprints_is_no_baseline_and_the_error_says_how_to_write_one() {
     let scratch = Scratch::with(&["query.hsaco"]);
     let report = scratch.kdbind("verify query.hsaco --format json").stdout;
     scratch.write("known.json", report.replace("\"fingerprint\"", "\"other\""));
-    scratch
-        .kdbind("verify query.hsaco --baseline known.json")
-        .exits(0)
-        .prints("2 findings in the baseline");
+    let ran = scratch.kdbind("verify query.hsaco --baseline known.json");
+    ran.exits(2).complains("no fingerprints").complains("`--format baseline`");
+}
+
+#[test]
+fn a_known_finding_stays_known_wherever_its_member_stands_in_its_package() {
+    let scratch = Scratch::new();
+    let (lacking, other) = (sample("none.hsaco"), sample("gfx1030.hsaco"));
+    let verify = |members: Members, flags: &str| {
+        scratch.write("p.whl", zip(0, members));
+        scratch
+            .kdbind(&format!("verify p.whl --expect-target gfx1030 --allow handle-unbound {flags}"))
+    };
+    let known = verify(&[("m.hsaco", &lacking)], "--format baseline").prints("target-missing");
+    scratch.write("known", known.stdout);
+    verify(&[("m.hsaco", &lacking), ("z.hsaco", &other)], "--baseline known").exits(0);
+    verify(&[("a.hsaco", &other), ("m.hsaco", &lacking)], "--baseline known").exits(0);
+    verify(&[("m.hsaco", &lacking), ("z.hsaco", &lacking)], "--baseline known")
+        .exits(1)
+        .prints("(z.hsaco): error")
+        .prints("1 error, 0 warnings; 1 finding in the baseline");
 }
 
 #[test]

@@ -325,3 +325,24 @@ fn without_a_gpu_or_any_device_code_it_says_what_to_do() {
         Machine::with_gpus(versions).run("", "").exits(2).complains(words).complains("--gpu");
     }
 }
+
+#[test]
+fn the_reason_names_the_mode_that_the_code_needs_whatever_else_is_in_its_bundle() {
+    const FLAGS: usize = 48;
+    let for_gfx906 = |features: usize| with(&sample("none.hsaco"), FLAGS, 2, features << 8 | 0x2f);
+    let (without_ecc, with_xnack) = (for_gfx906(0b1001), for_gfx906(0b0111));
+    let gfx900 = object_for("gfx900");
+    let scratch = Scratch::new();
+    for (id, object, reason) in [
+        ("gfx906:sramecc-", &without_ecc, "needs the other ECC mode"),
+        ("gfx906:xnack+", &with_xnack, "needs the other XNACK mode"),
+    ] {
+        let entries = [("gfx900", &gfx900[..]), (id, &object[..])];
+        for first in [0, 1] {
+            scratch.write("k.so", fat_binary(&bundle(1, &entries[first..])));
+            scratch.kdbind("doctor k.so --gpu gfx906:sramecc+:xnack-").exits(1).prints(reason);
+        }
+    }
+    scratch.write("k.so", library(&["gfx900"]));
+    scratch.kdbind("doctor k.so --gpu gfx906:sramecc+").exits(1).prints("no code for gfx906");
+}

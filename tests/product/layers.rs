@@ -153,10 +153,20 @@ fn the_command_line_opens_no_file_by_itself() {
 fn only_the_policy_gives_a_severity() {
     let gives_severity = |code: &str| {
         let code = code.split("#[cfg(test)]\nmod tests").next().unwrap();
-        code.contains("Finding::new(") || code.contains(".severity = ")
+        code.contains("is_in_baseline: false") || code.contains(".severity = ")
     };
     let givers = sources().into_iter().filter(|(_, code)| gives_severity(code));
     assert_eq!(Vec::from_iter(givers.map(|(module, _)| module.join("::"))), ["policy::judge"]);
+}
+
+/// A stage that needs a fact gets it as a type, and does not search for it in the words of a message.
+#[test]
+fn nothing_searches_a_message() {
+    for (module, code) in sources() {
+        for search in ["contains(", "starts_with(", "ends_with(", "find(", "split", "strip_"] {
+            assert!(!code.contains(&format!(".message.{search}")), "{module:?} has {search}");
+        }
+    }
 }
 
 fn layers_that_use(modules_of_std: &[&str]) -> Vec<String> {

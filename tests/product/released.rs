@@ -1,6 +1,7 @@
 //! What users stored with each release, as `testdata/released` keeps it.
 
-use crate::support::{Scratch, project};
+use crate::package_builder::zip;
+use crate::support::{Scratch, project, sample};
 
 #[test]
 fn patched_objects_still_verify_and_stay_as_they_are() {
@@ -23,5 +24,19 @@ fn a_configuration_and_its_baseline_still_cover_their_findings() {
         (verify("demo-1.1.hipfb enqueue.hsaco").exits(0))
             .prints("0 errors, 0 warnings; 6 findings in the baseline; 1 finding excepted");
         verify("demo-1.1.hipfb enqueue.hsaco query.hsaco").exits(1);
+    }
+}
+
+#[test]
+fn the_baseline_of_a_package_still_covers_each_of_its_members() {
+    let scratch = Scratch::new();
+    let object = &sample("none.hsaco")[..];
+    for baseline in ["0.2.0/package-baseline.json", "0.3.0/package.baseline"] {
+        scratch.write("known", sample(&format!("released/{baseline}")));
+        let verify = "verify p.whl --expect-target gfx1030 --baseline known";
+        scratch.write("p.whl", zip(0, &[("a.hsaco", object), ("b.hsaco", object)]));
+        scratch.kdbind(verify).exits(0).prints("2 findings in the baseline");
+        scratch.write("p.whl", zip(0, &[("a.hsaco", object), ("c.hsaco", object)]));
+        scratch.kdbind(verify).exits(1).prints("1 finding in the baseline");
     }
 }
