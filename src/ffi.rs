@@ -40,14 +40,14 @@ impl Outcome {
         let report = c_string(|out| json::write(out, run, command));
         let mut outcome = Self { status: code as c_int, report, ..Self::default() };
         if code != ExitCode::Done {
-            outcome.error = c_string(|out| text::write(&mut StripStream::new(out), run));
+            outcome.error = c_string(|out| text::write(&mut StripStream::new(out), run, false));
         }
         outcome
     }
 
     fn of_difference(difference: &Difference) -> Self {
         let verdict = difference.gate_failure().map(Self::of_error).unwrap_or_default();
-        Self { report: c_string(|out| json::write_difference(out, difference)), ..verdict }
+        Self { report: c_string(|out| json::write_difference(out, difference, None)), ..verdict }
     }
 
     fn of_error(error: &Error) -> Self {

@@ -156,7 +156,7 @@ pub fn verify_paths(paths: &[impl AsRef<Path>], options: &VerifyOptions) -> Resu
     }
     let mut settings = options.settings()?;
     if let Some(file) = &options.config {
-        run::verify_paths::configure(&mut settings, file)?;
+        run::configuration::apply(&mut settings, file)?;
     }
     Ok(run::verify_paths::run(&owned_paths(paths)?, settings, &())?.into_report())
 }

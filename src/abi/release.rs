@@ -43,6 +43,8 @@ impl Release {
     /// The number in the name of its HIP library, where that is known.
     pub fn hip_major(self) -> Option<u16> {
         match self {
+            // Its nightly builds have HIP 7.17.
+            Self(10, 2) => Some(7),
             _ if self.doubt().is_some() => None,
             Self(major @ 4..=7, _) => Some(major),
             Self(10, _) => Some(7),
@@ -143,11 +145,12 @@ static TABLE: &[Support] = {
         support(gpus!["gfx1152" "gfx1153"], Release(6, 4), NEVER, "Run"),
         support(gpus!["gfx950"], Release(7, 0), NEVER, "Run; 7.0 read. ROCr 6.4 knows it, but HIP and OpenCL do not."),
         support(gpus!["gfx1250"], Release(7, 13), NEVER, "Run up to 7.2, then read. It is built from 7.14, and 7.13 is unknown."),
-        support(gpus!["gfx1170" "gfx1171" "gfx1172" "gfx1250-strict" "gfx11-7-generic" "gfx12-5-generic"], Release(10, 1), NEVER, "Read: not in 10.0; 10.1 is unknown"),
+        support(gpus!["gfx1250-strict" "gfx12-5-generic"], Release(10, 1), NEVER, "Read: not in 10.0"),
+        support(gpus!["gfx1170" "gfx1171" "gfx1172" "gfx11-7-generic"], LATER, NEVER, "Read: proposed after the cut of 10.1"),
         support(gpus!["gfx1154" "gfx1251" "gfx1310" "gfx13-generic"], LATER, NEVER, "Run up to 7.2, then read"),
         support(gpus!["gfx9-generic" "gfx9-4-generic" "gfx10-1-generic" "gfx10-3-generic" "gfx11-generic" "gfx12-generic"], Release(6, 4), NEVER, "Run"),
-        support(&[XnackOnGfx125], Release(10, 1), NEVER, "Read: not in 10.0; 10.1 is unknown"),
-        support(&[XnackOnOldApu], ALWAYS, Release(10, 1), "Read; 10.0 is unknown, and gfx90c may have gone earlier"),
+        support(&[XnackOnGfx125], LATER, NEVER, "Read: proposed after the cut of 10.1"),
+        support(&[XnackOnOldApu], ALWAYS, Release(10, 1), "Read, for `xnack+` only; 10.0 is unknown, and gfx90c may have gone earlier"),
         support(&[Kpack], Release(7, 12), NEVER, "Read. It is a build option in 7.12."),
         support(&[GenericOnGfx906], Release(6, 4), Release(7, 2), "Run; 7.0 and 7.1 are unknown"),
         support(&[SpirV], Release(6, 4), NEVER, "Read"),

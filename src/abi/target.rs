@@ -140,6 +140,24 @@ impl Target {
             && !self.xnack.contradicts(device.xnack)
     }
 
+    /// Whether code for this target runs on a GPU that a user has named.
+    pub fn serves(self, named: Self) -> bool {
+        self.runs_on(named.by_default())
+    }
+
+    /// A GPU as it runs unless somebody asks for more: with XNACK off. The old APUs have had it on in
+    /// some releases, so for those it stays open.
+    pub fn by_default(self) -> Self {
+        const APUS: [&str; 5] = ["gfx801", "gfx810", "gfx902", "gfx909", "gfx90c"];
+        let is_off =
+            self.gpu().is_some_and(|gpu| gpu.features.has_xnack && !APUS.contains(&gpu.name));
+        if is_off && self.xnack == Setting::Any {
+            Self { xnack: Setting::Off, ..self }
+        } else {
+            self
+        }
+    }
+
     /// Each way to set the features that its GPU has and that it leaves open.
     pub fn modes(self) -> impl Iterator<Item = Self> {
         let features = features_of(self.mach);

@@ -34,7 +34,7 @@ pub(crate) fn of_each_function(object: &CodeObject) -> HashMap<Address, u64> {
     let mut variables =
         Vec::from_iter(object.symbols.with_ids().map(|(_, symbol)| symbol).filter(is_variable));
     variables.sort_by_key(|symbol| (symbol.address(), symbol.name));
-    let reader = Reader { object, starts: &starts, variables };
+    let reader = Reader { object, starts: &starts, ends: Ends::of(object), variables };
 
     let functions = Vec::from_iter(starts.iter().map(|&start| reader.function(start)));
     let mut hashes = Vec::from_iter(functions.iter().map(|function| function.own_hash));
@@ -78,16 +78,44 @@ fn function_starts(object: &CodeObject) -> Vec<Address> {
     starts
 }
 
+/// Where code ends that has a name but no size, as assembly may. It can branch or fall into any label
+/// after it, so not every start of a function ends it.
+struct Ends {
+    sizes: HashMap<Address, u32>,
+    /// The starts that have a name. A function runs to the next of these.
+    named: Vec<Address>,
+    /// The starts of kernels and of code with a size. A kernel runs to the next of these.
+    firm: Vec<Address>,
+}
+
+impl Ends {
+    fn of(object: &CodeObject) -> Self {
+        let sizes = object.sizes_by_start();
+        let mut firm = Vec::from_iter(object.entry_points().chain(sizes.keys().copied()));
+        firm.sort_unstable();
+        Self { sizes, named: object.code_starts(), firm }
+    }
+
+    /// The starts of which the next one ends the code at `start`, if that has a name and no size.
+    fn after(&self, start: Address) -> Option<&[Address]> {
+        let lists = [&self.firm[..], &self.named[..]];
+        let own = lists.into_iter().find(|starts| starts.binary_search(&start).is_ok());
+        own.filter(|_| !self.sizes.contains_key(&start))
+    }
+}
+
 struct Reader<'r, 'a> {
     object: &'r CodeObject<'a>,
     starts: &'r [Address],
+    ends: Ends,
     /// They are sorted by address.
     variables: Vec<&'r Symbol<'a>>,
 }
 
 impl Reader<'_, '_> {
     fn function(&self, start: Address) -> Function {
-        let code = self.object.instructions_from(start, self.starts);
+        let code =
+            self.object.instructions_from(start, self.ends.after(start).unwrap_or(self.starts));
         let isa = self.object.target.gpu().map(|gpu| gpu.isa);
         let mut hasher = DefaultHasher::new();
         let mut callees = Vec::new();

@@ -38,7 +38,7 @@ fn xnack_feature(target: Target) -> Option<Feature<'static>> {
         return Some(Feature::XnackOnGfx125);
     }
     let is_old_apu = matches!(gpu.name, "gfx902" | "gfx909" | "gfx90c");
-    (is_old_apu && target.xnack != Setting::Any).then_some(Feature::XnackOnOldApu)
+    (is_old_apu && target.xnack == Setting::On).then_some(Feature::XnackOnOldApu)
 }
 
 /// Whether a kernel needs more scratch than `MAX_WAVE_SCRATCH`, but no more than its GPU can have.

@@ -48,7 +48,7 @@ pub(super) enum Command {
 
     /// Find what would keep a code object from loading, or launch the wrong kernel
     #[command(
-        after_help = "Examples:\n  kdbind verify build/ --deny warnings --expect-target gfx90a,gfx1100\n  kdbind verify bound.hsaco --against k.hsaco"
+        after_help = "Examples:\n  kdbind verify build/ --expect-target gfx90a,gfx1100\n  kdbind verify bound.hsaco --against k.hsaco"
     )]
     Verify(Verify),
 
@@ -149,7 +149,7 @@ pub(super) struct Verify {
     /// Fail only on findings that this output of `--format baseline` or `--format json` lacks
     #[arg(long, value_name = "REPORT")]
     pub baseline: Option<PathBuf>,
-    /// Take settings and exceptions from this file [default: kdbind.toml, or else [tool.kdbind] in pyproject.toml]
+    /// Take settings and exceptions from this file [default: the nearest kdbind.toml or pyproject.toml with [tool.kdbind]]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The form of the report [default: text]
@@ -241,12 +241,15 @@ pub(super) struct Diff {
     pub new: PathBuf,
     #[command(flatten)]
     pub comparison: DiffFlags,
-    /// Without --fail-on, take the gates from this file [default: kdbind.toml, or else [tool.kdbind] in pyproject.toml]
+    /// Without --fail-on, take the gates from this file [default: the nearest kdbind.toml or pyproject.toml with [tool.kdbind]]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The form of the report
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: DiffFormat,
+    /// On a terminal, list every change and not only the worst
+    #[arg(short, long)]
+    pub verbose: bool,
     #[command(flatten)]
     pub limits: LimitFlags,
 

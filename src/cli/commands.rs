@@ -27,23 +27,22 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     settings.baseline = arguments.baseline;
     settings.format = arguments.format;
     settings.verbose = arguments.verbose;
-    if let Some(file) = configuration(arguments.config)? {
-        verify_paths::configure(&mut settings, &file)?;
+    if let Some(file) = choose_configuration(arguments.config)? {
+        run::configuration::apply(&mut settings, &file)?;
     }
     let format = settings.format.unwrap_or(ReportFormat::Text);
     let is_verbose = settings.verbose;
 
     let run = with_progress(|progress| verify_paths::run(&arguments.paths, settings, progress))?;
     console::tell_of_failures(&run);
-    if is_verbose {
+    if is_verbose && format != ReportFormat::Text {
         // Beside a report for a program, the list goes to standard error.
-        let stream = if format == ReportFormat::Text { Stream::Output } else { Stream::Error };
-        stream.print_styled(|out| findings::write_skipped(out, &run))?;
+        Stream::Error.print_styled(|out| findings::write_skipped(out, &run))?;
     }
     arguments.json_copy.write(|out| json::write(out, &run, json::Command::Verify))?;
     let output = Stream::Output;
     match format {
-        ReportFormat::Text => output.print_styled(|out| text::write(out, &run)),
+        ReportFormat::Text => output.print_styled(|out| text::write(out, &run, is_verbose)),
         ReportFormat::Json => output.print(|out| json::write(out, &run, json::Command::Verify)),
         ReportFormat::Sarif => output.print(|out| sarif::write(out, &run)),
         ReportFormat::Junit => output.print(|out| junit::write(out, &run)),
@@ -58,12 +57,10 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     Ok(exit_code(&run))
 }
 
-/// The file that `--config` names, or else the one in the current directory.
-fn configuration(named: Option<PathBuf>) -> Result<Option<PathBuf>> {
-    match named {
-        Some(file) => Ok(Some(file)),
-        None => verify_paths::default_configuration(),
-    }
+fn choose_configuration(named: Option<PathBuf>) -> Result<Option<PathBuf>> {
+    let choice = run::configuration::choose(named)?;
+    choice.warning.iter().for_each(console::warn);
+    Ok(choice.file)
 }
 
 pub(super) fn doctor(arguments: &Doctor) -> Result<ExitCode> {
@@ -76,6 +73,7 @@ pub(super) fn doctor(arguments: &Doctor) -> Result<ExitCode> {
     };
     let result = with_progress(|progress| job.run(progress))?;
     result.failures.iter().for_each(console::complain);
+    console::tell_of_links(&result.links);
     let Consultation { machine, diagnosis, .. } = &result;
     let screen = Screen {
         machine,
@@ -113,27 +111,33 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
 
 pub(super) fn diff(arguments: &Diff) -> Result<ExitCode> {
     let mut options = arguments.comparison.options(&arguments.limits);
+    let mut configuration = None;
     if options.fail_on.is_empty()
-        && let Some(file) = configuration(arguments.config.clone())?
+        && let Some(file) = choose_configuration(arguments.config.clone())?
     {
-        options.fail_on = run::diff::configured_gates(&file)?;
+        options.fail_on = run::configuration::gates(&file)?;
+        configuration = Some(printable_path(&file));
     }
     let comparison = with_progress(|progress| {
         run::diff::paths(&arguments.old, &arguments.new, &options, progress)
     })?;
+    let configuration = configuration.as_deref();
     let [old, new] = &comparison.builds;
     console::tell_of_all(old);
     console::tell_of_all(new);
     let Some(difference) = &comparison.difference else {
         return Ok(exit_code(old).max(exit_code(new)));
     };
-    arguments.json_copy.write(|out| json::write_difference(out, difference))?;
+    arguments.json_copy.write(|out| json::write_difference(out, difference, configuration))?;
+    let options = changes::Options { is_verbose: arguments.verbose, configuration };
     Stream::Output.print(|out| match arguments.format {
         DiffFormat::Text => {
-            changes::write(&mut Page::new(out, Stream::Output.medium()), difference)
+            changes::write(&mut Page::new(out, Stream::Output.medium()), difference, options)
         }
-        DiffFormat::Markdown => changes::write(&mut Page::new(out, Medium::Markdown), difference),
-        DiffFormat::Json => json::write_difference(out, difference),
+        DiffFormat::Markdown => {
+            changes::write(&mut Page::new(out, Medium::Markdown), difference, options)
+        }
+        DiffFormat::Json => json::write_difference(out, difference, configuration),
     })?;
     match difference.gate_failure() {
         Some(failure) => Err(failure.clone()),

@@ -12,7 +12,7 @@ use crate::render::findings;
 use crate::render::toolkit::ci_guard::CiGuard;
 use crate::render::toolkit::page::Medium;
 use crate::render::toolkit::wrap::Wrapping;
-use crate::report::Run;
+use crate::report::{Run, Skipped};
 
 #[derive(Clone, Copy)]
 pub(super) enum Stream {
@@ -86,7 +86,7 @@ pub(super) fn complain(error: &Error) {
     tell(&format!("kdbind: error: {error}\n"));
 }
 
-fn warn(warning: &Error) {
+pub(super) fn warn(warning: &Error) {
     tell(&format!("kdbind: warning: {warning}\n"));
 }
 
@@ -103,10 +103,15 @@ pub(super) fn tell_of_failures(run: &Run) {
 /// Prints those and the findings too, for a command whose report is about something else.
 pub(super) fn tell_of_all(run: &Run) {
     run.failures.iter().for_each(complain);
+    tell_of_links(run.skipped_to_name());
     if run.findings().next().is_some() {
         let _ = Stream::Error.print_styled(|out| findings::write(out, run.objects()));
     }
     run.warnings.iter().for_each(warn);
+}
+
+pub(super) fn tell_of_links<'s>(links: impl IntoIterator<Item = &'s Skipped>) {
+    links.into_iter().for_each(|link| tell(&format!("kdbind: warning: {link}\n")));
 }
 
 /// Standard error, as the linker wrapper sees it.

@@ -16,18 +16,18 @@ use crate::policy::{ExitCode, Gates};
 
 pub(super) fn explain(topic: &str) -> Result<ExitCode> {
     if topic.is_empty() {
-        Stream::Output.print(list_rules)?;
+        Stream::Output.print_wrapped(list_rules)?;
         return Ok(ExitCode::Done);
     }
     let text = match Rule::by_name(topic) {
         Ok(rule) => rule.explanation(),
         Err(unknown) => Symptom::explanation(topic).ok_or(unknown)?,
     };
-    Stream::Output.print(|out| out.write_all(text.as_bytes()))?;
+    Stream::Output.print_wrapped(|out| out.write_all(text.as_bytes()))?;
     Ok(ExitCode::Done)
 }
 
-fn list_rules(out: &mut (dyn Write + 'static)) -> io::Result<()> {
+fn list_rules(out: &mut dyn Write) -> io::Result<()> {
     for rule in Rule::ALL {
         writeln!(out, "{:24} {:8} {}", rule.name(), rule.default_level(), rule.gist())?;
     }

@@ -86,7 +86,7 @@ impl<'a> CodeObject<'a> {
         code
     }
 
-    fn entry_points(&self) -> impl Iterator<Item = Address> {
+    pub fn entry_points(&self) -> impl Iterator<Item = Address> {
         self.descriptors.iter().filter_map(|&(_, id)| self.entry_point(&self.symbols[id]))
     }
 

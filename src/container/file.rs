@@ -4,7 +4,7 @@ use super::format::{Fact, Needs, SkipReason};
 use super::found::{Found, Item};
 use super::hashes::HashTime;
 use super::place::Place;
-use super::recognition;
+use super::recognition::{self, Kind};
 use super::surroundings::Surroundings;
 use super::walk::{Job, Walker};
 use super::walked::Walked;
@@ -21,6 +21,10 @@ pub(crate) struct Input<'a> {
     pub watcher: &'a dyn Watcher,
     /// Somebody asked for this file. Otherwise it was only met in a folder, and may be anything.
     pub is_named: bool,
+    /// Other files of its folder were named too.
+    pub has_neighbours: bool,
+    /// A symbolic link leads to it from a folder, so it is not that folder's to change.
+    pub is_behind_link: bool,
     pub needs: Needs,
     /// The members of packages that are not to be read.
     pub excluded: &'a PathPatterns,
@@ -34,6 +38,8 @@ impl<'a> Input<'a> {
             bytes,
             watcher: &(),
             is_named: true,
+            has_neighbours: false,
+            is_behind_link: false,
             needs: Needs::default(),
             excluded: PathPatterns::NONE,
             temporary_files: None,
@@ -113,7 +119,7 @@ pub(crate) fn rewrite<'a, T: Send>(
         || found.items.iter().any(|item| matches!(item, Item::Fact(_, Fact::Bundle(_))));
     // An index says nothing without the files beside it.
     let is_index = |item: &Item<T>| matches!(item, Item::Fact(place, Fact::TensileIndex(_)) if place.is_whole_file());
-    if input.is_named && found.items.iter().any(is_index) {
+    if input.is_named && !input.has_neighbours && found.items.iter().any(is_index) {
         return Err(Error::no_code_object(
             "a Tensile index, which is checked with the folder that it is in",
         ));
@@ -144,5 +150,6 @@ fn description<T>(bytes: &[u8], found: &Found<T>) -> NoCode {
         1..=MOST_SHOWN => Some(held.join(" and ").into()),
         _ => Some(format!("other files, such as {}", held[0]).into()),
     };
-    NoCode { kind, holds }
+    let is_package = matches!(recognition::kind(bytes), Kind::Container(it) if it.is_package());
+    NoCode { kind, holds, is_package }
 }

@@ -17,7 +17,8 @@ use super::formats::package::compressed_file::{self, CompressedFile};
 use super::formats::package::deb::{self, Deb};
 use super::formats::package::foreign::{self, Foreign};
 use super::formats::package::rpm::{self, Rpm};
-use super::formats::package::tar::{self, Tar};
+use super::formats::package::tar::Tar;
+use super::formats::package::tar_header;
 use super::formats::package::zip::{self, Zip};
 use crate::abi::ELFOSABI_AMDGPU_HSA;
 use crate::bytes::fields::has_magic;
@@ -41,6 +42,8 @@ struct Recognizer {
 
 /// The first test that passes decides.
 const RECOGNIZERS: &[Recognizer] = &[
+    // A tar archive starts with a member's name, which may look like any magic number.
+    Recognizer { test: tar_header::is_sound, kind: Kind::Container(&Tar) },
     Recognizer { test: is_concatenation, kind: Kind::Container(&Data) },
     Recognizer { test: is_code_object, kind: Kind::CodeObject },
     Recognizer { test: is_host, kind: Kind::Container(&ElfHost) },
@@ -51,7 +54,7 @@ const RECOGNIZERS: &[Recognizer] = &[
     Recognizer { test: aks2::is_aks2, kind: Kind::Container(&Aks2) },
     Recognizer { test: bitcode::is_bitcode, kind: Kind::Container(&Bitcode) },
     Recognizer { test: rpm::is_rpm, kind: Kind::Container(&Rpm) },
-    Recognizer { test: tar::is_tar, kind: Kind::Container(&Tar) },
+    Recognizer { test: tar_header::is_tar, kind: Kind::Container(&Tar) },
     Recognizer { test: compressed_file::is_compressed, kind: Kind::Container(&CompressedFile) },
     Recognizer { test: foreign::is_foreign, kind: Kind::Container(&Foreign) },
     Recognizer { test: windows::is_windows, kind: Kind::Container(&Windows) },

@@ -8,6 +8,7 @@ use super::place::Place;
 use crate::abi::{Feature, Target};
 use crate::diagnostic::Fault;
 use crate::text::name::{printable, shown};
+use crate::text::name_set::NameSet;
 
 /// A linked host file, as the dynamic loader and the runtimes see it.
 #[derive(Clone, Default)]
@@ -18,7 +19,9 @@ pub(crate) struct Host {
     /// The name under which it needs HIP's library.
     pub hip_library: Option<String>,
     pub openmp_kernels: Vec<Registered>,
-    /// The kernels of HIP that its table lists, if it has no device code at all for them.
+    /// The kernels of HIP that its table lists, which come from objects of `-fgpu-rdc`.
+    pub hip_table: NameSet,
+    /// The number of those, if it registers no device code at all.
     pub unlinked_kernels: usize,
 }
 
@@ -101,6 +104,8 @@ pub(crate) struct Surroundings {
     pub registered: Option<Arc<[Registered]>>,
     /// The linked host file that it lies in. This is known only to a job that needs the installation.
     pub host_file: Option<Place>,
+    /// The `hip_table` of that file, unless that is empty.
+    pub hip_table: Option<NameSet>,
     /// It is set between a host file whose registrations are known and its bundles.
     pub(super) host: Option<InHost>,
     /// How the bundle that it is in is compressed, if it is.

@@ -198,8 +198,12 @@ impl<'w, T: Send> Walker<'w, T> {
         for step in parts.iter_mut().filter_map(|part| part.step.as_mut()) {
             namesakes.number(step);
         }
-        if facts.iter().any(|fact| matches!(fact, Fact::Host(_))) {
-            visit.surroundings.host_file = Some(place.clone());
+        for fact in &facts {
+            if let Fact::Host(host) = fact {
+                visit.surroundings.host_file = Some(place.clone());
+                visit.surroundings.hip_table =
+                    Some(host.hip_table.clone()).filter(|it| it.len() != 0);
+            }
         }
         if facts.iter().any(|fact| matches!(fact, Fact::Choice)) {
             visit.surroundings.start_choice(registry.map(Arc::new));
@@ -427,6 +431,7 @@ fn enter(outer: &Surroundings, format: &dyn Format, part: &Part) -> Surroundings
         record: part.record,
         registered: outer.registered.clone(),
         host_file: outer.host_file.clone().filter(|_| !is_package),
+        hip_table: outer.hip_table.clone().filter(|_| !is_package),
         host: outer.host.as_ref().map(|host| host.advanced_by(part.range.start)),
         is_read_only: outer.is_read_only || !format.is_writable(part),
         packages: outer.packages + usize::from(is_package),

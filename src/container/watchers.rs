@@ -1,5 +1,6 @@
 //! Watchers for what lies inside a file. Each passes on what it is told to the watcher of that file.
 
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::found::share;
@@ -57,5 +58,23 @@ impl Watcher for InTemporaryFile<'_> {
 
     fn finished_object(&self) {
         self.outer.finished_object();
+    }
+}
+
+/// Reads some bytes of a file, and lets the file give back their pages.
+pub(super) struct Watched<'w> {
+    /// These have not been read yet.
+    pub bytes: &'w [u8],
+    pub watcher: &'w dyn Watcher,
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // One call could otherwise touch all of a large member.
+        const LONGEST_READ: usize = 1 << 20;
+        let len = buffer.len().min(LONGEST_READ);
+        let read = self.bytes.read(&mut buffer[..len])?;
+        self.watcher.passed(read);
+        Ok(read)
     }
 }

@@ -275,7 +275,7 @@ catalog! {
     RocmRelease "rocm-release" ERROR
     meaning: "The ROCm release given to `--rocm` cannot run the code."
     cause: "The GPU, the code object version, the bundle's compression, an argument kind or a relocation is newer than that release, or was dropped."
-    cure: "Build with that release's compiler, or with `-mcode-object-version` and without `--offload-compress`, or require another release."
+    cure: "Build with that release's compiler, or require another release."
     [basis: Source "Each row of the manual's table of releases says whether that release was run or its source was read."]
 }
 "Metadata" {
@@ -432,11 +432,11 @@ catalog! {
             cure: "List every argument and raise `.kernarg_segment_size`, or build everything for one code object version."
     }
     "Containers" {
-    CodeUnread "code-unread" WARNING
-    meaning: "A package or container cannot be read, so any device code in it goes unchecked. In a file that is named on the command line this is an error, unless it is about a package inside a package."
+    CodeUnread "code-unread" ERROR
+    meaning: "A package or container cannot be read, so any device code in it goes unchecked. This is only a warning for a package inside a package, which is often test data, and for a file in a folder whose format kdbind does not read."
     cause: "It is truncated, corrupt or encrypted, or has a format or version that kdbind does not read. A kernel cache of MIOpen or rocFFT is never read."
-    cure: "Copy the file again, unpack it and name the folder, or update kdbind."
-    [basis: Unchecked "Nothing is known to be wrong, but kdbind does not pass a named file that it has not checked."]
+    cure: "Build, copy or download the file again. If it is test data, leave it out with `--exclude`."
+    [basis: Damage "A truncated or corrupt package cannot be installed. A format that kdbind does not read is an error only in a named file, which kdbind does not pass unchecked."]
 
     KpackMissing "kpack-missing" WARNING
     meaning: "A library's device code was moved into kpack archives, and none that has any of it is where the library says."
@@ -473,10 +473,11 @@ catalog! {
     cure: "Bundle the code objects again."
     [basis: Damage "The data does not have the size that the header gives."]
 
-    EntryId "entry-id" WARNING
-            meaning: "HIP can never match an entry's id, so it never takes that code object."
+    EntryId "entry-id" ERROR
+            meaning: "HIP can never match an entry's id, so it never takes that code object. This is only a warning if it can match another entry of the bundle, or if no release is named and an older one matches this id."
             cause: "The id has a wrong kind or triple or a misspelt feature, or the bundle has too many entries."
             cure: "Write the id as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`."
+            [basis: Run "HIP finds no code in a bundle whose only id it cannot match."]
         HostSymbolMissing "host-symbol-missing" WARNING
             meaning: "The host registers a kernel or variable that the code for some GPU lacks. Its first use there fails. Where the host cannot be read, the GPUs of a bundle are compared with each other."
             cause: "The kernel is defined, or its template is instantiated, under an `#if` on `__HIP_DEVICE_COMPILE__` or on the GPU."
@@ -500,15 +501,16 @@ catalog! {
     }
     "Installations" {
         IndexDangling "index-dangling" ERROR
-            meaning: "A Tensile index names a file or a kernel that is not there. A GEMM that picks one of those solutions fails. For the file with a GPU's helper kernels, which only some solutions use, this is a warning."
+            meaning: "A Tensile index names a file or a kernel that is not there. A GEMM that picks one of those solutions fails. For a GPU's helper kernels and its mapping, which only some calls use, this is a warning."
             cause: "The package was pruned by a pattern, an installation was interrupted, or files of two builds were mixed."
             cure: "Ship all files of a GPU from one build, also the `fallback` ones, or remove that GPU whole."
             [basis: Source "`PlaceholderLibrary` uses the part that it loads without a check, and `SolutionAdapter` returns an error if no loaded module has the kernel."]
 
-        IndexMissing "index-missing" WARNING
-            meaning: "rocBLAS, hipBLASLt or hipSPARSELt has no Tensile index for a GPU given to `--expect-target`. Its first GEMM on that GPU fails."
-            cause: "The GPU was left out of the build, its files ship in another package, or the library was copied without its folder."
+        IndexMissing "index-missing" ERROR
+            meaning: "rocBLAS, hipBLASLt or hipSPARSELt finds no Tensile index for a GPU given to `--expect-target`. Its first GEMM on that GPU fails. This is only a warning if none of that GPU's Tensile files is there, since they may ship in another package."
+            cause: "The index was lost or lies in a folder that the library does not open, the GPU was left out of the build, or the library was copied without its folder."
             cure: "Ship `TensileLibrary_lazy_<gpu>.dat` and the files that it names, or verify the installed tree."
+            [basis: Source "rocBLAS's `TensileHost::initialize` aborts if it finds no index for the GPU in its folder."]
 
         HostUnloadable "host-unloadable" ERROR
             meaning: "The dynamic loader refuses a host file that has device code or leads to some. A segment that is only larger in the file than in memory is a warning."
@@ -521,20 +523,23 @@ catalog! {
             cause: "An object that was linked into it, mostly assembly that embeds a code object, has no `.note.GNU-stack` section."
             cure: "Link with `-Wl,-z,noexecstack`, or run `patchelf --clear-execstack` on the library."
 
-        HostRuntime "host-runtime" WARNING
+        HostRuntime "host-runtime" ERROR
             meaning: "A host file needs the HIP library of another release than that of `--rocm`. The PATH has neither a copy of that library nor a sibling of the file for this release."
             cause: "It was built with a ROCm of another major version."
             cure: "Build it with that release, or ship the HIP library that it needs."
+            [basis: Source "The dynamic loader's `_dl_map_object` fails if no library has the name that a file needs, and each release has only its own HIP."]
 
-        DeviceLinkMissing "device-link-missing" WARNING
-            meaning: "A linked host file lists kernels of HIP and has no device code, so each launch of one fails."
+        DeviceLinkMissing "device-link-missing" ERROR
+            meaning: "A linked host file lists kernels of HIP and has no device code for any of them, so each launch of one fails."
             cause: "Objects of `-fgpu-rdc` were linked by a plain linker, which drops their bitcode."
             cure: "Link with `clang --hip-link -fgpu-rdc --offload-new-driver`, or with `hipcc -fgpu-rdc`."
+            [basis: Source "HIP's `hipLaunchKernel` fails for a function that no constructor has registered, and only the device link adds that constructor."]
 
-        WheelWithoutCode "wheel-without-code" WARNING
+        WheelWithoutCode "wheel-without-code" ERROR
             meaning: "Under `--expect-target`, a wheel has no device code, although another build of the same project in the PATH has some."
             cause: "The build for one Python or platform found no HIP compiler, and went on without it."
             cure: "Build that wheel again, or leave it out with `--exclude` if it is meant for CPUs."
+            [basis: Run "HIP fails at the first use of a kernel that has no code for the GPU, and this wheel has none for any."]
     }
     "Configuration" {
         ExceptionUnused "exception-unused" WARNING

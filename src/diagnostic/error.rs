@@ -52,11 +52,12 @@ pub(crate) struct NoCode {
     pub kind: &'static str,
     /// What it holds instead, if it is a container.
     pub holds: Option<Box<str>>,
+    pub is_package: bool,
 }
 
 impl From<&'static str> for NoCode {
     fn from(kind: &'static str) -> Self {
-        Self { kind, holds: None }
+        Self { kind, holds: None, is_package: false }
     }
 }
 
@@ -132,7 +133,7 @@ impl From<Fault> for Error {
         } else {
             ErrorKind::Refused
         };
-        Self::new(kind, format!("{}. {}", fault.message, fault.rule.text().cure))
+        Self::new(kind, format!("{}. {}", fault.message, fault.cure))
     }
 }
 

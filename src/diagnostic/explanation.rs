@@ -63,8 +63,9 @@ Look up a rule here when `kdbind verify` has reported it. `kdbind explain RULE` 
 
 Each heading gives the rule's default level:
 
-- An **error** means that the runtime will fail or misbehave, or that a handle is not bound.
-- A **warning** means that the runtime may fail or misbehave.
+- An **error** means that the runtime will fail or misbehave on the machines that you have named, or that
+  a handle is not bound.
+- A **warning** depends on what kdbind cannot know, such as another package or the user's system.
 - A rule that is **off** runs only if you ask for it. Either it is about code that works but that a team
   may forbid, or it has to read the instructions.
 

@@ -69,6 +69,15 @@ impl Fault {
         Self { is_unproven: true, ..self }
     }
 
+    /// Marks a `code-unread` whose cause is no damage, but a format that kdbind does not read.
+    pub fn of_unread_format(self) -> Self {
+        self.unproven().with_cure("Unpack it and name the folder, or update kdbind.")
+    }
+
+    pub fn with_cure(self, cure: &'static str) -> Self {
+        Self { cure, ..self }
+    }
+
     /// Says what the fault has kept from being read, unless that is known better already.
     pub fn leaving_unread(self, what: Unread) -> Self {
         Self { unread: self.unread.or(Some(what)), ..self }

@@ -10,6 +10,7 @@ use crate::abi::{Release, Target};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::files::discovery::Discovery;
 use crate::policy::{ExitCode, Settings, exit_code_of};
+use crate::report::{Mention, Skipped};
 use crate::resources::context::Observer;
 use crate::run::scan::{Scan, Sharing};
 use crate::run::verify::Verifier;
@@ -38,6 +39,8 @@ pub(crate) struct Consultation {
     pub diagnosis: Diagnosis,
     /// What kept files from being read. Nothing is known of those.
     pub failures: Vec<Error>,
+    /// The links to folders that were not read.
+    pub links: Vec<Skipped>,
 }
 
 impl Consultation {
@@ -71,7 +74,8 @@ impl DoctorJob<'_> {
         }
         // Among several PATHs, one without code is no failure.
         failures.retain(|error| error.kind() != ErrorKind::NoCodeObject);
-        Ok(Consultation { machine, diagnosis, failures })
+        let links = facts.skipped.into_iter().filter(|it| it.mention == Mention::Named).collect();
+        Ok(Consultation { machine, diagnosis, failures, links })
     }
 
     fn find_machine(&self) -> Result<Machine> {

@@ -80,7 +80,7 @@ impl Judge<'_> {
             has_code |= do_all_load;
         }
         if piece.archive.is_some() {
-            let runs = |object: &&PieceObject| object.target.is_some_and(|own| own.runs_on(target));
+            let runs = |object: &&PieceObject| object.target.is_some_and(|own| own.serves(target));
             for object in piece.objects.values().filter(runs) {
                 has_code |= self.object(object, piece);
             }

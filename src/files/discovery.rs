@@ -5,20 +5,21 @@
 
 use std::fs::{self, Metadata};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use hashbrown::{HashMap, HashSet};
 use walkdir::WalkDir;
 
 use super::identity::Inode;
 use super::leads;
+use super::links::{self, Link};
 use super::standard::is_standard_stream;
 use crate::container::{Pattern, SkipReason};
 use crate::diagnostic::Error;
-use crate::report::Skipped;
+use crate::report::{Mention, Skipped};
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPatterns;
-use crate::tree::{FileName, Origin, PassedOver, Root};
+use crate::tree::{FileName, Neighbours, Origin, PassedOver, Root, gpu_names};
 
 /// The hidden files and folders that a run of kdbind is still writing have names that start with this.
 pub(crate) const DRAFT_PREFIX: &str = ".kdbind-";
@@ -33,6 +34,10 @@ pub(crate) struct InputFile {
     pub size: u64,
     /// Only the tree of `--against` has a file at this path. It need not exist here.
     pub is_only_expected: bool,
+    /// It was named together with other files of its folder.
+    pub has_neighbours: bool,
+    /// It is a symbolic link in a folder, to a file outside of all PATHs. That is read, but never written.
+    pub is_behind_link: bool,
     /// The absolute paths under which it takes part in the search for files that others need.
     pub real_paths: Vec<String>,
 }
@@ -41,7 +46,16 @@ impl InputFile {
     fn new(name: FileName, roots: Vec<usize>, metadata: Option<&Metadata>) -> Self {
         let inode = metadata.map(Inode::of);
         let size = metadata.map_or(0, Metadata::len);
-        Self { name, roots, inode, size, is_only_expected: false, real_paths: Vec::new() }
+        Self {
+            name,
+            roots,
+            inode,
+            size,
+            is_only_expected: false,
+            has_neighbours: false,
+            is_behind_link: false,
+            real_paths: Vec::new(),
+        }
     }
 }
 
@@ -49,7 +63,7 @@ pub(crate) struct Discovery<'e> {
     pub roots: Vec<Root>,
     pub files: Vec<InputFile>,
     pub errors: Vec<Error>,
-    /// What is excluded, and the symbolic links, pipes, sockets and devices in the folders.
+    /// What is excluded, and the links that are not followed, pipes, sockets and devices in the folders.
     pub skipped: Vec<Skipped>,
     /// The excluded files and folders, and the symbolic links that lead somewhere.
     pub passed_over: Vec<PassedOver>,
@@ -58,11 +72,29 @@ pub(crate) struct Discovery<'e> {
     by_real_path: HashMap<PathBuf, usize>,
     /// The same paths of the files and folders that are excluded.
     left_out: HashSet<PathBuf>,
+    /// And those of the PATHs.
+    real_roots: HashSet<PathBuf>,
+    /// The position of each file that is behind a link, by the same path.
+    behind_links: HashMap<PathBuf, usize>,
     current_folder: Option<PathBuf>,
+    /// The folder of a configuration that was found above the current directory.
+    project_folder: Option<PathBuf>,
 }
 
 impl<'e> Discovery<'e> {
     pub fn find(paths: &[PathBuf], excluded: &'e PathPatterns) -> Self {
+        Self::find_in_project(paths, excluded, None)
+    }
+
+    /// Patterns also match the paths from the folder of the `configuration`, if that lies above the
+    /// current directory. So they mean the same wherever in a project kdbind is run.
+    pub fn find_in_project(
+        paths: &[PathBuf],
+        excluded: &'e PathPatterns,
+        configuration: Option<&Path>,
+    ) -> Self {
+        let is_above = |folder: &&Path| folder.components().all(|it| it == Component::ParentDir);
+        let project_folder = configuration.and_then(Path::parent).filter(is_above);
         let mut discovery = Self {
             roots: Vec::new(),
             files: Vec::new(),
@@ -72,13 +104,46 @@ impl<'e> Discovery<'e> {
             excluded,
             by_real_path: HashMap::new(),
             left_out: HashSet::new(),
+            real_roots: paths.iter().filter_map(|path| fs::canonicalize(path).ok()).collect(),
+            behind_links: HashMap::new(),
             current_folder: std::env::current_dir().ok(),
+            project_folder: project_folder.and_then(|folder| fs::canonicalize(folder).ok()),
         };
         for path in paths {
             let root = discovery.add_root(path);
             discovery.roots.push(root);
         }
+        discovery.find_neighbours();
         discovery
+    }
+
+    /// Finds the PATHs that are files of one folder.
+    fn find_neighbours(&mut self) {
+        let mut by_folder: HashMap<PathBuf, Vec<usize>> = HashMap::new();
+        for (position, root) in self.roots.iter().enumerate() {
+            if root.name.path.is_file()
+                && matches!(root.name.origin, Origin::Named)
+                && let Ok(folder) = fs::canonicalize(folder_of(&root.name.path))
+            {
+                by_folder.entry(folder).or_default().push(position);
+            }
+        }
+        for positions in by_folder.into_values() {
+            let first = positions[0];
+            let name_at = |position: usize| self.roots[position].name.path.file_name();
+            if positions.iter().any(|&other| name_at(other) != name_at(first)) {
+                let folder =
+                    self.name(folder_of(&self.roots[first].name.path).to_owned(), Origin::Named);
+                for position in positions {
+                    self.roots[position].neighbours =
+                        Some(Neighbours { folder: folder.clone(), first });
+                }
+            }
+        }
+        for file in &mut self.files {
+            file.has_neighbours =
+                file.roots.iter().any(|&root| self.roots[root].neighbours.is_some());
+        }
     }
 
     fn add_root(&mut self, path: &Path) -> Root {
@@ -86,7 +151,7 @@ impl<'e> Discovery<'e> {
         if is_standard_stream(path) {
             let name = FileName::of_stream("-");
             self.add(InputFile::new(name.clone(), vec![position], None), path.to_owned());
-            return Root { name, is_folder: false };
+            return Root { name, is_folder: false, neighbours: None };
         }
         let name = self.name(path.to_owned(), Origin::Named);
         let metadata = fs::metadata(path);
@@ -101,7 +166,7 @@ impl<'e> Discovery<'e> {
                 self.add(InputFile::new(name.clone(), vec![position], Some(&metadata)), real)
             }
         }
-        Root { name, is_folder }
+        Root { name, is_folder, neighbours: None }
     }
 
     fn walk(&mut self, root: &Path, real_root: &Path) {
@@ -129,15 +194,16 @@ impl<'e> Discovery<'e> {
                     self.leave_out(entry.path(), real_root.join(below));
                     self.pass_over(name);
                     entries.skip_current_dir();
+                } else if is_empty_folder_for_a_gpu(entry.path()) {
+                    let roots = vec![self.roots.len()];
+                    let found_instead = Some("an empty folder".into());
+                    self.passed_over.push(PassedOver { name, roots, found_instead });
                 }
             } else if self.is_excluded(&name) {
                 self.leave_out(entry.path(), real_root.join(below));
                 self.pass_over(name);
             } else if kind.is_symlink() {
-                self.skip(entry.path(), "a symbolic link");
-                if entry.path().exists() {
-                    self.pass_over(name);
-                }
+                self.add_link(name, real_root.join(below));
             } else if !kind.is_file() {
                 self.skip(entry.path(), "a pipe, socket or device");
             } else {
@@ -148,6 +214,32 @@ impl<'e> Discovery<'e> {
                     }
                     Err(error) => self.note_walk_error(root, error),
                 }
+            }
+        }
+    }
+
+    /// `own_path` is that of the link itself, without any other link in it.
+    fn add_link(&mut self, name: FileName, own_path: PathBuf) {
+        match links::follow(&name.path, &self.real_roots) {
+            Link::Broken => self.skip(&name.path, "a symbolic link"),
+            Link::Covered => {
+                self.skip(&name.path, "a symbolic link");
+                self.pass_over(name);
+            }
+            Link::ToFolderOutside => {
+                self.skipped.push(Skipped {
+                    path: printable_path(&name.path),
+                    reason:
+                        "a symbolic link to a folder outside, which is checked only if you name it"
+                            .into(),
+                    mention: Mention::Named,
+                });
+                self.pass_over(name);
+            }
+            Link::ToFileOutside { real, metadata } => {
+                let file = InputFile::new(name, vec![self.roots.len()], Some(&metadata));
+                self.add(InputFile { is_behind_link: true, ..file }, own_path.clone());
+                self.behind_links.entry(real).or_insert(self.by_real_path[&own_path]);
             }
         }
     }
@@ -164,7 +256,22 @@ impl<'e> Discovery<'e> {
     fn name(&self, path: PathBuf, origin: Origin) -> FileName {
         let from_here =
             if path.is_relative() { Some(&*path) } else { self.below_current_folder(&path) };
-        FileName { from_here: from_here.map(Path::to_owned), path, origin }
+        let mut relative_paths = Vec::from_iter(from_here.map(Path::to_owned));
+        relative_paths.extend(self.below_project_folder(&path));
+        FileName { relative_paths, path, origin }
+    }
+
+    fn below_project_folder(&self, path: &Path) -> Option<PathBuf> {
+        let project = self.project_folder.as_ref()?;
+        let mut whole = self.current_folder.clone()?;
+        for component in path.components() {
+            if component == Component::ParentDir {
+                whole.pop();
+            } else {
+                whole.push(component);
+            }
+        }
+        Some(whole.strip_prefix(project).ok()?.components().collect())
     }
 
     fn below_current_folder<'p>(&self, path: &'p Path) -> Option<&'p Path> {
@@ -179,7 +286,7 @@ impl<'e> Discovery<'e> {
         self.skipped.push(Skipped {
             path: printable_path(path),
             reason: reason.into(),
-            is_ordinary_member: false,
+            mention: Mention::Counted,
         });
     }
 
@@ -249,7 +356,8 @@ impl<'e> Discovery<'e> {
     }
 
     fn add_needed(&mut self, library: usize, lead: leads::Lead) {
-        let position = match self.by_real_path.get(&lead.real) {
+        let position = match self.by_real_path.get(&lead.real).or(self.behind_links.get(&lead.real))
+        {
             Some(&position) => position,
             None if lead.real.ancestors().any(|path| self.left_out.contains(path)) => return,
             None => {
@@ -272,4 +380,15 @@ impl<'e> Discovery<'e> {
             real_paths.push(lead.reached_as);
         }
     }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// rocBLAS opens such a folder, and then does not look beside it.
+fn is_empty_folder_for_a_gpu(folder: &Path) -> bool {
+    let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    gpu_names::target_of_folder(name).is_some()
+        && fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
 }

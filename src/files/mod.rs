@@ -1,9 +1,11 @@
 //! Finding, mapping and safely writing files. All that is particular to Linux is here or in `link/`.
 
+pub(crate) mod configuration;
 pub(crate) mod contents;
 pub(crate) mod discovery;
 pub(crate) mod identity;
 mod leads;
+mod links;
 pub(crate) mod mapping;
 pub(crate) mod standard;
 mod temporary;

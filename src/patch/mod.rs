@@ -121,8 +121,8 @@ impl Attempt<'_> {
 
     fn file<'a>(self, input: Input<'a>, context: &Context) -> Result<Patched<'a>> {
         let walked = container::rewrite(input, context, &|bytes, surroundings, _| {
-            if surroundings.is_read_only {
-                let facts = read_only::object(bytes, self.options, input.is_named)?;
+            if surroundings.is_read_only || input.is_behind_link {
+                let facts = read_only::object(bytes, self.options, input)?;
                 return Ok((Some(facts), None));
             }
             let (facts, new_bytes) = self.object(bytes, surroundings)?;

@@ -1,12 +1,13 @@
-//! An object in a package, a Windows file, a kpack archive, bitcode or ordinary data is never patched.
+//! An object in a package, a Windows file, a kpack archive, bitcode or ordinary data is never patched,
+//! and nor is one behind a link that leaves its folder.
 
 use super::bindings::{Bindings, Strictness};
 use super::changes::Changes;
 use super::options::PatchOptions;
 use super::outcome;
 use crate::analysis::handle_list;
-use crate::container::BIND_AT_LINK_TIME;
-use crate::diagnostic::{Error, ErrorKind, Fault, Result, fault};
+use crate::container::{BIND_AT_LINK_TIME, Input};
+use crate::diagnostic::{Error, ErrorKind, Result, fault};
 use crate::loader;
 use crate::report::{Description, HandleState};
 use crate::tree::ObjectFacts;
@@ -15,7 +16,7 @@ use crate::tree::ObjectFacts;
 pub(super) fn object(
     bytes: &[u8],
     options: &PatchOptions,
-    is_named: bool,
+    input: Input,
 ) -> Result<ObjectFacts<Description>> {
     let loaded = loader::load(bytes)?;
     let has_changes = Bindings::resolve(&loaded, options, Strictness::MayLack)
@@ -24,19 +25,25 @@ pub(super) fn object(
         Err(error) if error.kind() == ErrorKind::Refused => !loaded.handles.is_empty(),
         has_changes => has_changes?,
     };
-    let fault = fault!(
-        HandleUnbound,
-        "it has a handle to bind, but packages, Windows files, kpack archives, LTO objects and embedded code are read-only"
-    );
-    if needs_patch && is_named {
-        return Err(Error::refused(fault.message, BIND_AT_LINK_TIME));
+    let fault = if input.is_behind_link {
+        fault!(HandleUnbound, "it has a handle to bind, but is a link to a file outside the folder")
+            .with_cure("To patch that file, name the link or the file itself.")
+    } else {
+        fault!(
+            HandleUnbound,
+            "it has a handle to bind, but packages, Windows files, kpack archives, LTO objects and embedded code are read-only"
+        )
+        .with_cure(BIND_AT_LINK_TIME)
+    };
+    if needs_patch && input.is_named {
+        return Err(Error::refused(fault.message, fault.cure));
     }
     let handles =
         loaded.handles.iter().map(|handle| handle_list::describe(&loaded, handle)).collect();
     let mut facts =
         ObjectFacts::new(&loaded.object, Description { handles, ..Description::default() });
     if needs_patch {
-        facts.faults.push(Fault { cure: BIND_AT_LINK_TIME, ..fault });
+        facts.faults.push(fault);
     } else {
         for (handle, described) in loaded.handles.iter().zip(&facts.result.handles) {
             if described.state == HandleState::Orphan {

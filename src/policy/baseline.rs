@@ -3,8 +3,9 @@
 use hashbrown::HashSet;
 use serde::Deserialize;
 
-use super::fingerprint::{self, Fingerprints};
+use super::earlier_fingerprints;
 use crate::report::Run;
+use crate::tree::Tree;
 
 /// As much of a report in JSON as a baseline needs.
 #[derive(Deserialize)]
@@ -80,24 +81,15 @@ impl Baseline {
     }
 
     /// Marks the findings that it has. They must have their fingerprints already.
-    pub(super) fn mark(&self, run: &mut Run, mut fingerprints: Fingerprints) {
+    pub(super) fn mark(&self, run: &mut Run, tree: &Tree) {
         if self.0.is_empty() {
             return;
         }
-        for file in &mut run.files {
-            for object in &mut file.objects {
-                for finding in &mut object.findings {
-                    finding.is_in_baseline = self.0.contains(&finding.fingerprint);
-                    // For a member that is a bare code object, it depended on the other members
-                    // whether releases up to 0.3.0 put its GPU into the fingerprint.
-                    if !finding.is_in_baseline && finding.is_of_container && object.target.is_some()
-                    {
-                        let location = fingerprint::location(&file.below_root, &object.place, "");
-                        let without_gpu = fingerprints.next(finding, &location);
-                        finding.is_in_baseline = self.0.contains(&without_gpu);
-                    }
-                }
+        for object in run.files.iter_mut().flat_map(|file| &mut file.objects) {
+            for finding in &mut object.findings {
+                finding.is_in_baseline = self.0.contains(&finding.fingerprint);
             }
         }
+        earlier_fingerprints::mark(run, tree, &self.0);
     }
 }

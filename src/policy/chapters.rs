@@ -88,12 +88,14 @@ fn chapter_without_file<'t>(tree: &Tree, location: &Location) -> Chapter<'t> {
         Location::Object(object) => of_file(tree[*object].member),
         Location::Part(member, _) | Location::Member(member) => of_file(*member),
         Location::Folder(folder) => {
-            let root = FileName { origin: Origin::Run, ..tree.roots[folder.root].name.clone() };
+            let root = &tree.roots[folder.root];
+            let root =
+                FileName { origin: Origin::Run, ..root.folder().unwrap_or(&root.name).clone() };
             let below = path_on_disk(tree, folder).map(|below| root.of_part_below(below));
             chapter(below.unwrap_or(root), vec![folder.root])
         }
         Location::Configuration(path) => chapter(
-            FileName { path: path.clone(), from_here: None, origin: Origin::Run },
+            FileName { path: path.clone(), relative_paths: Vec::new(), origin: Origin::Run },
             Vec::new(),
         ),
     }
@@ -101,5 +103,9 @@ fn chapter_without_file<'t>(tree: &Tree, location: &Location) -> Chapter<'t> {
 
 /// The first segment of a folder, if that is a path below a PATH on the disk. All others lie in packages.
 fn path_on_disk<'f>(tree: &Tree, folder: &'f FolderPath) -> Option<&'f str> {
-    folder.segments.first().filter(|_| tree.roots[folder.root].is_folder).map(String::as_str)
+    folder
+        .segments
+        .first()
+        .filter(|_| tree.roots[folder.root].folder().is_some())
+        .map(String::as_str)
 }

@@ -105,6 +105,7 @@ pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<
     for keys in items(keys.exception) {
         all.push(file.exception(keys)?);
     }
+    settings.configuration = Some(path.to_owned());
     settings.exceptions = Some(ExceptionList { file: path.to_owned(), all });
     Ok(())
 }
@@ -117,7 +118,8 @@ pub(crate) fn gates(path: &Path, text: &str) -> Result<Vec<String>> {
 
 /// Whether a `pyproject.toml` has settings for kdbind. One that never names kdbind need not be valid.
 pub(crate) fn has_settings(path: &Path, text: &str) -> Result<bool> {
-    Ok(text.contains("kdbind") && ConfigurationText::new(path, text).keys_in_pyproject()?.is_some())
+    let names_kdbind = text.to_ascii_lowercase().contains("kdbind");
+    Ok(names_kdbind && ConfigurationText::new(path, text).keys_in_pyproject()?.is_some())
 }
 
 fn items<T>(list: Option<Spanned<List<T>>>) -> Vec<Spanned<T>> {
@@ -153,9 +155,32 @@ impl<'f> ConfigurationText<'f> {
     }
 
     fn keys_in_pyproject(&self) -> Result<Option<Keys>> {
+        self.ensure_no_misplaced_table()?;
         let project: Pyproject =
             toml::from_str(self.text).map_err(|error| self.syntax_error(&error))?;
         Ok(project.tool.and_then(|tools| tools.kdbind))
+    }
+
+    /// Other tools' tables stand beside ours, so one with a wrong name would otherwise be passed over.
+    fn ensure_no_misplaced_table(&self) -> Result<()> {
+        let top: toml::Table =
+            toml::from_str(self.text).map_err(|error| self.syntax_error(&error))?;
+        let mut names = Vec::from_iter(top.keys().cloned());
+        for (name, value) in &top {
+            let inner = value.as_table().into_iter().flat_map(toml::Table::keys);
+            names.extend(inner.map(|inner| format!("{name}.{inner}")));
+        }
+        let is_meant_for_us = |name: &&String| {
+            ["kdbind", "tool.kdbind", "tools.kdbind"].iter().any(|it| name.eq_ignore_ascii_case(it))
+        };
+        match names.iter().filter(is_meant_for_us).find(|name| *name != "tool.kdbind") {
+            Some(name) => {
+                let text =
+                    format!("kdbind does not read the table [{name}]. Rename it to [tool.kdbind].");
+                Err(Error::unusable(self.path, text))
+            }
+            None => Ok(()),
+        }
     }
 
     fn gates(&self, list: Option<Spanned<List<Value>>>) -> Result<Vec<String>> {
@@ -184,6 +209,8 @@ impl<'f> ConfigurationText<'f> {
             "Put it under [tool.kdbind], before the first [[tool.kdbind.exception]].".to_owned()
         } else if is_key_of_the_top {
             "Put it before the first [[exception]].".to_owned()
+        } else if name.eq_ignore_ascii_case("kdbind") && !is_pyproject {
+            "Remove that line: in this file, the settings stand at the top.".to_owned()
         } else if name == "tool" && !is_pyproject {
             format!("Only a file named {PYPROJECT} has its settings under [tool.kdbind].")
         } else {

@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::chapters::Chapter;
 use crate::container::{Place, SkipReason, SkippedPart};
-use crate::report::{Description, Object, Skipped};
+use crate::report::{Description, Mention, Object, Skipped};
 use crate::text::name::printable_path;
 use crate::tree::{Location, Tree};
 
@@ -74,10 +74,11 @@ impl Entries {
         for SkippedPart { place, reason } in parts {
             let member = place.file();
             let has_no_code = !member.is_whole_file() && !with_entry.contains(&member);
+            let is_ordinary = has_no_code && *reason != SkipReason::Excluded;
             skipped.push(Skipped {
                 path: self.path_of(place),
                 reason: reason.text().into(),
-                is_ordinary_member: has_no_code && *reason != SkipReason::Excluded,
+                mention: if is_ordinary { Mention::Nothing } else { Mention::Counted },
             });
         }
         skipped

@@ -17,18 +17,18 @@ pub(super) struct Fingerprints(HashMap<[u8; 16], u64>);
 
 impl Fingerprints {
     /// Sets the fingerprint of each finding.
-    pub fn give(run: &mut Run) -> Self {
+    pub fn give(run: &mut Run) {
         let mut fingerprints = Self::default();
         for file in &mut run.files {
             for object in file.objects.iter_mut().filter(|object| !object.findings.is_empty()) {
                 let gpu = object.target.as_deref().unwrap_or_default();
-                let location = location(&file.below_root, &object.place, gpu);
+                let location =
+                    location(&file.below_root, &object.place, gpu, unversioned::PACKAGES);
                 for finding in &mut object.findings {
                     finding.fingerprint = fingerprints.next(finding, &location);
                 }
             }
         }
-        fingerprints
     }
 
     pub fn next(&mut self, finding: &Finding, location: &str) -> String {
@@ -43,9 +43,9 @@ impl Fingerprints {
 }
 
 /// `file` is the path below the folder that was named, or else the file's name.
-pub(super) fn location(file: &str, place: &Place, gpu: &str) -> String {
-    let mut parts = vec![unversioned::path(file)];
-    parts.extend(place.files().map(unversioned::path));
+pub(super) fn location(file: &str, place: &Place, gpu: &str, packages: &[&str]) -> String {
+    let paths = [file].into_iter().chain(place.files());
+    let mut parts = Vec::from_iter(paths.map(|path| unversioned::path_with(path, packages)));
     parts.push(gpu.to_owned());
     parts.join("\0")
 }

@@ -28,8 +28,7 @@ enum Command {
     /// A folder stands for all that a build has made, so a handle that stays unbound in a file that
     /// nobody has named is an error. All else is as for any other command.
     PatchPaths,
-    /// A fault of a container that `verify` would call an error is a failure, and any other fault is a
-    /// warning.
+    /// A fault that keeps a container from being handled is a failure, and any other is a warning.
     Other,
 }
 
@@ -85,8 +84,8 @@ impl Policy {
         judge.add_unused_exceptions();
 
         let Judge { policy, mut run, unchecked, .. } = judge;
-        let fingerprints = Fingerprints::give(&mut run);
-        policy.baseline.mark(&mut run, fingerprints);
+        Fingerprints::give(&mut run);
+        policy.baseline.mark(&mut run, &tree);
         unchecked.report(&mut run);
         run
     }
@@ -134,8 +133,12 @@ pub(crate) fn first_error<T>(facts: &FileFacts<T>, is_named: bool) -> Result<()>
 
 /// The failure that a container's fault is to every command but `verify`, if it is one.
 fn as_failure(fault: &Fault, place: &Place, status: FileStatus) -> Option<Error> {
-    let severity = Levels::default().of_container_fault(fault, place, status);
-    (severity == Some(Severity::Error)).then(|| Error::from(fault.clone()).at(place))
+    // These commands give no verdict on a folder, so what they cannot read there does not stop them.
+    let is_failure = match fault.rule {
+        Rule::CodeUnread => status.must_be_read(fault, place),
+        _ => is_error_by_default(fault),
+    };
+    is_failure.then(|| Error::from(fault.clone()).at(place))
 }
 
 fn is_of_object(fault: &PlacedFault) -> bool {

@@ -38,6 +38,18 @@ pub(super) struct FileStatus {
     pub has_code: bool,
 }
 
+impl FileStatus {
+    /// Whoever names a file wants it checked, so there even a format that kdbind does not read is an error.
+    pub fn must_be_read(self, unread: &Fault, place: &Place) -> bool {
+        self.is_named && !(self.has_code && may_be_test_data(unread, place))
+    }
+}
+
+/// Packages ship test data in every state and format.
+fn may_be_test_data(unread: &Fault, place: &Place) -> bool {
+    unread.unread != Some(Unread::DeviceCode) && !place.is_whole_file()
+}
+
 #[derive(Default)]
 pub(super) struct Levels {
     allowed: Vec<Scope>,
@@ -69,19 +81,19 @@ impl Levels {
         self.apply(fault.rule, default)
     }
 
-    /// The same for the fault of a container. What cannot be read is only a warning in a folder, since
-    /// that may hold anything. But whoever names a file wants it checked, so there it is an error.
+    /// The same for the fault of a container.
     pub fn of_container_fault(
         &self,
         fault: &Fault,
         place: &Place,
         file: FileStatus,
     ) -> Option<Severity> {
-        // Packages ship test data in every state and format.
-        let may_be_test_data =
-            fault.unread != Some(Unread::DeviceCode) && !place.is_whole_file() && file.has_code;
-        if fault.rule == Rule::CodeUnread && file.is_named && !may_be_test_data {
+        if fault.rule != Rule::CodeUnread {
+            self.of_fault(fault)
+        } else if file.must_be_read(fault, place) {
             self.apply(fault.rule, Some(Severity::Error))
+        } else if may_be_test_data(fault, place) {
+            self.apply(fault.rule, Some(Severity::Warning))
         } else {
             self.of_fault(fault)
         }

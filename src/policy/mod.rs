@@ -8,6 +8,7 @@ mod baseline;
 mod chapters;
 #[cfg(feature = "files")]
 pub(crate) mod configuration;
+mod earlier_fingerprints;
 mod entries;
 mod exceptions;
 mod exit;

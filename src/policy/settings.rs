@@ -18,6 +18,8 @@ pub(crate) struct Settings {
     pub exclude: Vec<PathPattern>,
     pub against: Option<PathBuf>,
     pub baseline: Option<PathBuf>,
+    /// The file that has filled in the rest.
+    pub configuration: Option<PathBuf>,
     /// Only a configuration has exceptions.
     pub exceptions: Option<ExceptionList>,
     pub format: Option<ReportFormat>,

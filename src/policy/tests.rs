@@ -34,13 +34,17 @@ fn object_with(faults: Vec<Fault>) -> FileFacts {
 }
 
 fn unread() -> Fault {
-    Fault { unread: Some(Unread::DeviceCode), ..fault!(CodeUnread, "it is of a later version") }
+    Fault {
+        unread: Some(Unread::DeviceCode),
+        ..fault!(CodeUnread, "it is of a later version").of_unread_format()
+    }
 }
 
 /// A run over the folder `tree`.
 fn folder(files: Vec<(&str, FileFacts)>) -> RunFacts {
-    let name = |path: String, origin| FileName { path: path.into(), from_here: None, origin };
-    let root = Root { name: name("tree".into(), Origin::Named), is_folder: true };
+    let name =
+        |path: String, origin| FileName { path: path.into(), relative_paths: Vec::new(), origin };
+    let root = Root { name: name("tree".into(), Origin::Named), is_folder: true, neighbours: None };
     let mut read = Vec::new();
     for (path, facts) in files {
         let name = name(format!("tree/{path}"), Origin::Walked(path.into()));
@@ -68,7 +72,7 @@ fn a_rules_own_name_outweighs_warnings() {
 }
 
 #[test]
-fn unread_code_is_an_error_only_in_a_file_that_was_named() {
+fn an_unread_format_is_an_error_only_in_a_file_that_was_named() {
     let judge = |facts| exit_code(&policy(&[], &[], Vec::new()).judge(facts));
     let unread_file = || FileFacts::of_faults([unread()]);
     assert_eq!(judge(RunFacts::of_bytes("-", unread_file())), ExitCode::Fault);

@@ -1,7 +1,7 @@
 //! A run may pass only if it has checked some code, whatever was allowed, excepted or excluded.
 
 use crate::diagnostic::{Error, ErrorKind};
-use crate::report::{Finding, Run, Skipped};
+use crate::report::{Finding, Mention, Run, Skipped};
 use crate::text::name::printable_path;
 use crate::tree::Root;
 
@@ -55,7 +55,7 @@ impl<'t> Unchecked<'t> {
                 run.bare_folders.push(Skipped {
                     path: printable_path(path),
                     reason: BARE_FOLDER.into(),
-                    is_ordinary_member: false,
+                    mention: Mention::Counted,
                 });
             }
         }
@@ -66,7 +66,7 @@ fn nothing_checked(root: &Root) -> Error {
     if root.is_folder {
         return Error::no_code_object(BARE_FOLDER);
     }
-    let text = "no AMDGPU HSA code object was checked: the file is excluded, or none of its code could be \
-                read. A run that checks nothing does not pass.";
+    let text = "no AMDGPU HSA code object was checked: the file is excluded, or its code could not be read \
+                or lies in archives that are not there. A run that checks nothing does not pass.";
     Error::new(ErrorKind::NoCodeObject, text)
 }

@@ -54,7 +54,7 @@ pub(super) fn message(finding: &Finding) -> Cow<'_, str> {
 
 pub(crate) fn write_skipped(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     for skipped in run.skipped() {
-        writeln!(out, "{}: skipped: it is {}", skipped.path, skipped.reason)?;
+        writeln!(out, "{skipped}")?;
     }
     for note in &run.notes {
         writeln!(out, "{note}")?;

@@ -25,6 +25,8 @@ struct Root<'r> {
     #[serde(skip_serializing_if = "Option::is_none")]
     excepted: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    configuration: Option<&'r str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     summary: Option<&'r Summary>,
 }
 
@@ -56,6 +58,7 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run, command: Command) -> io::Res
     let root = Root {
         excepted: Some(run.excepted).filter(|&count| count != 0),
         summary: if let Command::Summary(summary) = command { Some(summary) } else { None },
+        configuration: run.configuration.as_deref(),
         schema: 1,
         objects: run.objects().map(|one| object(one, command)).collect(),
         failures: run.failures.iter().map(Failure::from).collect(),
@@ -70,14 +73,20 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run, command: Command) -> io::Res
 }
 
 /// Writes the result of `diff`, as `docs/diff.schema.json` describes it.
-pub(crate) fn write_difference(out: &mut dyn Write, difference: &Difference) -> io::Result<()> {
+pub(crate) fn write_difference(
+    out: &mut dyn Write,
+    difference: &Difference,
+    configuration: Option<&str>,
+) -> io::Result<()> {
     #[derive(Serialize)]
     struct Root<'d> {
         schema: u32,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        configuration: Option<&'d str>,
         #[serde(flatten)]
         difference: &'d Difference,
     }
-    serde_json::to_writer_pretty(&mut *out, &Root { schema: 1, difference })?;
+    serde_json::to_writer_pretty(&mut *out, &Root { schema: 1, configuration, difference })?;
     writeln!(out)
 }
 

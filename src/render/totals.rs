@@ -1,6 +1,6 @@
 //! The last line of `verify` and of `patch`.
 
-use crate::report::Run;
+use crate::report::{Mention, Run};
 use crate::text::wording::counted;
 
 /// Says how much was read, with what result, and what was left out.
@@ -19,10 +19,9 @@ pub(super) fn totals(run: &Run, result: &str) -> String {
     line
 }
 
-/// Every package has files without code, so it is no news that those were skipped.
 pub(super) fn notable_skipped_parts(run: &Run) -> usize {
     let parts = run.files.iter().flat_map(|file| &file.skipped);
-    parts.filter(|part| !part.is_ordinary_member).count()
+    parts.filter(|part| part.mention != Mention::Nothing).count()
 }
 
 fn add_count(line: &mut String, count: usize, noun: &str, outcome: &str) {

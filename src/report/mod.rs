@@ -16,7 +16,7 @@ pub use difference::{
 pub(crate) use fields::{FIELDS, Field, MEASURED, OCCUPANCY, measured_fields};
 pub(crate) use kernel::Disassembly;
 pub use kernel::Kernel;
-pub(crate) use model::{Description, Skipped};
+pub(crate) use model::{Description, Mention, Skipped};
 pub use model::{Failure, Finding, Handle, HandleState, Object, Report};
 pub(crate) use run::{FileReport, Run};
 pub(crate) use summary::{Summary, SummaryFile, Totals};

@@ -54,9 +54,24 @@ pub(crate) struct Skipped {
     pub path: String,
     /// It completes "it is ...".
     pub reason: Cow<'static, str>,
-    /// It is a package's file that has no code and is not excluded, or a part of such a file.
     #[serde(skip)]
-    pub is_ordinary_member: bool,
+    pub mention: Mention,
+}
+
+impl std::fmt::Display for Skipped {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: skipped: it is {}", self.path, self.reason)
+    }
+}
+
+/// What a report for people says of something that was skipped, unless it is asked for the whole list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mention {
+    /// Every package has files without code, so it is no news that those were skipped.
+    Nothing,
+    Counted,
+    /// It may hide code.
+    Named,
 }
 
 impl Report {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::model::{Failure, Finding, Object, Report, Skipped};
+use super::model::{Failure, Finding, Mention, Object, Report, Skipped};
 use crate::diagnostic::Error;
 
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub(crate) struct Run {
     pub bare_folders: Vec<Skipped>,
     /// The lines in which `--verbose` says how something was checked.
     pub notes: Vec<String>,
+    /// The file that the settings came from.
+    pub configuration: Option<String>,
     /// The number of findings that an exception has taken away.
     pub excepted: usize,
 }
@@ -50,6 +52,11 @@ impl Run {
     pub fn skipped(&self) -> impl Iterator<Item = &Skipped> {
         let parts = self.files.iter().flat_map(|file| &file.skipped);
         self.bare_folders.iter().chain(&self.skipped_files).chain(parts)
+    }
+
+    /// What every report names, since it may hide code.
+    pub fn skipped_to_name(&self) -> impl Iterator<Item = &Skipped> {
+        self.skipped_files.iter().filter(|skipped| skipped.mention == Mention::Named)
     }
 
     /// The number of skipped parts inside files.

@@ -87,13 +87,24 @@ impl<'a> Allowance<'a> {
         work: impl FnOnce(usize, &mut Allowance) -> Result<R, InflateError>,
     ) -> Result<R, InflateError> {
         let len = self.meter.check(size)?;
-        let meter = Meter { held: self.meter.held + size, ..self.meter };
+        self.hold_in_part(size, size, |inner| work(len, inner))
+    }
+
+    /// Does work that holds `size` more bytes, of which only `counted` count against the chain's limit.
+    pub fn hold_in_part<R>(
+        &mut self,
+        size: u64,
+        counted: u64,
+        work: impl FnOnce(&mut Allowance) -> Result<R, InflateError>,
+    ) -> Result<R, InflateError> {
+        self.meter.check(counted)?;
+        let meter = Meter { held: self.meter.held + counted, ..self.meter };
         let result = if let Some(_reserved) = meter.reserve(size) {
-            work(len, &mut Allowance { meter, lane: self.lane })
+            work(&mut Allowance { meter, lane: self.lane })
         } else {
             let _guard = self.lane.lock().unwrap_or_else(PoisonError::into_inner);
             // The chains that branch off inside this one share a lane of their own.
-            work(len, &mut Allowance { meter, lane: &Mutex::new(()) })
+            work(&mut Allowance { meter, lane: &Mutex::new(()) })
         };
         result.inspect_err(|&error| meter.record(error))
     }

@@ -78,6 +78,12 @@ impl fmt::Display for InflateError {
     }
 }
 
+impl From<InflateError> for io::Error {
+    fn from(error: InflateError) -> Self {
+        Self::new(io::ErrorKind::QuotaExceeded, error.to_string())
+    }
+}
+
 /// An empty buffer with capacity for `size` bytes, and for one more that shows whether the data
 /// goes on.
 pub(crate) fn buffer(size: usize) -> Result<Vec<u8>, InflateError> {

@@ -12,6 +12,12 @@ pub(crate) const MAX_IN_TEMPORARY_FILE: u64 = 64 << 30;
 /// Beyond the limit for memory, a file may inflate to so many times its size in all. Large wheels reach 25.
 pub(crate) const MAX_EXPANSION: u64 = 256;
 
+/// A decoder's window of up to this size needs no share of the budget. The default presets have these.
+pub(crate) const SMALL_WINDOW: u64 = 8 << 20;
+
+/// So much of a larger one does not count against the limit, however low that is. It covers every preset.
+pub(crate) const UNCOUNTED_WINDOW: u64 = 128 << 20;
+
 /// A part of a container takes about as long as inflating so many bytes.
 pub(crate) const PART_WORK: u64 = 16 << 10;
 

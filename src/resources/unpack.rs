@@ -183,8 +183,7 @@ struct Counted<'c> {
 impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.stream.read(buffer)?;
-        let spent = self.meter.spend(read as u64);
-        spent.map_err(|error| io::Error::new(io::ErrorKind::QuotaExceeded, error.to_string()))?;
+        self.meter.spend(read as u64)?;
         Ok(read)
     }
 }

@@ -80,12 +80,6 @@ pub(crate) fn bytes(old: &[u8], new: &[u8], options: &DiffOptions) -> Result<Dif
     differ.compare(differ.read_bytes(old)?, differ.read_bytes(new)?).into_difference()
 }
 
-/// The gates that a configuration names.
-#[cfg(feature = "cli")]
-pub(crate) fn configured_gates(file: &std::path::Path) -> Result<Vec<String>> {
-    policy::configuration::gates(file, &crate::files::contents::read_text(file)?)
-}
-
 #[cfg(feature = "files")]
 pub(crate) fn paths(
     old: &std::path::Path,

@@ -2,21 +2,23 @@
 
 use std::cmp::Reverse;
 use std::env;
-use std::ffi::OsStr;
-use std::fs;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{Seek, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::inspect_paths;
 use super::options::InspectOptions;
+use crate::abi::Target;
 use crate::analysis::kernel_list;
 use crate::analysis::selection::Selection;
 use crate::container;
 use crate::diagnostic::{Blocks, Error, ErrorKind, Result};
 use crate::report::{Description, Disassembly, Kernel, Run};
+use crate::resources::allowance::Allowance;
 use crate::resources::context::Observer;
 use crate::text::name::{printable, printable_path};
 use crate::tree::{FileFacts, ObjectFacts};
@@ -35,8 +37,8 @@ pub(crate) struct Disassembled {
 #[derive(Clone)]
 struct Listing {
     kernels: Vec<Kernel>,
-    /// The text of each kernel, if it has instructions.
-    instructions: Vec<Option<String>>,
+    /// The object, in a temporary file without a name. So nothing is left behind after a signal.
+    copy: Arc<File>,
 }
 
 impl From<Listing> for Description {
@@ -51,35 +53,33 @@ pub(crate) fn paths(
     observer: &dyn Observer,
 ) -> Result<Disassembled> {
     let selection = Selection::new(&options.targets, &options.kernels)?;
-    let job = Disassembler {
-        programs: find_programs()?,
-        selection: &selection,
-        count: AtomicUsize::new(0),
-    };
-    let facts = inspect_paths::scan(paths, options, observer, |input, context| {
-        let found =
-            container::read(input.without_hashes(), context, |bytes, _, _| job.object(bytes));
-        Ok(FileFacts::new(found?))
+    let programs = find_programs()?;
+    let count = AtomicUsize::new(0);
+    let mut facts = inspect_paths::scan(paths, options, observer, |input, context| {
+        let job = |bytes: &[u8], _: &_, _: &mut Allowance| list(bytes, &selection, &count);
+        Ok(FileFacts::new(container::read(input.without_hashes(), context, job)?))
     })?;
-    let count = job.count.into_inner();
+    // The hard links of a file are listed once, and disassembled under each name.
+    let listed = facts.results.iter().map(|listing| listing.kernels.len()).sum();
+    let count = count.into_inner().max(listed);
     if count > MOST_KERNELS {
         let text = format!(
             "{count} kernels match, past the limit of {MOST_KERNELS}. Choose fewer with --kernel and --target."
         );
         return Err(Error::invalid_option(text));
     }
+
     let mut kernels = Vec::new();
     for (object, listing) in facts.tree.objects.iter().zip(&facts.results) {
-        for (kernel, instructions) in listing.kernels.iter().zip(&listing.instructions) {
-            kernels.push(Disassembly {
-                object: facts.tree.shown_path(object),
-                kernel: kernel.name.clone(),
-                instructions: instructions.clone(),
-            });
+        let path = facts.tree.shown_path(object);
+        let gpu = object.target.and_then(Target::gpu).map(|gpu| gpu.name);
+        match disassemble_object(&programs, listing, gpu, &path) {
+            Ok(done) => kernels.extend(done),
+            Err(error) => facts.errors.push(error.at(&path)),
         }
     }
     let mut run = policy::judge_without_rules(facts);
-    if kernels.is_empty() && !run.files.is_empty() {
+    if count == 0 && !run.files.is_empty() {
         run.failures.extend(selection.no_match());
     }
     Ok(Disassembled { run, kernels })
@@ -113,88 +113,98 @@ fn version_in(path: &Path) -> Option<u32> {
     path.file_name()?.to_str()?.strip_prefix(PROGRAM)?.strip_prefix('-')?.parse().ok()
 }
 
-struct Disassembler<'d> {
-    /// There is at least one.
-    programs: Vec<PathBuf>,
-    selection: &'d Selection,
-    /// How many kernels have been chosen so far.
-    count: AtomicUsize,
+/// `count` has the number of kernels that have been chosen so far.
+fn list(
+    bytes: &[u8],
+    selection: &Selection,
+    count: &AtomicUsize,
+) -> Result<Option<ObjectFacts<Listing>>> {
+    let loaded = loader::load(bytes)?;
+    loaded.allows(Blocks::Listing)?;
+    if !selection.has_target(loaded.object.target) {
+        return Ok(None);
+    }
+    let described = kernel_list::kernels(&loaded, selection);
+    let kernels = Vec::from_iter(described.into_iter().map(|it| it.kernel));
+    let before = count.fetch_add(kernels.len(), Ordering::Relaxed);
+    if kernels.is_empty() || before + kernels.len() > MOST_KERNELS {
+        return Ok(None);
+    }
+    let copy = tempfile::tempfile().and_then(|mut file| file.write_all(bytes).map(|()| file));
+    let copy =
+        copy.map_err(|error| Error::io(&env::temp_dir(), "write a file for llvm-objdump", &error))?;
+    Ok(Some(ObjectFacts::new(&loaded.object, Listing { kernels, copy: Arc::new(copy) })))
 }
 
-impl Disassembler<'_> {
-    fn object(&self, bytes: &[u8]) -> Result<Option<ObjectFacts<Listing>>> {
-        let loaded = loader::load(bytes)?;
-        loaded.allows(Blocks::Listing)?;
-        if !self.selection.has_target(loaded.object.target) {
-            return Ok(None);
-        }
-        let kernels = Vec::from_iter(
-            kernel_list::kernels(&loaded, self.selection).into_iter().map(|it| it.kernel),
-        );
-        let before = self.count.fetch_add(kernels.len(), Ordering::Relaxed);
-        if kernels.is_empty() || before + kernels.len() > MOST_KERNELS {
-            return Ok(None);
-        }
-        let cannot_write =
-            |error| Error::io(&env::temp_dir(), "write a file for llvm-objdump", &error);
-        let mut file = tempfile::NamedTempFile::new().map_err(cannot_write)?;
-        file.write_all(bytes).map_err(cannot_write)?;
-        let gpu = loaded.object.target.gpu().map(|gpu| gpu.name);
-        let mut instructions = Vec::new();
-        for kernel in &kernels {
-            let range = kernel.address_range.as_ref().filter(|range| !range.is_empty());
-            let text = range.map(|range| self.disassemble(file.path(), gpu, range));
-            instructions.push(text.transpose()?);
-        }
-        Ok(Some(ObjectFacts::new(&loaded.object, Listing { kernels, instructions })))
+/// `path` is that of the object in the report.
+fn disassemble_object(
+    programs: &[PathBuf],
+    listing: &Listing,
+    gpu: Option<&str>,
+    path: &str,
+) -> Result<Vec<Disassembly>> {
+    let mut done = Vec::new();
+    for kernel in &listing.kernels {
+        let range = kernel.address_range.as_ref().filter(|range| !range.is_empty());
+        let instructions =
+            range.map(|range| disassemble(programs, &listing.copy, gpu, range)).transpose()?;
+        done.push(Disassembly {
+            object: path.to_owned(),
+            kernel: kernel.name.clone(),
+            instructions,
+        });
     }
+    Ok(done)
+}
 
-    /// A distribution's default LLVM is often older than the GPU, so each program gets its turn.
-    fn disassemble(&self, file: &Path, gpu: Option<&str>, range: &Range<u64>) -> Result<String> {
-        Self::run(&self.programs[0], file, gpu, range).or_else(|first_error| {
-            let mut others = self.programs[1..].iter();
-            others.find_map(|program| Self::run(program, file, gpu, range).ok()).ok_or(first_error)
-        })
-    }
+/// A distribution's default LLVM is often older than the GPU, so each program gets its turn. There is
+/// at least one.
+fn disassemble(
+    programs: &[PathBuf],
+    object: &File,
+    gpu: Option<&str>,
+    range: &Range<u64>,
+) -> Result<String> {
+    run(&programs[0], object, gpu, range).or_else(|first_error| {
+        let mut others = programs[1..].iter();
+        others.find_map(|program| run(program, object, gpu, range).ok()).ok_or(first_error)
+    })
+}
 
-    /// The kernel is chosen by its addresses, so that no name from a file is part of a command.
-    fn run(program: &Path, file: &Path, gpu: Option<&str>, range: &Range<u64>) -> Result<String> {
-        let mut command = Command::new(program);
-        command.arg("-d").args(gpu.map(|gpu| format!("--mcpu={gpu}")));
-        command.args([
-            format!("--start-address={:#x}", range.start),
-            format!("--stop-address={:#x}", range.end),
-        ]);
-        let program = printable_path(program);
-        let failure = |why: String| {
-            Error::new(
-                ErrorKind::Io,
-                format!("{program} has failed, and may be too old for this GPU: {why}"),
-            )
-        };
-        let output = command
-            .arg(file)
-            .stdin(Stdio::null())
-            .output()
-            .map_err(|error| failure(error.to_string()))?;
-        // For a GPU that it does not know it only complains, and then prints nonsense.
-        let is_unknown_gpu =
-            memchr::memmem::find(&output.stderr, b"not a recognized processor").is_some();
-        if !output.status.success() || is_unknown_gpu {
-            let first_line = output.stderr.split(|&byte| byte == b'\n').next().unwrap_or_default();
-            return Err(failure(printable(first_line)));
-        }
-        Ok(instructions_in(&output.stdout, file.as_os_str()))
+/// The kernel is chosen by its addresses, so that no name from a file is part of a command.
+fn run(program: &Path, mut object: &File, gpu: Option<&str>, range: &Range<u64>) -> Result<String> {
+    let mut command = Command::new(program);
+    command.arg("-d").args(gpu.map(|gpu| format!("--mcpu={gpu}")));
+    command.args([
+        format!("--start-address={:#x}", range.start),
+        format!("--stop-address={:#x}", range.end),
+    ]);
+    let program = printable_path(program);
+    let failure = |why: String| {
+        Error::new(
+            ErrorKind::Io,
+            format!("{program} has failed, and may be too old for this GPU: {why}"),
+        )
+    };
+    let input = object.rewind().and_then(|()| object.try_clone());
+    let output = input
+        .and_then(|input| command.arg("-").stdin(input).output())
+        .map_err(|error| failure(error.to_string()))?;
+    // For a GPU that it does not know it only complains, and then prints nonsense.
+    let is_unknown_gpu =
+        memchr::memmem::find(&output.stderr, b"not a recognized processor").is_some();
+    if !output.status.success() || is_unknown_gpu {
+        let first_line = output.stderr.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        return Err(failure(printable(first_line)));
     }
+    Ok(instructions_in(&output.stdout))
 }
 
 /// Drops the lines about the file, and makes the others safe to print.
-fn instructions_in(output: &[u8], file: &OsStr) -> String {
+fn instructions_in(output: &[u8]) -> String {
     let mut text = String::new();
     for line in output.split(|&byte| byte == b'\n') {
-        if !line.is_empty()
-            && !line.starts_with(file.as_encoded_bytes())
-            && !line.starts_with(b"Disassembly of")
+        if !line.is_empty() && !line.starts_with(b"<stdin>") && !line.starts_with(b"Disassembly of")
         {
             text += &Vec::from_iter(line.split(|&byte| byte == b'\t').map(printable)).join("\t");
             text.push('\n');

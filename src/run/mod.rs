@@ -15,6 +15,8 @@ mod options;
 pub(crate) mod patch;
 pub(crate) mod verify;
 
+#[cfg(feature = "files")]
+pub(crate) mod configuration;
 #[cfg(feature = "cli")]
 pub(crate) mod disassemble;
 #[cfg(feature = "cli")]

@@ -31,7 +31,7 @@ pub struct VerifyOptions<'a> {
     /// Only for `verify_paths`: a baseline or a report in JSON, whose findings then fail nothing.
     pub baseline: Option<PathBuf>,
     /// Only for `verify_paths`: a `kdbind.toml`, which sets what these options leave at their
-    /// defaults. Unlike the command, the function does not look for one in the current directory.
+    /// defaults. Unlike the command, the function does not look for one.
     pub config: Option<PathBuf>,
 }
 

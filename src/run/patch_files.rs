@@ -74,7 +74,9 @@ impl PatchJob<'_> {
     }
 
     fn file(&self, task: &Task) -> Result<FileFacts<Description>> {
-        if self.is_dry_run || matches!(task.file.name.origin, Origin::Needed { .. }) {
+        let is_read_only =
+            task.file.is_behind_link || matches!(task.file.name.origin, Origin::Needed { .. });
+        if self.is_dry_run || is_read_only {
             let contents = Contents::open(task.path(), task.observer)?;
             return contents.read_by(|| Ok(self.patch(task, &contents)?.facts));
         }

@@ -8,7 +8,7 @@ use crate::container::{HashTime, Input};
 use crate::diagnostic::{Error, NoCode, Result};
 use crate::files::contents::Contents;
 use crate::files::discovery::{Discovery, InputFile};
-use crate::report::Skipped;
+use crate::report::{Mention, Skipped};
 use crate::resources::context::{Context, Observer};
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPatterns;
@@ -50,7 +50,13 @@ impl Task<'_> {
     }
 
     pub fn input<'a>(&'a self, contents: &'a Contents) -> Input<'a> {
-        Input { is_named: self.file.name.is_named(), excluded: self.excluded, ..contents.input() }
+        Input {
+            is_named: self.file.name.is_named(),
+            has_neighbours: self.file.has_neighbours,
+            is_behind_link: self.file.is_behind_link,
+            excluded: self.excluded,
+            ..contents.input()
+        }
     }
 }
 
@@ -88,7 +94,7 @@ impl Scan<'_> {
                     run.skipped.push(Skipped {
                         path: printable_path(&file.name.path),
                         reason: reason.to_string().into(),
-                        is_ordinary_member: false,
+                        mention: Mention::Counted,
                     });
                     run.passed_over.push(PassedOver {
                         name: file.name,
@@ -153,9 +159,9 @@ impl Scan<'_> {
         let mut first_names = Vec::with_capacity(files.len());
         for (position, file) in files.iter().enumerate() {
             first_names.push(match file.inode {
-                Some(inode) if self.sharing == Sharing::ByContents => {
-                    *first_by_inode.entry((inode, file.name.is_named())).or_insert(position)
-                }
+                Some(inode) if self.sharing == Sharing::ByContents => *first_by_inode
+                    .entry((inode, file.name.is_named(), file.has_neighbours))
+                    .or_insert(position),
                 _ => position,
             });
         }
@@ -163,10 +169,14 @@ impl Scan<'_> {
     }
 }
 
-/// What a file is, if it has no code and nobody has asked for it.
+/// What a file is, if it has no code and nobody has asked for it. A pattern such as `dist/*.whl` asks
+/// for the packages of a folder, of which some may have none.
 fn reason_to_skip<'r, T>(file: &InputFile, result: &'r Result<FileFacts<T>>) -> Option<&'r NoCode> {
     match result {
-        Err(Error { found_instead: Some(what), .. }) if !file.name.is_named() => Some(what),
+        Err(Error { found_instead: Some(what), .. }) => {
+            let is_one_of_many = file.has_neighbours && what.is_package;
+            (!file.name.is_named() || is_one_of_many).then_some(what)
+        }
         _ => None,
     }
 }

@@ -6,37 +6,15 @@ use super::scan::{Scan, Sharing, Task};
 use super::verify::Verifier;
 use crate::container::Input;
 use crate::diagnostic::{Error, Result};
+use crate::files::configuration::is_present;
 use crate::files::contents::{Contents, read_text};
 use crate::files::discovery::Discovery;
-use crate::policy::{Baseline, Settings, configuration};
+use crate::policy::{Baseline, Settings};
 use crate::report::Run;
 use crate::resources::context::Observer;
+use crate::text::name::printable_path;
 use crate::tree::{FileFacts, FileName, Origin};
 use crate::verify::{self, Checks, Demands};
-
-/// The configuration in the current directory: `kdbind.toml`, or else a `pyproject.toml` that has
-/// settings for kdbind.
-pub(crate) fn default_configuration() -> Result<Option<PathBuf>> {
-    let own = Path::new(configuration::DEFAULT_NAME);
-    if is_present(own) {
-        return Ok(Some(own.to_owned()));
-    }
-    let project = Path::new(configuration::PYPROJECT);
-    let has_settings =
-        is_present(project) && configuration::has_settings(project, &read_text(project)?)?;
-    Ok(has_settings.then(|| project.to_owned()))
-}
-
-/// A link that leads nowhere counts, so that reading it fails and the run does not go on without its
-/// gates.
-fn is_present(path: &Path) -> bool {
-    !path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
-}
-
-/// Fills in what `settings` leave open from a configuration.
-pub(crate) fn configure(settings: &mut Settings, file: &Path) -> Result<()> {
-    configuration::apply(settings, file, &read_text(file)?)
-}
 
 pub(crate) fn run(
     paths: &[PathBuf],
@@ -45,12 +23,14 @@ pub(crate) fn run(
 ) -> Result<Run> {
     let against = settings.against.take();
     let baseline = settings.baseline.take();
+    let configuration = settings.configuration.take();
     let mut verifier = Verifier::new(settings)?;
     if let Some(path) = baseline {
         verifier.policy = verifier.policy.with_baseline(read_baseline(&path)?);
     }
 
-    let mut discovery = Discovery::find(paths, &verifier.excluded);
+    let mut discovery =
+        Discovery::find_in_project(paths, &verifier.excluded, configuration.as_deref());
     let original = match against.as_deref() {
         None => Original::None,
         Some(tree) if tree.is_dir() => {
@@ -62,7 +42,10 @@ pub(crate) fn run(
     let sharing = if against.is_some() { Sharing::None } else { Sharing::ByContents };
     let scan = Scan { context: &verifier.context, observer, sharing };
     let facts = scan.run(discovery, |task| original.verify(task, &verifier.checks));
-    Ok(verifier.conclude(facts))
+    Ok(Run {
+        configuration: configuration.as_deref().map(printable_path),
+        ..verifier.conclude(facts)
+    })
 }
 
 fn read_baseline(path: &Path) -> Result<Baseline> {

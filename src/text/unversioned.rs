@@ -1,7 +1,15 @@
 //! Strips from names what changes from one build or release to the next.
 
-const PACKAGES: [&str; 10] =
-    [".whl", ".deb", ".conda", ".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.xz", ".tar.zst"];
+/// The suffixes of packages, as releases up to 0.3.0 knew them. Baselines hold fingerprints made with these.
+pub(crate) const FIRST_PACKAGES: &[&str] = PACKAGES.split_at(10).0;
+
+/// A suffix is only ever added at the end.
+#[rustfmt::skip]
+pub(crate) const PACKAGES: &[&str] = &[
+    ".whl", ".deb", ".conda", ".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.xz", ".tar.zst",
+    ".rpm", ".tar.bz2", ".tbz", ".tbz2", ".tar.lzma", ".tlz", ".tpxz", ".tzst", ".tar.Z", ".tar.lz",
+    ".tar.lz4", ".tar.lzo", ".7z", ".ddeb", ".udeb", ".egg", ".jar", ".nupkg",
+];
 
 /// Removes the hash that clang and LTO give a kernel that is local to its source file.
 pub(crate) fn symbol(name: &str) -> &str {
@@ -13,20 +21,25 @@ pub(crate) fn symbol(name: &str) -> &str {
 /// Removes versions, as in `x-1.2-py3-none-any.whl`, `rocm-6.4/` and `libx.so.1`, and also the
 /// hash that auditwheel gives a library.
 pub(crate) fn path(path: &str) -> String {
-    Vec::from_iter(path.split('/').map(file_name)).join("/")
+    path_with(path, PACKAGES)
+}
+
+/// Does the same, and takes only names with these suffixes for those of packages.
+pub(crate) fn path_with(path: &str, packages: &[&str]) -> String {
+    Vec::from_iter(path.split('/').map(|name| file_name(name, packages))).join("/")
 }
 
 /// These characters come before a version or a hash.
 const SEPARATORS: [char; 2] = ['-', '_'];
 
-fn file_name(name: &str) -> String {
-    if let Some(suffix) = PACKAGES.iter().find(|&suffix| name.ends_with(suffix)) {
+fn file_name(name: &str, packages: &[&str]) -> String {
+    if let Some(suffix) = packages.iter().find(|&suffix| name.ends_with(suffix)) {
         return package_name(name, suffix);
     }
     if let Some((stem, version)) = name.split_once(".so.")
         && version.starts_with(|c: char| c.is_ascii_digit())
     {
-        return file_name(&format!("{stem}.so"));
+        return file_name(&format!("{stem}.so"), packages);
     }
     let suffix = alphabetic_suffix(name);
     let stem = &name[..name.len() - suffix.len()];
@@ -86,6 +99,8 @@ mod tests {
             ("jax_rocm7_pjrt-0.12.0-py3-none-any.whl", "jax_rocm7_pjrt.whl"),
             ("librocrand1_5.3.3-4_amd64.deb", "librocrand1.deb"),
             ("k-v2.tar.gz", "k.tar.gz"),
+            ("rocblas-4.4.0.60400-47.el9.x86_64.rpm", "rocblas.rpm"),
+            ("a-1.0-h12ab_0.tar.bz2", "a.tar.bz2"),
             ("rocm-6.4.1/lib/librocblas.so.4.4", "rocm/lib/librocblas.so"),
             ("x.libs/libk-0a1b2c3d.so.1", "x.libs/libk.so"),
             ("k-1.2.0rc1-gfx900.hsaco", "k-gfx900.hsaco"),

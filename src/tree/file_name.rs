@@ -11,8 +11,8 @@ use crate::text::pattern::{Anchor, PathPatterns};
 pub(crate) struct FileName {
     /// The path as it is shown, which starts as its PATH was typed.
     pub path: PathBuf,
-    /// The path from the current directory. It is `None` for an absolute path that lies elsewhere.
-    pub from_here: Option<PathBuf>,
+    /// Its paths from the current directory and from the folder of the configuration, where it lies below those.
+    pub relative_paths: Vec<PathBuf>,
     pub origin: Origin,
 }
 
@@ -39,13 +39,17 @@ pub(crate) enum Origin {
 
 impl FileName {
     pub fn of_stream(name: &str) -> Self {
-        Self { path: name.into(), from_here: None, origin: Origin::Stream }
+        Self { path: name.into(), relative_paths: Vec::new(), origin: Origin::Stream }
     }
 
     /// The name for what is found of something below this folder as a whole.
     pub fn of_part_below(&self, below: &str) -> Self {
-        let from_here = self.from_here.as_ref().map(|folder| folder.join(below));
-        Self { path: self.path.join(below), from_here, origin: Origin::PartOfRun(below.into()) }
+        let relative_paths = self.relative_paths.iter().map(|folder| folder.join(below)).collect();
+        Self {
+            path: self.path.join(below),
+            relative_paths,
+            origin: Origin::PartOfRun(below.into()),
+        }
     }
 
     /// Whether somebody asked for this file. One that was only met in a folder may be anything.
@@ -106,11 +110,13 @@ impl FileName {
         }
         if let Origin::Walked(below) | Origin::PartOfRun(below) = &self.origin {
             found.extend(patterns.matching(&text(&self.with_name_of_root(below))));
-            if let Some(from_here) = &self.from_here {
-                found.extend(patterns.matching_with(Anchor::Relative, &text(from_here)));
+            for path in &self.relative_paths {
+                found.extend(patterns.matching_with(Anchor::Relative, &text(path)));
             }
-        } else if let Some(from_here) = &self.from_here {
-            found.extend(patterns.matching(&text(from_here)));
+        } else {
+            for path in &self.relative_paths {
+                found.extend(patterns.matching(&text(path)));
+            }
         }
         found
     }

@@ -10,6 +10,24 @@ use crate::diagnostic::{Error, NoCode};
 pub(crate) struct Root {
     pub name: FileName,
     pub is_folder: bool,
+    /// It is set for a file, if other PATHs are files of the same folder.
+    pub neighbours: Option<Neighbours>,
+}
+
+/// Files that are named from one folder, as by `dist/*.whl`. They are one installation.
+#[derive(Clone)]
+pub(crate) struct Neighbours {
+    pub folder: FileName,
+    /// The position of the first of them among the PATHs.
+    pub first: usize,
+}
+
+impl Root {
+    /// The folder that the paths of its installation start from. A package alone has none.
+    pub fn folder(&self) -> Option<&FileName> {
+        let shared = self.neighbours.as_ref().map(|neighbours| &neighbours.folder);
+        shared.or(self.is_folder.then_some(&self.name))
+    }
 }
 
 /// One name of a file. Standard input and the bytes that a function takes count as files too.

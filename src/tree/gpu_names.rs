@@ -41,6 +41,11 @@ pub(crate) fn gpu_in(file_name: &str) -> Option<&'static Gpu> {
     words(file_name).iter().rev().find_map(|word| Gpu::by_name(word))
 }
 
+/// The target that is all of a folder's name, as in `gfx942` and `gfx942-xnack+`.
+pub(crate) fn target_of_folder(name: &str) -> Option<Target> {
+    name.starts_with("gfx").then(|| Target::parse(&name.replace("-xnack", ":xnack")))?
+}
+
 /// The target at the end of a file's name, as in `TensileLibrary_lazy_gfx90a-xnack+.dat`.
 pub(crate) fn target_in(file_name: &str) -> Option<Target> {
     let id = file_name[file_name.rfind("gfx")?..].split('.').next()?;

@@ -1,4 +1,5 @@
-//! The members below one PATH, with their paths. Each PATH is an installation of its own.
+//! The members below one PATH, with their paths. Each PATH is an installation of its own, but files
+//! that are named from one folder are one together.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use crate::text::slash_path;
 
 pub(crate) struct Installation<'t> {
     pub tree: &'t Tree,
-    /// The position of the PATH.
+    /// The position of its first PATH.
     root: usize,
     files: Vec<InstalledFile<'t>>,
     /// The links in packages that lead nowhere. As on the disk, those do not count as being there.
@@ -63,7 +64,9 @@ impl<'t> Installation<'t> {
         for file in &tree.files {
             // An archive outside the PATH matters only to the library that leads to it.
             if !matches!(file.name.origin, Origin::Needed { .. }) {
-                file.roots.iter().for_each(|&root| all[root].add_file(file));
+                for root in tree.installations_of(file) {
+                    all[root].add_file(file);
+                }
             }
         }
         for installation in &mut all {
@@ -122,7 +125,7 @@ impl<'t> Installation<'t> {
         &'i self,
         file: &'i InstalledFile,
     ) -> impl Iterator<Item = InstalledMember<'i>> {
-        let is_in_folder = self.tree.roots[self.root].is_folder;
+        let is_in_folder = self.tree.roots[self.root].folder().is_some();
         file.file.members.clone().map(MemberId).map(move |id| {
             let member = &self.tree[id];
             let path = TreePath { file: &file.path, is_in_folder, place: &member.place };

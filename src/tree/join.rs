@@ -2,9 +2,9 @@
 //!
 //! A library's search paths are followed where it lies, which is the disk or its package. Packages
 //! that are installed together share their folders, so a library in a package is also joined with the
-//! packages of its PATH that have only archives.
+//! packages of its installation that have only archives.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::{HashMap, HashSet};
 
@@ -25,7 +25,7 @@ enum Space {
     Disk,
     /// The package at a place in a file on the disk.
     Package(FileId, Place),
-    /// All packages of the PATH at this position that have archives and no split library.
+    /// All packages of one installation that have archives and no split library.
     DevicePackages(usize),
 }
 
@@ -55,12 +55,16 @@ impl Position {
 pub(super) fn join(tree: &mut Tree) -> Vec<PlacedFault> {
     let mut archives = Archives::collect(tree);
     let mut faults = Vec::new();
-    for (index, member) in tree.members.iter_mut().enumerate() {
+    for index in 0..tree.members.len() {
+        if tree.members[index].contents.split_libraries().is_empty() {
+            continue;
+        }
+        let installations = tree.installations_of(&tree[tree.members[index].file]);
+        let member = &mut tree.members[index];
         let Contents::Gpu(contents) = &mut member.contents else { continue };
-        let file = &tree.files[member.file.0];
         for library in &mut contents.split_libraries {
-            let position = Position::of(member.file, file, &library.place);
-            if let Err(fault) = archives.locate(library, &position, &file.roots) {
+            let position = Position::of(member.file, &tree.files[member.file.0], &library.place);
+            if let Err(fault) = archives.locate(library, &position, &installations) {
                 faults.push(Location::within(MemberId(index), &library.place).with(fault));
             }
         }
@@ -90,7 +94,7 @@ impl Archives {
                 let file = &tree[member.file];
                 let Position { space, paths } = Position::of(member.file, file, &archive.place);
                 if space != Space::Disk && !with_a_library.contains(&space) {
-                    for &root in &file.roots {
+                    for root in tree.installations_of(file) {
                         archives.add(archive, Space::DevicePackages(root), &paths);
                     }
                 }
@@ -112,11 +116,11 @@ impl Archives {
         &mut self,
         library: &mut SplitLibrary,
         position: &Position,
-        roots: &[usize],
+        installations: &BTreeSet<usize>,
     ) -> Result<(), Fault> {
         let mut spaces = vec![position.space.clone()];
         if position.space != Space::Disk {
-            spaces.extend(roots.iter().map(|&root| Space::DevicePackages(root)));
+            spaces.extend(installations.iter().map(|&root| Space::DevicePackages(root)));
         }
         let patterns = &library.split.patterns;
         if let Some(path) = position.paths.first() {

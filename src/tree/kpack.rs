@@ -72,7 +72,7 @@ impl SplitLibrary {
             let tries = self.tries(mode, look_up);
             self.split.units.iter().filter(|unit| !tries.iter().any(|it| it.has(unit))).count()
         };
-        device.modes().map(lacking_in).min().unwrap_or(self.split.units.len())
+        device.by_default().modes().map(lacking_in).min().unwrap_or(self.split.units.len())
     }
 
     /// Where the runtime looks for each unit, in order. It tries the GPU with ever fewer features, and

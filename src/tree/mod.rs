@@ -25,7 +25,7 @@ mod structure;
 
 pub(crate) use file_facts::{FileFacts, ObjectFacts};
 pub(crate) use file_name::{FileName, Origin};
-pub(crate) use files::{DiskFile, FileLog, FileState, Note, PassedOver, Root};
+pub(crate) use files::{DiskFile, FileLog, FileState, Neighbours, Note, PassedOver, Root};
 pub(crate) use installation::{FolderFiles, Installation, InstalledMember};
 pub(crate) use kpack::{LookUp, ObjectNames, SplitLibrary};
 pub(crate) use location::{FileId, FolderPath, Location, MemberId, ObjectId, PlacedFault};

@@ -21,7 +21,7 @@ pub(crate) const MOST_PARTNERS: usize = 256;
 pub(crate) const TENSILE_LIBRARIES: [&str; 3] = ["rocblas", "hipblaslt", "hipsparselt"];
 
 /// The folder of a set.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SetFolder {
     /// The path at which it is installed.
     pub path: String,
@@ -77,15 +77,15 @@ pub(crate) struct Set {
 
 impl Set {
     pub fn serves(&self, device: Target) -> bool {
-        self.targets.iter().any(|target| target.runs_on(device))
+        self.targets.iter().any(|target| target.serves(device))
     }
 }
 
 /// A set with its folder.
 #[derive(Clone, Copy)]
-struct PlacedSet<'s> {
-    folder: &'s SetFolder,
-    set: &'s Set,
+pub(crate) struct PlacedSet<'s> {
+    pub folder: &'s SetFolder,
+    pub set: &'s Set,
 }
 
 impl PlacedSet<'_> {
@@ -108,7 +108,7 @@ impl Sets {
     }
 
     /// The sets that have nothing for a GPU. Of packages that are installed together, it gives the first.
-    pub fn lacking(&self, device: Target) -> Vec<&Set> {
+    pub fn lacking(&self, device: Target) -> Vec<PlacedSet<'_>> {
         let all = Vec::from_iter(self.0.iter().map(|(folder, set)| PlacedSet { folder, set }));
         let mut lacking = Vec::new();
         for at_one_path in all.chunk_by(|a, b| a.folder.path == b.folder.path) {
@@ -119,7 +119,7 @@ impl Sets {
                 let mut partners = with_code.iter().take(MOST_PARTNERS).chain(&first_reported);
                 if !partners.any(|&partner| set.is_installed_with(partner)) {
                     first_reported.get_or_insert(set);
-                    lacking.push(set.set);
+                    lacking.push(set);
                 }
             }
         }

@@ -1,7 +1,9 @@
 //! The tree itself: PATHs lead to files, files have members, and members have code objects.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
+use super::file_name::Origin;
 use super::files::{DiskFile, Root};
 use super::location::{FileId, MemberId, ObjectId};
 use super::member::{Member, TreeObject};
@@ -19,6 +21,23 @@ pub(crate) struct Tree {
 impl Tree {
     pub fn members(&self) -> impl Iterator<Item = (MemberId, &Member)> {
         self.members.iter().enumerate().map(|(index, member)| (MemberId(index), member))
+    }
+
+    /// The installations that a file is part of, each by the position of its first PATH.
+    pub fn installations_of(&self, file: &DiskFile) -> BTreeSet<usize> {
+        let first_of =
+            |&root: &usize| self.roots[root].neighbours.as_ref().map_or(root, |it| it.first);
+        file.roots.iter().map(first_of).collect()
+    }
+
+    /// Whether a file lies in a folder that was named, or was named together with its neighbours.
+    pub fn is_in_folder(&self, file: FileId) -> bool {
+        let file = &self[file];
+        match file.name.origin {
+            Origin::Walked(_) => true,
+            Origin::Named => file.roots.iter().any(|&root| self.roots[root].neighbours.is_some()),
+            Origin::Stream | Origin::Needed { .. } | Origin::Run | Origin::PartOfRun(_) => false,
+        }
     }
 
     /// The path of an object, as a report shows it.

@@ -67,7 +67,7 @@ impl Coverage {
         let mut is_covered = Vec::new();
         let mut picks = Vec::new();
         for &device in &checks.expected {
-            let fitting = by_header.iter().filter(|candidate| candidate.target.runs_on(device));
+            let fitting = by_header.iter().filter(|candidate| candidate.target.serves(device));
             let mut picked = Vec::from_iter(fitting.map(|candidate| candidate.id));
             let has_for_others = !picked.is_empty();
             let has_for_hip = self.pick_as_hip(choice, &table, device, &mut picked);
@@ -99,7 +99,7 @@ impl Coverage {
     ) -> bool {
         let by_record = choice.by_record();
         let mut has_code = false;
-        for mode in device.modes() {
+        for mode in device.by_default().modes() {
             let picks = table.pick(mode);
             let mut do_all_load = !picks.is_empty();
             for entry in picks {

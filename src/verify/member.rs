@@ -5,7 +5,6 @@ use super::choices::Choices;
 use super::coverage::Coverage;
 use super::object_result::Checked;
 use super::{host, host_files, names_for_others, release, targets};
-use crate::container::Fact;
 use crate::tree::{Examination, FileFacts, FoundMember, Location};
 
 /// `is_named` tells whether somebody has asked for the file.
@@ -18,9 +17,8 @@ pub(super) fn examine(
     let choices = Choices::of(member, file, is_named);
     let coverage = Coverage::new(&choices, checks);
     let has_readable_object = member.objects.iter().any(|&id| file.object(id).target.is_some());
-    let is_split = member.facts.iter().any(|it| matches!(it.fact, Fact::Split(_)));
     let mut examination = Examination {
-        is_checked: has_readable_object || is_split || coverage.has_spirv_pick,
+        is_checked: has_readable_object || coverage.has_spirv_pick,
         ..Examination::default()
     };
 

@@ -16,6 +16,7 @@ use crate::container::Surroundings;
 use crate::diagnostic::Rule;
 use crate::loader;
 use crate::resources::allowance::Allowance;
+use crate::text::name_set::NameHash;
 use crate::tree::ObjectFacts;
 
 /// The target in an object's header, if no expected GPU can run the object.
@@ -29,7 +30,7 @@ fn target_of_no_interest(bytes: &[u8], checks: &Checks) -> Option<Target> {
     let version = bytes.get(ABI_VERSION).filter(|&&abi| abi != 0)?.checked_add(2)?;
     let target =
         Target::from_flags(u32::from_le_bytes(*bytes.get(FLAGS..)?.first_chunk()?), version);
-    let is_of_interest = checks.expected.iter().any(|&device| target.runs_on(device));
+    let is_of_interest = checks.expected.iter().any(|&device| target.serves(device));
     (target.gpu().is_some() && !is_of_interest).then_some(target)
 }
 
@@ -93,7 +94,10 @@ pub(super) fn check(
     let is_launched_by_name = surroundings.claim.is_some() && loaded.lists_its_kernels();
     let names = (is_launched_by_name && checks.wants(Rule::HostSymbolMissing))
         .then(|| host::names(object, &kernel_names, surroundings.registered.as_deref()));
+    let table = surroundings.hip_table.as_ref().filter(|_| loaded.lists_its_kernels());
     let checked = Checked {
+        has_kernel_of_table: table
+            .map(|it| kernel_names.iter().any(|name| it.has(NameHash::of(name)))),
         release_faults: checks.rocm.map_or_else(Vec::new, |rocm| release::of_object(&loaded, rocm)),
         names,
         names_for_others: names_for_others::of_object(object, surroundings, checks),

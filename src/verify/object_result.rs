@@ -12,6 +12,8 @@ pub(super) struct Checked {
     pub record: usize,
     /// The linked host file that it lies in.
     pub host_file: Option<Place>,
+    /// Whether it has any kernel of that file's table for HIP. It is `None` if that was not checked.
+    pub has_kernel_of_table: Option<bool>,
     /// What the release cannot run. That counts only if an expected GPU would load the object.
     pub release_faults: Vec<Fault>,
     /// It is `None` if the names are unknown, or if nobody asks for them.

@@ -10,7 +10,41 @@ use crate::loader::Loaded;
 
 fn refusal(rocm: Release, feature: Feature<'static>) -> Option<Fault> {
     let fault = Fault::new(Rule::RocmRelease, rocm.refusal(feature)?);
-    Some(fault.about(Subject::Feature(feature)))
+    Some(fault.about(Subject::Feature(feature)).with_cure(cure(feature)))
+}
+
+fn cure(feature: Feature) -> &'static str {
+    match feature {
+        Feature::Gpu(_) => {
+            "Take that GPU out of `--offload-arch`, or require another release. If it is there for \
+             other releases, name this one's GPUs with `--expect-target`."
+        }
+        Feature::GenericOnGfx906 | Feature::SpirV => {
+            "Add the GPU itself to `--offload-arch`, or require another release."
+        }
+        Feature::Version(_) | Feature::DynamicLdsSize | Feature::NoWaveSize => {
+            "Build with that release's compiler or another `-mcode-object-version`, or require another release."
+        }
+        Feature::CompressedBundle(_) | Feature::ZstdInVersion1 => {
+            "Build with that release's compiler or without `--offload-compress`, or require another release."
+        }
+        Feature::LargeScratch => {
+            "Move the large array to global memory, or require another release."
+        }
+        Feature::RepeatedPrintf => "Link with `--lto-partitions=1`, or require another release.",
+        Feature::HiddenVersionNote => {
+            "Link with `--build-id=none`, or use a later code object version."
+        }
+        Feature::EmitRelocs => "Link without `--emit-relocs`, or require another release.",
+        Feature::Abs32 => "Store the address in 64 bits, or require another release.",
+        Feature::Kpack => {
+            "Ship the library as it was before kpack split it, or require another release."
+        }
+        Feature::XnackOnOldApu => {
+            "Build for the GPU without `:xnack+`, or require another release."
+        }
+        Feature::XnackOnGfx125 => Rule::RocmRelease.text().cure,
+    }
 }
 
 pub(super) fn of_object(loaded: &Loaded, rocm: Release) -> Vec<Fault> {

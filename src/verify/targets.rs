@@ -1,5 +1,7 @@
 //! Rules about which GPUs an object has code for.
 
+use std::cell::LazyCell;
+
 use super::choices::Choice;
 use super::findings::Findings;
 use crate::abi::{EF_AMDGPU_MACH_AMDGCN_FIRST, Release, Setting, Target};
@@ -44,6 +46,7 @@ fn is_loose(claimed: Setting, needed: Setting) -> bool {
 pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<PlacedFault> {
     let by_record = bundle.by_record();
     let mut faults = Vec::new();
+    let is_of_use = LazyCell::new(|| may_match_any(bundle, rocm));
     for entry in bundle.table(rocm).entries {
         // If kdbind does not know the GPU, it cannot tell whether the id names it correctly.
         if let Offer::Nothing(why) = entry.offer
@@ -52,8 +55,19 @@ pub(super) fn unmatchable(bundle: &Choice, rocm: Option<Release>) -> Vec<PlacedF
         {
             let fault =
                 fault!(EntryId, "HIP cannot match the id {}: {why}", Quoted(&entry.label.id));
+            let fault = if *is_of_use { fault.unproven() } else { fault };
             faults.push(Location::Object(candidate.id).with(fault));
         }
     }
     faults
+}
+
+/// Whether HIP may match some entry. Unless a release is named, that of any release will do.
+fn may_match_any(bundle: &Choice, rocm: Option<Release>) -> bool {
+    // These read ids and tables that later ones do not.
+    const OLDER: [Release; 2] = [Release(5, 7), Release(6, 3)];
+    let older = OLDER.into_iter().filter(|_| rocm.is_none()).map(Some);
+    let mut entries = older.chain([rocm]).flat_map(|release| bundle.table(release).entries);
+    entries.any(|entry| matches!(entry.offer, Offer::Gpu(_) | Offer::SpirV))
+        || bundle.candidates.iter().any(|candidate| candidate.target.gpu().is_none())
 }

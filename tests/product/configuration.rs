@@ -258,11 +258,12 @@ fn a_pyproject_gives_the_settings_where_there_is_no_file_of_their_own() {
     let scratch =
         python_project(&format!("[tool.ruff]\nline-length = 9\n[tool.kdbind]\n{SETTINGS}"));
     let by_own_file = project(SETTINGS).kdbind("verify build").exits(1).stdout;
-    assert_eq!(scratch.kdbind("verify build").exits(1).stdout, by_own_file);
+    let expected = by_own_file.replace("kdbind.toml", "pyproject.toml");
+    assert_eq!(scratch.kdbind("verify build").exits(1).stdout, expected);
 
     scratch.write("kdbind.toml", "exclude = 'third_party'");
-    scratch.kdbind("verify build").exits(0);
-    assert_eq!(scratch.kdbind("verify build --config ./pyproject.toml").stdout, by_own_file);
+    scratch.kdbind("verify build --config kdbind.toml").exits(0);
+    assert_eq!(scratch.kdbind("verify build --config pyproject.toml").stdout, expected);
 }
 
 #[test]

@@ -113,18 +113,30 @@ fn walked(file: &[u8], flags: &str) -> Ran {
     scratch.kdbind(&format!("verify tree {flags}"))
 }
 
-/// It is an error when it is named, and a warning in a walk.
+/// A format that is not read is an error when it is named, and a warning in a walk.
 #[track_caller]
 fn assert_unread(file: &[u8], cause: &str) {
-    let report = kdbind::verify(file, &Default::default()).unwrap();
-    assert!(report.has_errors());
-    assert_eq!(rules(file), ["code-unread"]);
-    let error = kdbind::inspect(file, &Default::default()).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Unreadable);
+    assert_fails_when_named(file);
     walked(file, "").exits(0).prints("warning[code-unread]").prints(cause);
     walked(file, "--deny warnings").exits(1);
 }
 
+/// Damage is an error in a walk too.
+#[track_caller]
+fn assert_damaged_package(file: &[u8], cause: &str) {
+    assert_fails_when_named(file);
+    walked(file, "").exits(1).prints("error[code-unread]").prints(cause);
+}
+
+#[track_caller]
+fn assert_fails_when_named(file: &[u8]) {
+    assert!(kdbind::verify(file, &Default::default()).unwrap().has_errors());
+    assert_eq!(rules(file), ["code-unread"]);
+    let error = kdbind::inspect(file, &Default::default()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unreadable);
+}
+
+mod ends;
 mod hosts;
 mod kpack;
 mod packages;

@@ -108,7 +108,7 @@ fn one_bad_file_does_not_stop_the_rest_and_the_highest_code_wins() {
 fn a_walk_skips_what_is_not_meant_to_load_but_never_damage() {
     let scratch = Scratch::with(&["unlinked.o", "enqueue.debug"]);
     scratch.write("notes.txt", "text");
-    symlink(crate::support::project("testdata/rel.hsaco"), scratch.path("link")).unwrap();
+    symlink("notes.txt", scratch.path("link")).unwrap();
     scratch.kdbind("verify .").exits(2).complains("no AMDGPU HSA code object");
     scratch.kdbind("verify notes.txt").exits(2);
     scratch.write("deep/down/kernel.txt", bound());

@@ -20,7 +20,7 @@ pub const CASES: &[fn()] = &[
     tensile::a_gpu_that_was_removed_whole_is_a_fault_only_if_it_is_expected,
     hosts::a_segment_that_dlopen_refuses_is_an_error,
     hosts::an_executable_stack_is_a_warning,
-    hosts::another_releases_hip_is_a_warning_without_a_copy_or_a_sibling,
+    hosts::another_releases_hip_is_an_error_without_a_copy_or_a_sibling,
     hosts::kernels_in_the_table_need_device_code,
     sets::a_wheel_without_code_stands_out_beside_another_build,
 ];

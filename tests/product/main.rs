@@ -15,6 +15,7 @@ mod elf_editor;
 mod file_handling;
 mod fuzz_findings;
 mod help;
+mod inputs;
 mod inspect;
 mod inspect_resources;
 mod installation_builder;

@@ -50,3 +50,19 @@ fn disassembling_without_llvm_says_what_is_missing() {
     command.args(["inspect", "--disassemble"]).args(REVERSE.split(' '));
     Ran::of(&mut command).exits(2).complains("--disassemble needs llvm-objdump");
 }
+
+#[test]
+fn disassembling_starts_nothing_past_its_limit_and_leaves_no_file_after_a_signal() {
+    let scratch = Scratch::with(&["none.hsaco"]);
+    let prelude =
+        "mkdir -p bin tmp; printf '#!/bin/sh\n: > started; kill -KILL $PPID\n' > bin/llvm-objdump
+        chmod +x bin/llvm-objdump; export PATH=$PWD/bin:$PATH TMPDIR=$PWD/tmp";
+    let disassemble = |file| {
+        scratch.shell(&format!("{prelude}; kdbind inspect {file} --disassemble --kernel '*'"))
+    };
+    scratch.write("many", crate::object_builder::Recipe::plain(300).build());
+    disassemble("many").exits(2).complains("past the limit of 256");
+    assert!(!scratch.path("started").exists());
+    disassemble("none.hsaco");
+    assert!(scratch.path("started").exists() && scratch.list("tmp").is_empty());
+}

@@ -1,5 +1,6 @@
 //! What users stored with each release, as `testdata/released` keeps it.
 
+use crate::installation_builder::{cpio, rpm};
 use crate::package_builder::zip;
 use crate::support::{Scratch, project, sample};
 
@@ -39,4 +40,30 @@ fn the_baseline_of_a_package_still_covers_each_of_its_members() {
         scratch.write("p.whl", zip(0, &[("a.hsaco", object), ("c.hsaco", object)]));
         scratch.kdbind(verify).exits(1).prints("1 finding in the baseline");
     }
+}
+
+#[test]
+fn a_baseline_holds_for_an_rpm_by_its_old_fingerprints_and_a_new_one_for_the_next_release() {
+    let scratch = Scratch::new();
+    let package = rpm(&cpio(&[("k", &sample("enqueue.hsaco"))]));
+    let [first, next] = ["a-1.0-47.el9.x86_64.rpm", "a-1.1-83.el9.x86_64.rpm"];
+    scratch.write(first, &package);
+    scratch.write(next, &package);
+    scratch.write("known", sample("released/0.3.0/rpm.baseline"));
+    scratch.kdbind(&format!("verify {first} --baseline known")).exits(0);
+    scratch.write("known", scratch.kdbind(&format!("verify {first} --format baseline")).stdout);
+    scratch.kdbind(&format!("verify {next} --baseline known")).exits(0);
+}
+
+#[test]
+fn a_baseline_holds_for_wheels_that_were_each_an_installation() {
+    let scratch = Scratch::new();
+    let (own, other) = (sample("none.hsaco"), sample("gfx1030.hsaco"));
+    let wheel = zip(0, &[("other-gfx1030.co", &other), ("rocblas/k-gfx900.co", &own)]);
+    scratch.write("a.whl", &wheel);
+    scratch.write("b.whl", &wheel);
+    scratch.write("known", sample("released/0.3.0/named-wheels.baseline"));
+    let verify =
+        "verify a.whl b.whl --expect-target gfx1030 --allow handle-unbound --baseline known";
+    scratch.kdbind(verify).exits(0).prints("2 findings in the baseline");
 }

@@ -113,3 +113,38 @@ fn the_ordinary_files_of_a_package_are_no_news() {
         assert!(!scratch.kdbind("inspect p --verbose --kernel k").stdout.contains("skipped"));
     }
 }
+
+#[test]
+fn explain_fits_a_terminal() {
+    for topic in ["explain", "explain code-unread", "explain invalid device function"] {
+        let shown = Scratch::new().on_terminal(60, topic);
+        assert!(shown.lines().count() > 3 && shown.lines().all(|line| line.len() <= 60), "{shown}");
+    }
+}
+
+#[test]
+fn a_long_difference_fits_a_screen_and_says_which_flag_gives_the_rest() {
+    let scratch = Scratch::new();
+    scratch.write("old", Recipe::plain(200).build());
+    scratch.write("new", Recipe::plain(1).build());
+    let shown = scratch.on_terminal(100, "diff old new");
+    assert!(shown.lines().count() <= 40 && shown.contains("199 kernels removed"), "{shown}");
+    assert!(shown.contains("--verbose"));
+    assert!(scratch.on_terminal(100, "diff old new --verbose").lines().count() > 199);
+    assert!(scratch.kdbind("diff old new").stdout.lines().count() > 199);
+}
+
+#[test]
+fn no_name_gets_a_fence_that_github_does_not_take() {
+    let backticks = |count| "`".repeat(count);
+    for (count, span) in [
+        (79, format!("{0} d/{1}[a](b) {0}", backticks(80), backticks(79))),
+        (80, format!("| ` d/{}[a](b) ` |", backticks(80))),
+        (81, format!("| `d/{}[a](b)` |", "\\x60".repeat(81))),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write(&format!("d/{}[a](b)", backticks(count)), sample("enqueue.hsaco"));
+        let report = scratch.kdbind("verify d --format markdown").exits(1).stdout;
+        assert!(report.contains(&span), "{report}");
+    }
+}

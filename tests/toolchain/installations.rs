@@ -36,6 +36,10 @@ fn each_payload_of_rpmbuild_is_read_under_every_name_of_a_file() {
         scratch.shell(&script).exits(0);
         let ran = scratch.kdbind("verify k.rpm").exits(1).prints("2 code objects in 1 file: 6 errors");
         ran.prints("k.rpm(opt/k/a): error[handle-unbound]").prints("k.rpm(opt/k/b): error[handle-unbound]");
+        let mut corrupt = scratch.read("k.rpm");
+        *corrupt.last_mut().unwrap() ^= 1;
+        scratch.write("corrupt.rpm", corrupt);
+        scratch.kdbind("verify corrupt.rpm").exits(1).prints("error[code-unread]");
         scratch.kdbind("verify k.rpm --exclude b").exits(1).prints("1 code object in 1 file");
     });
 }
@@ -61,17 +65,20 @@ fn relocatable_device_code_needs_the_device_link() {
         let script = format!(
             "{clang} -x hip -nogpuinc -O2 -fPIC --offload-new-driver -fgpu-rdc -c src/app.hip -DUNIT=a -o a.o
              {clang} -no-hip-rt -shared --offload-link a.o -o linked.so
-             cc -shared a.o -o plain.so"
+             cc -shared a.o -o plain.so
+             {clang} -x hip -nogpuinc -O2 -fPIC -c src/app.hip -DUNIT=b -o other.o
+             {clang} -no-hip-rt -shared --offload-link a.o other.o -o mixed-linked.so
+             cc -shared a.o other.o -o mixed-plain.so"
         );
         scratch.shell(&script).exits(0);
         scratch
             .kdbind("verify linked.so a.o --deny warnings")
             .complains("a.o: no AMDGPU")
             .prints("0 errors");
-        scratch
-            .kdbind("verify none.hsaco plain.so")
-            .exits(0)
-            .prints("warning[device-link-missing]");
+        scratch.kdbind("verify mixed-linked.so --deny warnings").exits(0);
+        for file in ["plain.so", "mixed-plain.so"] {
+            scratch.kdbind(&format!("verify {file}")).exits(1).prints("error[device-link-missing]");
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod container_builder;
 mod support;
 
 mod agreement;
+mod archivers;
 mod bases;
 mod bundlers;
 mod children;

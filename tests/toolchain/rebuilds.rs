@@ -82,3 +82,55 @@ fn only_the_chosen_kernel_is_disassembled() {
         ran.stdout
     );
 }
+
+/// A kernel without `.size`, whose loop ends in a long branch. LABEL may make a function of the loop.
+const SIZELESS: &str = "
+.text
+.protected k
+.globl k
+.p2align 8
+.type k,@function
+k:
+  s_mov_b32 s2, 10
+LABEL
+.Lloop:
+  v_add_u32 v0, STEP, v0
+  s_sub_u32 s2, s2, 1
+  s_cbranch_scc1 .Lend
+  s_getpc_b64 s[0:1]
+.Lpc:
+  s_add_u32 s0, s0, (.Lloop-.Lpc)&4294967295
+  s_addc_u32 s1, s1, (.Lloop-.Lpc)>>32
+  s_setpc_b64 s[0:1]
+.Lend:
+  s_endpgm
+.rodata
+.p2align 6
+.amdhsa_kernel k
+.amdhsa_next_free_vgpr 4
+.amdhsa_next_free_sgpr 8
+.end_amdhsa_kernel
+.amdgpu_metadata
+---
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+  - {.name: k, .symbol: k.kd, .kernarg_segment_size: 0, .kernarg_segment_align: 8, .group_segment_fixed_size: 0,
+     .private_segment_fixed_size: 0, .wavefront_size: 64, .sgpr_count: 8, .vgpr_count: 4, .max_flat_workgroup_size: 256}
+...
+.end_amdgpu_metadata
+";
+
+#[test]
+fn a_change_anywhere_in_a_kernel_without_a_size_is_seen() {
+    for label in ["", ".type body,@function\nbody:"] {
+        let scratch = Scratch::new();
+        for step in ["1", "2"] {
+            scratch.write("k.s", SIZELESS.replace("LABEL", label).replace("STEP", step));
+            let target = "-triple=amdgcn-amd-amdhsa -mcpu=gfx900 --amdhsa-code-object-version=5";
+            scratch.run("llvm-mc-22", &format!("{target} -filetype=obj k.s -o k.o")).exits(0);
+            scratch.run("ld.lld-22", &format!("-shared k.o -o {step}")).exits(0);
+        }
+        scratch.kdbind("diff 1 1 --fail-on code").exits(0);
+        scratch.kdbind("diff 1 2 --fail-on code").exits(1);
+    }
+}

@@ -53,7 +53,7 @@ pub(super) fn target_in(id: &[u8]) -> &[u8] {
 
 /// Reports a version or method that kdbind cannot read. The container does not count as damaged.
 pub(super) fn unknown(what: &str, value: impl std::fmt::Display) -> Fault {
-    fault!(CodeUnread, "{what} {value} is unknown to kdbind")
+    fault!(CodeUnread, "{what} {value} is unknown to kdbind").of_unread_format()
 }
 
 pub(super) fn read_u64(bytes: &[u8], at: usize) -> Result<u64, Fault> {

@@ -15,16 +15,46 @@ use crate::text::demangle::readable;
 use crate::text::wording::counted;
 
 #[derive(Clone, Copy)]
+pub(crate) struct Options<'o> {
+    /// A terminal gets every change too.
+    pub is_verbose: bool,
+    /// The file that the gates came from.
+    pub configuration: Option<&'o str>,
+}
+
+#[derive(Clone, Copy)]
 struct Limits {
-    /// At most this many files are listed, and as many kernels and handles.
+    /// At most this many files are listed, and as many handles.
     entries: usize,
+    kernels: usize,
     name_width: usize,
 }
 
 impl Limits {
-    const NONE: Self = Self { entries: usize::MAX, name_width: usize::MAX };
+    const NONE: Self = Self { entries: usize::MAX, kernels: usize::MAX, name_width: usize::MAX };
     /// A comment on a pull request has at most 65,536 characters.
-    const MARKDOWN: Self = Self { entries: 50, name_width: 300 };
+    const MARKDOWN: Self = Self { entries: 50, kernels: 50, name_width: 300 };
+
+    /// Leaves so many of the worst changes that they fit about one screen.
+    fn of_screen(groups: &[ChangeGroup], files_and_handles: usize) -> Self {
+        const ROWS: usize = 28;
+        const ENTRIES_OF_A_LONG_LIST: usize = 4;
+        let fitting = |mut free_rows: usize| {
+            let mut count = 0;
+            while let Some(left) =
+                groups.get(count).and_then(|it| free_rows.checked_sub(rows(it).len()))
+            {
+                free_rows = left;
+                count += 1;
+            }
+            count
+        };
+        if ROWS.checked_sub(files_and_handles).is_some_and(|free| fitting(free) == groups.len()) {
+            return Self::NONE;
+        }
+        let kernels = fitting(ROWS - 2 * ENTRIES_OF_A_LONG_LIST);
+        Self { entries: ENTRIES_OF_A_LONG_LIST, kernels, ..Self::NONE }
+    }
 }
 
 /// So many GPUs are named in a row. More are counted.
@@ -47,11 +77,17 @@ enum Aspect {
 }
 
 /// What has failed a gate comes first, then what else is worse, then the rest, and the counts last.
-pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> {
-    let limits = if page.medium == Medium::Markdown { Limits::MARKDOWN } else { Limits::NONE };
+pub(crate) fn write(page: &mut Page, difference: &Difference, options: Options) -> io::Result<()> {
     let files = files_to_list(difference);
     let groups = change_groups::of(difference);
-    let rows: Vec<_> = groups.iter().take(limits.entries).flat_map(rows).collect();
+    let limits = match page.medium {
+        Medium::Markdown => Limits::MARKDOWN,
+        Medium::Terminal(_) if !options.is_verbose => {
+            Limits::of_screen(&groups, files.len() + difference.handles.len())
+        }
+        Medium::Terminal(_) | Medium::Pipe => Limits::NONE,
+    };
+    let rows: Vec<_> = groups.iter().take(limits.kernels).flat_map(rows).collect();
 
     if !difference.failed_gates.is_empty() {
         page.words(failed_gates(difference))?;
@@ -72,9 +108,17 @@ pub(crate) fn write(page: &mut Page, difference: &Difference) -> io::Result<()> 
     }
     let handles = &difference.handles;
     handle_changes::write(page, &handles[..handles.len().min(limits.entries)], limits.name_width)?;
-    let lengths = [groups.len(), files.len(), handles.len()];
-    let unshown = lengths.iter().map(|length| length.saturating_sub(limits.entries)).sum();
-    page.words(totals(difference, unshown))
+    let unshown = groups.len().saturating_sub(limits.kernels)
+        + files.len().saturating_sub(limits.entries)
+        + handles.len().saturating_sub(limits.entries);
+    if let Some(file) = options.configuration {
+        page.paragraph(&[Line { name: file, words: " has the gates.".into() }])?;
+    }
+    let mut totals = totals(difference, unshown);
+    if unshown != 0 && page.medium != Medium::Markdown {
+        totals += ", which --verbose lists";
+    }
+    page.words(totals)
 }
 
 fn failed_gates(difference: &Difference) -> String {

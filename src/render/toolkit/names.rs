@@ -175,10 +175,20 @@ pub(crate) fn code_span(name: &str) -> String {
     if name.is_empty() {
         return String::new();
     }
-    let most_backticks = name.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(most_backticks + 1);
-    let space = if most_backticks == 0 { "" } else { " " };
-    format!("{fence}{space}{name}{space}{fence}")
+    // GitHub takes no longer fence. Where a name leaves no other way, its backticks are written as
+    // any odd byte is.
+    const LONGEST_FENCE: usize = 80;
+    let runs = BTreeSet::from_iter(name.split(|c| c != '`').map(str::len));
+    let longest_run = runs.last().copied().unwrap_or(0);
+    let mut lengths = (longest_run + 1..=LONGEST_FENCE).chain(1..LONGEST_FENCE);
+    match lengths.find(|length| !runs.contains(length)) {
+        Some(length) if longest_run <= LONGEST_FENCE => {
+            let fence = "`".repeat(length);
+            let space = if longest_run == 0 { "" } else { " " };
+            format!("{fence}{space}{name}{space}{fence}")
+        }
+        _ => format!("`{}`", name.replace('`', "\\x60")),
+    }
 }
 
 /// Finds the folder that all paths are in, with its last slash. It is empty if there is none.

@@ -1,11 +1,11 @@
 //! `verify --format markdown`: a comment for a pull request, which starts with what fails.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use super::text;
 use super::worst::{NewFinding, worst_findings};
-use crate::diagnostic::Error;
 use crate::render::findings;
 use crate::render::toolkit::names::shortened;
 use crate::render::toolkit::page::{Line, Medium, Page};
@@ -47,6 +47,16 @@ fn write_page(page: &mut Page, run: &Run, most_rows: usize) -> io::Result<()> {
 
     write_counts(page, run)?;
     page.words(text::verify_totals(run, error_count, warning_count))?;
+    if let Some(file) = &run.configuration {
+        page.paragraph(&[Line { name: &cell(file), words: " has the settings.".into() }])?;
+    }
+    write_problems(
+        page,
+        "Not followed",
+        "link",
+        &Vec::from_iter(run.skipped_to_name()),
+        most_rows,
+    )?;
 
     page.table(finding_columns("Warning"), &warnings)?;
     write_not_shown(page, warning_count - warnings.len(), "warning")?;
@@ -63,15 +73,15 @@ fn cell(text: &str) -> String {
 }
 
 /// Lists what is wrong with a file or with the run, and is no finding.
-fn write_problems(
+fn write_problems<T: Display>(
     page: &mut Page,
     title: &str,
     noun: &str,
-    problems: &[Error],
+    problems: &[T],
     most_rows: usize,
 ) -> io::Result<()> {
     let shown = &problems[..problems.len().min(most_rows)];
-    let column = Column::new(title, Kind::Name, |problem: &Error| cell(&problem.to_string()));
+    let column = Column::new(title, Kind::Name, |problem: &T| cell(&problem.to_string()));
     page.table(vec![column], shown)?;
     write_not_shown(page, problems.len() - shown.len(), noun)
 }

@@ -31,6 +31,18 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
 }
 
 fn test_cases(xml: &mut Xml, run: &Run) -> io::Result<()> {
+    let configuration = run.configuration.iter().map(|file| ("configuration", file));
+    let links = run.skipped_to_name().map(|skipped| ("link not followed", &skipped.path));
+    let properties = Vec::from_iter(configuration.chain(links));
+    if !properties.is_empty() {
+        xml.create_element("properties").write_inner_content(|xml| {
+            for (name, value) in properties {
+                let attributes = [("name", name), ("value", value)];
+                xml.create_element("property").with_attributes(attributes).write_empty()?;
+            }
+            Ok(())
+        })?;
+    }
     for object in run.objects() {
         test_case(xml, &object.path, |xml| write_findings(xml, object))?;
     }

@@ -56,6 +56,13 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     if let Some(notice) = limit_notice(run) {
         notifications.push(json!({"level": "warning", "message": message(&notice)}));
     }
+    for skipped in run.skipped_to_name() {
+        notifications.push(json!({"level": "warning", "message": message(&skipped.to_string())}));
+    }
+    if let Some(file) = &run.configuration {
+        notifications
+            .push(json!({"level": "note", "message": message(&format!("settings: {file}"))}));
+    }
     let rules: Vec<_> = Rule::ALL.iter().map(|rule| describe(rule.text())).collect();
     let sarif_run = SarifRun {
         tool: json!({"driver": {"name": "kdbind", "version": env!("CARGO_PKG_VERSION"), "rules": rules}}),

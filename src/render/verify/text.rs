@@ -16,7 +16,13 @@ struct FindingKind {
     rule: &'static str,
 }
 
-pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+/// With `is_verbose`, the report starts with all that was skipped.
+pub(crate) fn write(out: &mut dyn Write, run: &Run, is_verbose: bool) -> io::Result<()> {
+    if is_verbose {
+        findings::write_skipped(out, run)?;
+    } else {
+        run.skipped_to_name().try_for_each(|skipped| writeln!(out, "{skipped}"))?;
+    }
     findings::write(out, run.objects())?;
     let mut counts = BTreeMap::<FindingKind, usize>::new();
     let mut errors = 0;
@@ -34,6 +40,9 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     }
     for (kind, count) in counts {
         writeln!(out, "{}: {}", kind.rule, counted(count, kind.severity))?;
+    }
+    if let Some(file) = &run.configuration {
+        writeln!(out, "settings: {file}")?;
     }
     writeln!(out, "{}", verify_totals(run, errors, warnings))
 }

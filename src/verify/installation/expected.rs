@@ -12,10 +12,8 @@ use crate::abi::Target;
 use crate::diagnostic::Fault;
 use crate::text::wording::counted;
 use crate::tree::gpu_names::names_gpu_of;
-use crate::tree::sets::{Set, Sets};
-use crate::tree::{
-    Installation, Location, MemberId, MemberOffer, Origin, PlacedFault, Tree, TreePath,
-};
+use crate::tree::sets::{PlacedSet, Set, Sets};
+use crate::tree::{Installation, Location, MemberId, MemberOffer, PlacedFault, Tree, TreePath};
 use crate::verify::checks::Checks;
 
 fn is_in_a_set(path: TreePath, offer: &MemberOffer) -> bool {
@@ -28,7 +26,7 @@ pub(super) fn check_own_code(tree: &Tree, checks: &Checks) -> Vec<PlacedFault> {
     for (id, member) in tree.members() {
         let Some(offer) = member.contents.offer() else { continue };
         let name = &tree[member.file].name;
-        let is_in_folder = matches!(name.origin, Origin::Walked(_));
+        let is_in_folder = tree.is_in_folder(member.file);
         let path = TreePath { file: &name.text_below_root(), is_in_folder, place: &member.place };
         if !is_in_a_set(path, offer) {
             faults.extend(gaps_in_member(id, offer, &checks.expected));
@@ -98,7 +96,7 @@ pub(super) fn check_shared_code(installation: &Installation, checks: &Checks) ->
 
 /// `units` has the target ids of each unit whose library is not in the PATH.
 fn gap_in_archives(units: &BTreeMap<&String, BTreeSet<&String>>, device: Target) -> Option<Fault> {
-    let runs = |id: &&String| Target::parse(id).is_some_and(|target| target.runs_on(device));
+    let runs = |id: &&String| Target::parse(id).is_some_and(|target| target.serves(device));
     let lacking = Vec::from_iter(units.values().filter(|ids| !ids.iter().any(runs)));
     let gap = Gap { device, lacking: lacking.len(), of: units.len() };
     let extent = format!(" for {} of {} bundles in kpack archives", gap.lacking, gap.of);
@@ -117,7 +115,7 @@ fn gaps_in_sets(
         return vec![installation.whole().with(gap_in(&all, device))];
     }
     let mut faults = Vec::new();
-    for set in sets.lacking(device) {
+    for PlacedSet { set, .. } in sets.lacking(device) {
         let folder = installation.folder(&set.segments);
         faults.extend(blame(folder, &set.files, gap_in(&[set], device), checks));
     }

@@ -43,15 +43,26 @@ impl Gap {
         let others = if listed.is_empty() { "nor on any other GPU" } else { "only for " };
         let is_partial = self.lacking != self.of;
         let other_mode = other_mode(gpu, present).filter(|_| !is_partial);
-        fault!(TargetMissing, "there is no code that runs on {gpu}{extent}, {others}{listed}")
-            .about(Subject::Gap { gpu, is_partial, other_mode })
+        let fault =
+            fault!(TargetMissing, "there is no code that runs on {gpu}{extent}, {others}{listed}")
+                .about(Subject::Gap { gpu, is_partial, other_mode });
+        match other_mode {
+            None => fault,
+            Some(OtherMode::Xnack) => fault.with_cure(
+                "Build for the GPU without `:xnack`, or for both settings. XNACK is off by default; \
+                 to expect it on, write the GPU as in `gfx942:xnack+`.",
+            ),
+            Some(OtherMode::Ecc) => {
+                fault.with_cure("Build for the GPU without `:sramecc`, or for both settings.")
+            }
+        }
     }
 }
 
 /// The mode in which the GPU would run some of the code that is there.
 fn other_mode(gpu: Target, present: &BTreeSet<Target>) -> Option<OtherMode> {
     let would_run_on = |device| present.iter().any(|target| target.runs_on(device));
-    if would_run_on(gpu) {
+    if would_run_on(gpu.by_default()) {
         None
     } else if would_run_on(Target { xnack: Setting::Any, ..gpu }) {
         Some(OtherMode::Xnack)

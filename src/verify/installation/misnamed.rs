@@ -19,7 +19,7 @@ pub(super) fn check(installation: &Installation) -> Vec<PlacedFault> {
             continue;
         };
         let fault = fault!(CodeUnread, "it has the name of {noun}, but is {instead}");
-        faults.push(member.location().with(fault));
+        faults.push(member.location().with(fault.unproven()));
     }
     faults
 }

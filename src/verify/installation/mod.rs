@@ -6,7 +6,9 @@ mod hip_library;
 mod misnamed;
 mod split;
 mod tensile;
+mod tensile_folders;
 mod tensile_gpus;
+mod tensile_mapping;
 mod wheels;
 
 use hashbrown::HashSet;
@@ -39,6 +41,7 @@ fn check_installation(installation: &Installation, checks: &Checks) -> Vec<Place
     }
     faults.extend(misnamed::check(installation));
     faults.extend(tensile::check(installation, checks));
+    faults.extend(tensile_mapping::check(installation, checks));
     if let Some(rocm) = checks.rocm {
         faults.extend(hip_library::check(installation, rocm));
     }

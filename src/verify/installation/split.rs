@@ -33,7 +33,8 @@ fn gap(library: &SplitLibrary, device: Target, look_up: LookUp) -> Option<Fault>
     if library.lacking(device, LookUp::EveryArchive) < lacking {
         extent += " (up to ROCm 7.14.0, the first archive that lists the GPU hides the others)";
     }
-    (lacking != 0).then(|| gap.fault_with_ids(&extent, library.target_ids()))
+    let cure = "Ship that GPU's kpack archive, or verify the library together with the package that has it.";
+    (lacking != 0).then(|| gap.fault_with_ids(&extent, library.target_ids()).with_cure(cure))
 }
 
 fn missing_names(
@@ -42,7 +43,7 @@ fn missing_names(
     expected: &[Target],
     look_up: LookUp,
 ) -> Vec<PlacedFault> {
-    let modes = expected.iter().flat_map(|device| device.modes());
+    let modes = expected.iter().flat_map(|device| device.by_default().modes());
     let tries_by_mode = Vec::from_iter(modes.map(|mode| library.tries(mode, look_up)));
     let mut faults = Vec::new();
     for (unit, registered) in &library.split.registered {

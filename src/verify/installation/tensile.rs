@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
+use super::tensile_folders::GpuFolders;
 use crate::abi::Target;
 use crate::container::{IndexedKernel, TensileIndex};
 use crate::diagnostic::{Fault, Rule, Subject, fault};
@@ -15,7 +16,7 @@ use crate::text::wording::counted;
 use crate::tree::gpu_names::{gpu_in, target_in};
 use crate::tree::sets::MOST_PARTNERS;
 use crate::tree::{
-    FolderFiles, Installation, InstalledMember, Location, ObjectKernels, PlacedFault,
+    FolderFiles, Installation, InstalledMember, Location, ObjectKernels, PlacedFault, TreePath,
 };
 use crate::verify::checks::Checks;
 
@@ -31,6 +32,7 @@ pub(super) fn check(installation: &Installation, checks: &Checks) -> Vec<PlacedF
     }
     let has_helper_kernels =
         installation.members().any(|member| member.path.file_name().starts_with(HELPER_KERNELS));
+    let gpu_folders = GpuFolders::of(installation);
     let mut faults = Vec::new();
     for packages in folders.values() {
         for (package, files) in packages {
@@ -57,12 +59,32 @@ pub(super) fn check(installation: &Installation, checks: &Checks) -> Vec<PlacedF
                     .map(|(_, files)| files)
                     .filter(|files| !files.contains_key(name))
                     .collect();
-                folder.follow(name, &file.location(), index, &checks.expected);
+                let devices = devices_for(file.path, &checks.expected, &gpu_folders);
+                folder.follow(name, &file.location(), index, devices);
             }
             faults.append(&mut folder.faults);
         }
     }
     faults
+}
+
+/// A GPU that must run the code of an index.
+#[derive(Clone, Copy)]
+struct Device {
+    named: Target,
+    /// The same with the settings that it runs with.
+    mode: Target,
+}
+
+/// The GPUs for which an index is followed, where `None` stands for any. With expected GPUs, those are
+/// only the ones on which a library would open it.
+fn devices_for(index: TreePath, expected: &[Target], folders: &GpuFolders) -> Vec<Option<Device>> {
+    let own = target_in(index.file_name());
+    let Some(own) = own.filter(|_| !expected.is_empty()) else {
+        return vec![own.map(|own| Device { named: own, mode: own })];
+    };
+    let opening = expected.iter().filter(|&&it| own.serves(it) && folders.is_in_reach(index, it));
+    opening.map(|&named| Some(Device { named, mode: named.by_default() })).collect()
 }
 
 /// The check of one folder of one package.
@@ -100,26 +122,14 @@ impl<'f, 'r> FolderCheck<'f, 'r> {
         }
     }
 
-    /// With expected GPUs, an index for another GPU is not followed.
     fn follow(
         &mut self,
         name: &str,
         location: &Location,
         index: &TensileIndex,
-        expected: &[Target],
+        devices: Vec<Option<Device>>,
     ) {
-        let own = target_in(name);
-        let mut devices = vec![own];
-        if let Some(own) = own
-            && !expected.is_empty()
-        {
-            devices = expected
-                .iter()
-                .filter(|&&device| own.runs_on(device))
-                .map(|&device| Some(device))
-                .collect();
-        }
-        let gpu = own.and_then(Target::gpu).map(|gpu| gpu.name);
+        let gpu = target_in(name).and_then(Target::gpu).map(|gpu| gpu.name);
         for device in devices {
             for stem in &index.placeholders {
                 self.follow_part(location, stem, gpu, device);
@@ -136,9 +146,9 @@ impl<'f, 'r> FolderCheck<'f, 'r> {
         index: &Location,
         stem: &str,
         gpu: Option<&str>,
-        device: Option<Target>,
+        device: Option<Device>,
     ) {
-        let shown_device = device.map(|device| device.to_string()).unwrap_or_default();
+        let shown_device = device.map(|device| device.named.to_string()).unwrap_or_default();
         if !self.seen.insert(format!("{stem} {shown_device}")) {
             return;
         }
@@ -205,7 +215,7 @@ impl<'f, 'r> FolderCheck<'f, 'r> {
         found
     }
 
-    fn check_code(&mut self, need: &Need, device: Option<Target>) {
+    fn check_code(&mut self, need: &Need, device: Option<Device>) {
         let files = self.spellings(&need.stem, need.suffix);
         if need.kernels.is_empty() || files.values().any(|file| file.contents.is_unknown()) {
             return;
@@ -216,7 +226,7 @@ impl<'f, 'r> FolderCheck<'f, 'r> {
                 .contents
                 .kernels()
                 .iter()
-                .filter(|it| device.is_none_or(|device| it.target.runs_on(device)))
+                .filter(|it| device.is_none_or(|device| it.target.runs_on(device.mode)))
             {
                 has_code = true;
                 self.check_kernels(need, name, object);
@@ -226,7 +236,7 @@ impl<'f, 'r> FolderCheck<'f, 'r> {
             let name = format!("{}{}", need.stem, need.suffix);
             let state = match device {
                 _ if files.is_empty() => "is not there".to_owned(),
-                Some(device) => format!("has no code that runs on {device}"),
+                Some(device) => format!("has no code that runs on {}", device.named),
                 None => "has no code".to_owned(),
             };
             let solutions = solutions_of(&need.kernels);

@@ -3,11 +3,12 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::gap::blame;
+use super::tensile_folders::GpuFolders;
 use crate::abi::Target;
-use crate::diagnostic::{Subject, fault};
-use crate::tree::gpu_names::target_in;
-use crate::tree::sets::{Sets, TENSILE_LIBRARIES};
-use crate::tree::{Contents, Installation, InstalledMember, Location, PlacedFault};
+use crate::diagnostic::{Fault, Subject, fault};
+use crate::tree::gpu_names::{gpu_in, target_in};
+use crate::tree::sets::{PlacedSet, Set, Sets, TENSILE_LIBRARIES};
+use crate::tree::{Contents, Installation, InstalledMember, Location, PlacedFault, TreePath};
 use crate::verify::checks::Checks;
 
 const PREFIX: &str = "TensileLibrary";
@@ -44,39 +45,76 @@ pub(super) fn is_unreadable_root(member: InstalledMember) -> bool {
 }
 
 pub(super) fn check(installation: &Installation, checks: &Checks) -> Vec<PlacedFault> {
-    let expected = &checks.expected;
-    let mut roots = Sets::default();
-    for member in installation.members() {
-        let name = member.path.file_name();
-        let is_part = member.contents.tensile_index().is_some() && name.starts_with(PREFIX);
-        match Root::of(name).filter(|_| !is_no_index(member)) {
-            Some(Root::For(target)) => roots.add(member, [target]),
-            Some(Root::ForAll) => roots.add(member, expected.iter().copied()),
-            None if is_part => roots.add(member, []),
-            None => {}
-        }
-    }
+    let folders = GpuFolders::of(installation);
+    let files = Vec::from_iter(installation.members().filter(|member| is_of_tensile(*member)));
     let mut faults = Vec::new();
-    for &device in expected {
-        for lacking in roots.lacking(device) {
-            let present = Target::list(lacking.targets.iter().map(Target::to_string));
-            let others = if present.is_empty() { "nor for any other GPU" } else { "only for " };
-            let fault = fault!(
-                IndexMissing,
-                "the Tensile library has no index for {device}, {others}{present}"
-            );
-            let fault =
-                fault.about(Subject::Gap { gpu: device, is_partial: false, other_mode: None });
-            faults.extend(blame(
-                installation.folder(&lacking.segments),
-                &lacking.files,
-                fault,
-                checks,
-            ));
+    let mut roots = Sets::default();
+    for &device in &checks.expected {
+        roots = roots_for(device, &files, &folders);
+        // These are the sets that have any file for this GPU.
+        let mut with_files = Sets::default();
+        for &file in files.iter().filter(|file| is_for_gpu(file.path, device)) {
+            with_files.add(file, []);
+        }
+        for PlacedSet { folder, set } in roots.lacking(device) {
+            let fault = missing_index(device, set, with_files.0.contains_key(folder));
+            faults.extend(blame(installation.folder(&set.segments), &set.files, fault, checks));
         }
     }
     faults.extend(libraries_without_a_folder(installation, &roots));
     faults
+}
+
+fn is_of_tensile(member: InstalledMember) -> bool {
+    let name = member.path.file_name();
+    name.starts_with("Tensile") || name.starts_with("Kernels.so-")
+}
+
+/// Whether a file's name or its folder has this GPU in it.
+fn is_for_gpu(path: TreePath, device: Target) -> bool {
+    let folder = path.folder().rsplit('/').next().unwrap_or_default();
+    gpu_in(path.file_name()).or(gpu_in(folder)).is_some_and(|gpu| gpu.mach == device.mach)
+}
+
+/// The indexes of each library, and the GPUs that they are roots for. A root for this GPU counts only
+/// if the library would find it.
+fn roots_for(device: Target, files: &[InstalledMember], folders: &GpuFolders) -> Sets {
+    let mut roots = Sets::default();
+    for &member in files {
+        let name = member.path.file_name();
+        let is_part = member.contents.tensile_index().is_some() && name.starts_with(PREFIX);
+        let target = match Root::of(name).filter(|_| !is_no_index(member)) {
+            Some(Root::For(target)) => Some(target),
+            Some(Root::ForAll) => Some(device),
+            None if is_part => None,
+            None => continue,
+        };
+        let is_out_of_reach =
+            |it: &Target| it.serves(device) && !folders.is_in_reach(member.path, device);
+        roots.add(member, target.filter(|it| !is_out_of_reach(it)));
+    }
+    roots
+}
+
+/// Without any file for the GPU, all of them may ship in another package.
+fn missing_index(device: Target, set: &Set, has_other_files: bool) -> Fault {
+    let present = Target::list(set.targets.iter().map(Target::to_string));
+    let others = if present.is_empty() { "nor for any other GPU" } else { "only for " };
+    let subject = Subject::Gap { gpu: device, is_partial: false, other_mode: None };
+    if !has_other_files {
+        let fault = fault!(
+            IndexMissing,
+            "the Tensile library has no index for {device}, {others}{present}"
+        );
+        return fault.about(subject).unproven();
+    }
+    let fault = fault!(
+        IndexMissing,
+        "the Tensile library has files for {device}, but no index for it in the folder that it opens"
+    );
+    fault.about(subject).with_cure(
+        "Put `TensileLibrary_lazy_<gpu>.dat` into `library/<gpu>/` if that folder exists, and else into `library/`.",
+    )
 }
 
 fn libraries_without_a_folder(installation: &Installation, roots: &Sets) -> Vec<PlacedFault> {
@@ -109,7 +147,7 @@ fn libraries_without_a_folder(installation: &Installation, roots: &Sets) -> Vec<
                 IndexMissing,
                 "the library has no Tensile index for any GPU: there is no folder '{library}' with one"
             );
-            faults.push(host.location.with(fault));
+            faults.push(host.location.with(fault.unproven()));
         }
     }
     faults

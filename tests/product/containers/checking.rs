@@ -192,12 +192,12 @@ fn each_bundle_must_have_an_expected_target_but_a_row_of_images_only_once() {
     let both = bundle(1, &[("gfx900", &first), ("gfx90a:xnack+", &second)]);
     let file = fat_binary(&[both, bundle_of(&first)].concat());
     assert_eq!(lacking(&file, "gfx900"), [""; 0]);
-    assert_eq!(lacking(&file, "gfx90a"), [":bundle 2"]);
+    assert_eq!(lacking(&file, "gfx90a:xnack+"), [":bundle 2"]);
 
     let images = [image_of(1, &first), offload_binary(1, &[(TRIPLE, "gfx90a:xnack+", &second)])];
     let member = |images: &[Vec<u8>]| host(&[(".llvm.offloading", &images.concat())]);
     let file = archive(&[("both.o", &member(&images)), ("one.o", &member(&images[..1]))]);
-    assert_eq!(lacking(&file, "gfx90a"), ["(one.o)"]);
+    assert_eq!(lacking(&file, "gfx90a:xnack+"), ["(one.o)"]);
 }
 
 #[test]
@@ -205,7 +205,9 @@ fn expect_target_takes_a_list_and_names_what_is_there() {
     let scratch = Scratch::new();
     scratch
         .write("k", bundle(1, &[("gfx900", &none()), ("gfx90a:xnack+", &sample("xnack.hsaco"))]));
-    scratch.kdbind("verify k --expect-target gfx900,gfx90a").exits(0);
+    scratch.kdbind("verify k --expect-target gfx900,gfx90a:xnack+").exits(0);
+    scratch.kdbind("verify k --expect-target MI250X").exits(1).prints("XNACK is off by default");
+    scratch.kdbind("doctor k --gpu MI250X").exits(1).prints("needs the other XNACK mode");
     (scratch.kdbind("verify k --expect-target gfx90a,gfx1100").exits(1))
         .prints("no code that runs on gfx1100, only for gfx900, gfx90a:xnack+");
 }
@@ -222,4 +224,15 @@ fn among_many_compressed_bundles_only_the_one_with_a_wrong_hash_is_named() {
         let found = findings(&fat_binary(&bundles.concat()), &[]);
         assert_eq!(found, [(format!(":bundle {}", wrong + 1), "bundle-hash")]);
     }
+}
+
+#[test]
+fn an_id_that_hip_cannot_match_is_an_error_if_the_bundle_has_no_other() {
+    let (object, scratch) = (none(), Scratch::new());
+    let verify = |entries: &[(&str, &[u8])]| {
+        scratch.write("k", bundle(1, entries));
+        scratch.kdbind("verify k")
+    };
+    verify(&[("gfx900:xnak-", &object)]).exits(1).prints("error[entry-id]");
+    verify(&[("gfx900:xnak-", &object), ("gfx900", &object)]).exits(0).prints("warning[entry-id]");
 }

@@ -14,7 +14,7 @@ fn windows_files_are_read() {
 #[test]
 fn a_truncated_windows_file_is_not_passed_over() {
     let library = dll(&[(".hip_fatbin", &bundle_of(&none()))]);
-    assert_unread(&library[..2000], "truncated");
+    assert_damaged_package(&library[..2000], "truncated");
 }
 
 #[test]

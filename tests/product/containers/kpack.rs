@@ -78,12 +78,12 @@ fn an_expected_target_is_looked_up_as_the_runtime_does() {
 }
 
 #[test]
-fn absent_archives_are_a_warning_and_cover_no_target() {
+fn absent_archives_are_a_warning_but_check_nothing_and_cover_no_target() {
     let scratch = shipped(&tree()[..1]);
     for way in WAYS {
         scratch
             .kdbind(&format!("verify {way}"))
-            .exits(0)
+            .exits(2)
             .prints("warning[kpack-missing]")
             .prints(PATH);
         scratch.kdbind(&format!("verify {way} --expect-target gfx900")).exits(1);
@@ -104,7 +104,7 @@ fn a_path_leads_only_to_an_archive_in_a_regular_file_and_never_out_of_a_package(
     let scratch = Scratch::with(&["enqueue.hsaco"]);
     scratch
         .write("a.so", split_library("a", 1, &["enqueue.hsaco", "pipe", "/dev/zero", ".", "a.so"]));
-    (scratch.shell("mkfifo pipe; timeout 60 kdbind verify a.so").exits(0))
+    (scratch.shell("mkfifo pipe; timeout 60 kdbind verify a.so").exits(2))
         .prints("kpack-missing")
         .prints("0 code objects");
 
@@ -115,7 +115,7 @@ fn a_path_leads_only_to_an_archive_in_a_regular_file_and_never_out_of_a_package(
         &["k.kpack", "../k.kpack", scratch.path("k.kpack").to_str().unwrap()],
     );
     scratch.write("a.whl", zip(STORED, &[("a.so", &library)]));
-    scratch.kdbind("verify a.whl").exits(0).prints("kpack-missing").prints("0 code objects");
+    scratch.kdbind("verify a.whl").exits(2).prints("kpack-missing").prints("0 code objects");
 }
 
 #[test]

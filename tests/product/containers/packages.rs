@@ -67,13 +67,14 @@ fn no_truncation_of_a_package_is_clean() {
 fn a_package_that_cannot_be_read_says_why() {
     let wheel = zip(DEFLATED, &[("k.co", &none())]);
     let directory = find(&wheel, b"PK\x01\x02");
-    assert_unread(&wheel[..wheel.len() - 30], "truncated");
+    assert_damaged_package(&wheel[..wheel.len() - 30], "truncated");
     assert_unread(&with(&wheel, directory + 8, 2, 1), "member 'k.co' is encrypted");
     assert_unread(&with(&wheel, directory + 10, 2, 98), "compression method");
-    assert_unread(&with(&wheel, directory + 16, 4, 7), "checksum");
-    assert_unread(&[tar_member("k.co", b'0', 512), vec![1; 100]].concat(), "truncated");
+    assert_damaged_package(&with(&wheel, directory + 16, 4, 7), "checksum");
+    assert_damaged_package(&[tar_member("k.co", b'0', 512), vec![1; 100]].concat(), "truncated");
     assert_unread(b"7z\xbc\xaf\x27\x1c....", "a 7z archive");
-    assert_unread(b"\xed\xab\xee\xdb\x03\0", "the RPM package's headers");
+    assert_unread(b"\x1f\x9d\x90....", "`compress`");
+    assert_damaged_package(b"\xed\xab\xee\xdb\x03\0", "the RPM package's headers");
 }
 
 #[test]
@@ -81,6 +82,7 @@ fn a_broken_package_among_a_packages_files_is_only_a_warning() {
     let wheel = zip(DEFLATED, &[("k.co", &none()), ("tests/broken.zip", b"PK\x03\x04...")]);
     assert_eq!(findings(&wheel, &[]), [("(tests/broken.zip)".into(), "code-unread")]);
     assert!(!kdbind::verify(&wheel, &Default::default()).unwrap().has_errors());
+    walked(&wheel, "").exits(0).prints("warning[code-unread]");
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn what_kpack_leaves_of_a_bundle_in_a_dll_is_not_read() {
         let wrapper = padded(&[magic, b"\x01"].concat(), 24);
         dll(&[(".hipFatB", &wrapper), (".hip_fat", &tail), (".kpackrf", &reference)])
     };
-    assert_eq!(findings(&with_wrapper(b"HIPK"), &[]), [(String::new(), "kpack-missing")]);
+    walked(&with_wrapper(b"HIPK"), "").exits(0).prints("kpack-missing: 1 warning\n1 code object");
     // This wrapper still points into the section.
     assert!(findings(&with_wrapper(b"FPIH"), &[]).contains(&(String::new(), "container-damaged")));
 }

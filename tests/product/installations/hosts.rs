@@ -57,7 +57,7 @@ pub fn an_executable_stack_is_a_warning() {
 }
 
 #[test]
-pub fn another_releases_hip_is_a_warning_without_a_copy_or_a_sibling() {
+pub fn another_releases_hip_is_an_error_without_a_copy_or_a_sibling() {
     let [for_6, for_7] = ["hip6.so", "hip7.so"].map(|hip| library(CODE, hip));
     let old = Tree::default().with("liba_rocm64.so", &for_6);
     let new = Tree::default().with("liba_rocm72.so", &for_7);

@@ -226,3 +226,79 @@ fn a_bomb_or_a_deep_index_is_refused() {
         assert_eq!(tree.rules("--max-inflated 1M"), ["limit-exceeded"]);
     }
 }
+
+/// One GPU's index with its only part, in a folder.
+fn with_library(tree: Tree, folder: &str, gpu: &str) -> Tree {
+    let part = format!("TensileLibrary_S_{gpu}");
+    tree.with(&format!("{folder}/TensileLibrary_lazy_{gpu}.dat"), root_index(&[&part]))
+        .with(&format!("{folder}/{part}.dat"), part_index(json!([{"name": "a"}])))
+        .with(&format!("{folder}/{part}.co"), kernels(gpu, &["a"]))
+}
+
+fn library_in(folder: &str) -> Tree {
+    with_library(Tree::default(), folder, "gfx900")
+}
+
+#[test]
+fn an_index_counts_only_in_the_folder_that_the_library_opens() {
+    let gfx900 = "--expect-target gfx900";
+    for folder in ["", "/gfx900", "/gfx900-xnack-"] {
+        assert_eq!(library_in(&format!("rocblas/library{folder}")).rules(gfx900), NOTHING);
+    }
+    let hidden = |library: &str| {
+        library_in(&format!("{library}/library"))
+            .with(&format!("{library}/library/gfx900/x"), "left")
+    };
+    assert_eq!(hidden("hipblaslt").rules(gfx900), NOTHING);
+    for tree in [
+        hidden("rocblas"),
+        library_in("rocblas/library/gfx900-xnack+"),
+        library_in("hipblaslt/library/gfx906"),
+    ] {
+        assert_eq!(tree.rules(gfx900), ["index-missing"]);
+        tree.written()
+            .kdbind(&format!("verify tree {gfx900}"))
+            .exits(1)
+            .prints("the folder that it opens");
+    }
+    let beside_an_empty_folder =
+        "mkdir tree/rocblas/library/gfx900; kdbind verify tree --expect-target gfx900";
+    library_in("rocblas/library").written().shell(beside_an_empty_folder).exits(1);
+}
+
+#[test]
+fn an_index_that_the_gpu_does_not_open_is_not_followed() {
+    let tree = with_library(
+        library_in("rocblas/library/gfx900-xnack-"),
+        "rocblas/library/gfx900-xnack+",
+        "gfx900",
+    )
+    .without("xnack+/TensileLibrary_S_gfx900.co");
+    assert_eq!(tree.rules("--expect-target gfx900"), NOTHING);
+    assert_eq!(tree.rules("--expect-target gfx900:xnack+"), ["index-dangling"]);
+}
+
+#[test]
+fn a_missing_index_is_an_error_only_beside_other_files_of_its_gpu() {
+    let verify =
+        |tree: Tree| tree.written().kdbind(&format!("verify tree {BOTH} --allow target-missing"));
+    verify(rocblas().without("lazy_gfx906")).exits(1).prints("error[index-missing]");
+    verify(rocblas().without("gfx906")).exits(0).prints("warning[index-missing]");
+}
+
+#[test]
+fn a_mapping_is_missing_only_where_another_gpu_has_its_own() {
+    let both = with_library(library_in("hipblaslt/library"), "hipblaslt/library", "gfx906");
+    let with_mapping = |tree: Tree, gpu: &str| {
+        tree.with(
+            &format!("hipblaslt/library/TensileLiteLibrary_lazy_{gpu}Mapping.dat"),
+            b"\x81\xa10\xa1a",
+        )
+    };
+    assert_eq!(both.rules(BOTH), NOTHING);
+    let with_one = with_mapping(both, "gfx900_");
+    assert_eq!(with_one.rules(BOTH), ["index-dangling"]);
+    assert_eq!(with_one.rules("--expect-target gfx900"), NOTHING);
+    assert_eq!(with_mapping(with_one.clone(), "gfx906_").rules(BOTH), NOTHING);
+    assert_eq!(with_mapping(with_one, "").rules(BOTH), NOTHING);
+}

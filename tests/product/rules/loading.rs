@@ -117,7 +117,7 @@ fn releases() {
         (for_gpu(0x4f), (6, 4), (7, 0)),
         (for_gpu(0x57), (10, 1), (10, 2)),
         (for_gpu(0x49), (7, 9), (7, 14)),
-        (for_gpu(0x5d), (10, 0), (10, 1)),
+        (for_gpu(0x5d), (10, 1), (10, 2)),
         (for_gpu(0xeb), (10, 0), (10, 1)),
         (bound("version3"), (7, 11), (7, 10)),
         (with_dynamic_lds, (6, 0), (6, 1)),
@@ -163,4 +163,13 @@ fn symbols_that_trade_addresses_in_one_table_are_found() {
         e.set(b, ST_VALUE, first);
     });
     assert_rule("symbol-tables-disagree", &swapped, &bound("enqueue"));
+}
+
+#[test]
+fn the_cure_for_a_release_fits_what_it_cannot_run() {
+    let scratch = Scratch::new();
+    scratch.write("gpu", edited(bound("none"), |e| e.set(0, (48, 4), 0x4f)).0);
+    scratch.write("link", bound("emit-relocs").0);
+    scratch.kdbind("verify gpu --rocm 6.1").exits(1).prints("out of `--offload-arch`");
+    scratch.kdbind("verify link --rocm 6.1").exits(1).prints("without `--emit-relocs`");
 }

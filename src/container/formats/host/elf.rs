@@ -12,6 +12,7 @@ use crate::container::format::{Fact, Format, Listing, Part, Reading, Rebuild, Si
 use crate::container::formats::offload::embedded;
 use crate::container::formats::splice;
 use crate::diagnostic::{Fault, Result, fault};
+use crate::text::name_set::NameSet;
 
 pub(in crate::container) fn is_host(start: &[u8]) -> bool {
     start.starts_with(&elf::ELFMAG)
@@ -27,6 +28,8 @@ fn add_host(bytes: &[u8], has_offload_table: bool, listing: &mut Listing) {
     let openmp_kernels = registrations::openmp_kernels(bytes).unwrap_or_default();
     if let Some(mut host) = loading::describe(bytes, openmp_kernels) {
         host.unlinked_kernels = registrations::count_unlinked_kernels(bytes);
+        let in_table = registrations::kernels_in_table(bytes, offload_table::Language::Hip);
+        host.hip_table = NameSet::new(in_table.iter().flatten().map(|kernel| &*kernel.name));
         listing.facts.push(Fact::Host(host));
     }
 }

@@ -132,8 +132,15 @@ fn names_in_table(image: &Image) -> Option<BTreeSet<Name>> {
 
 /// The kernels that OpenMP's runtime looks up in the image for a GPU when it loads that.
 pub(super) fn openmp_kernels(bytes: &[u8]) -> Option<Vec<Registered>> {
+    let mut kernels = kernels_in_table(bytes, Language::OpenMp)?;
+    // The table also has entries of no size for what a program requires, and for indirect functions.
+    kernels.retain(|kernel| kernel.name.starts_with(b"__omp_offloading_"));
+    Some(kernels)
+}
+
+pub(super) fn kernels_in_table(bytes: &[u8], language: Language) -> Option<Vec<Registered>> {
     let mut image = Image::new(bytes)?;
-    let entries = offload_table::entries(&image, Language::OpenMp).filter(|it| !it.is_empty())?;
+    let entries = offload_table::entries(&image, language).filter(|it| !it.is_empty())?;
     let tables =
         Vec::from_iter(offload_table::section_names().filter_map(|name| image.section(name)));
     image.relocate(&tables, b"__tgt_")?;
@@ -142,10 +149,7 @@ pub(super) fn openmp_kernels(bytes: &[u8]) -> Option<Vec<Registered>> {
         names.insert(Name { address: image.pointer(entry.name_pointer)?, is_variable: false });
     }
     let mut bytes_left = bytes.len();
-    let mut kernels = texts(&image, names, &mut bytes_left)?;
-    // The table also has entries of no size for what a program requires, and for indirect functions.
-    kernels.retain(|kernel| kernel.name.starts_with(b"__omp_offloading_"));
-    Some(kernels)
+    texts(&image, names, &mut bytes_left)
 }
 
 /// How many kernels of HIP a linked file lists although it registers no device code at all.

@@ -61,7 +61,9 @@ impl Format for Windows {
             Err(error) => error.to_string(),
         };
         embedded::search_around(from, &mut listing.parts)?;
-        Err(fault!(CodeUnread, "the Windows file is truncated or damaged: {why}"))
+        let fault = fault!(CodeUnread, "the Windows file is truncated or damaged: {why}");
+        // An object file has no magic number, so these bytes may be anything else.
+        Err(if bytes.starts_with(b"MZ") { fault } else { fault.unproven() })
     }
 }
 

@@ -96,7 +96,7 @@ impl Search<'_> {
                 CodeUnread,
                 "the search for code met too many broken headers, and gave up at offset {at:#x}"
             );
-            return Err(fault);
+            return Err(fault.unproven());
         };
         let count = entries::check_count(self.hits.len() as u64 + 1, "embedded objects");
         let name = Name::Embedded(count.inspect_err(|_| self.hits.clear())?);

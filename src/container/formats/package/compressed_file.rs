@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::stream::{Compressor, not_unpacked, unread};
-use super::{tar, tar_stream};
+use super::{tar_header, tar_stream};
 use crate::container::format::{Codec, Content, Format, Listing, Part, Reading, Visitor};
 use crate::diagnostic::Fault;
 use crate::resources::allowance::Allowance;
@@ -42,12 +42,25 @@ impl Codec for Compressor {
         allowance: &mut Allowance,
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
+        self.with_window(encoded, allowance, |encoded, allowance| {
+            self.visit_contents(encoded, allowance, visitor)
+        })
+    }
+}
+
+impl Compressor {
+    fn visit_contents(
+        self,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
+    ) -> Result<(), Fault> {
         let open = || self.reader(encoded).map_err(unread);
         let mut reader = open()?;
         let mut start = Vec::new();
-        (&mut reader).take(tar::BLOCK as u64).read_to_end(&mut start).map_err(unread)?;
+        (&mut reader).take(tar_header::BLOCK as u64).read_to_end(&mut start).map_err(unread)?;
         let mut all = start.chain(reader);
-        if !tar::is_tar(&start) {
+        if !tar_header::is_tar(&start) {
             let mut visit = |file, inner: &mut Allowance| visitor.visit_file(&file, inner);
             return unpack::hold(&mut all, None, allowance, &mut visit).map_err(not_unpacked);
         }

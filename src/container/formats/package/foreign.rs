@@ -9,7 +9,7 @@ struct Magic {
     noun: &'static str,
 }
 
-const MAGICS: [Magic; 7] = [
+const MAGICS: &[Magic] = &[
     Magic { bytes: b"7z\xbc\xaf\x27\x1c", noun: "a 7z archive" },
     Magic { bytes: b"Rar!\x1a\x07", noun: "a RAR archive" },
     Magic { bytes: b"MSCF\0\0\0\0", noun: "a cabinet archive" },
@@ -17,13 +17,23 @@ const MAGICS: [Magic; 7] = [
     Magic { bytes: b"\x04\x22\x4d\x18", noun: "an LZ4 stream" },
     Magic { bytes: b"LZIP\x01", noun: "an lzip stream" },
     Magic { bytes: b"\x89LZO\0", noun: "an lzop stream" },
+    Magic { bytes: b"\x02\x21\x4c\x18", noun: "an LZ4 stream" },
+    Magic { bytes: b"LRZI\0", noun: "an lrzip stream" },
+    Magic { bytes: b"BZ3v1", noun: "a bzip3 stream" },
+    Magic { bytes: b"\xff\x06\0\0sNaPpY", noun: "a Snappy stream" },
+    Magic { bytes: b"xar!\0\x1c", noun: "a xar archive" },
+    Magic { bytes: b"MSWIM\0\0\0", noun: "a WIM image" },
 ];
 
 fn noun(start: &[u8]) -> Option<&'static str> {
-    for magic in &MAGICS {
+    for magic in MAGICS {
         if start.starts_with(magic.bytes) {
             return Some(magic.noun);
         }
+    }
+    // The third byte has a flag, and the most bits that a code may have.
+    if let [0x1f, 0x9d, 0x09..=0x10 | 0x89..=0x90, ..] = start {
+        return Some("a stream of `compress`");
     }
     kernel_cache(start)
 }
@@ -60,7 +70,8 @@ impl Format for Foreign {
     fn list(&self, from: Reading, _: &mut Listing) -> Result<(), Fault> {
         let noun = self.noun(from.bytes);
         Err(fault!(CodeUnread, "it is {noun}, which kdbind does not read")
-            .about(Subject::Name(noun.into())))
+            .about(Subject::Name(noun.into()))
+            .of_unread_format())
     }
 
     fn when_unread(&self) -> Unread {

@@ -62,7 +62,7 @@ impl Read for ParallelXz<'_> {
         }
         match self.decoder.read(buffer) {
             // The threads read only the first stream, and nearly every file has just one.
-            Ok(0) if !self.rest().is_empty() => self.go_on_alone()?,
+            Ok(0) if !is_padding(self.rest()) => self.go_on_alone()?,
             Ok(read) => {
                 self.delivered += read as u64;
                 return Ok(read);
@@ -73,6 +73,10 @@ impl Read for ParallelXz<'_> {
         }
         self.decoder.read(buffer)
     }
+}
+
+fn is_padding(rest: &[u8]) -> bool {
+    rest.len().is_multiple_of(4) && rest.iter().all(|&byte| byte == 0)
 }
 
 pub(super) fn cause_of(error: &io::Error) -> Option<&xz::Error> {

@@ -1,27 +1,25 @@
 //! An RPM package: a lead, two headers, and a cpio archive that is mostly compressed.
 //!
-//! The cpio archive names its files itself, so the headers are only stepped over. The archive is read
-//! as a stream, so that few members are in memory.
+//! The cpio archive names its files itself, so only its digest is taken from the headers. The archive
+//! is read as a stream, so that few members are in memory.
 
 use std::io::{self, Read};
 
 use cpio::NewcReader;
 use hashbrown::HashMap;
 
+use super::rpm_header::Headers;
 use super::stream::{self, Compressor};
 use crate::container::format::{
     Codec, Content, Format, Listing, MemberSink, NamedStub, Part, Reading, SkipReason, Visitor,
 };
-use crate::container::formats::entries::{self, read};
+use crate::container::formats::entries;
 use crate::container::place::Name;
+use crate::container::watchers::Watched;
 use crate::diagnostic::{Fault, fault};
 use crate::resources::allowance::Allowance;
 use crate::resources::budget::Meter;
 
-const LEAD_SIZE: usize = 96;
-const HEADER_MAGIC: [u8; 4] = [0x8e, 0xad, 0xe8, 1];
-/// The start of a header, and each entry of its index, has this size.
-const RECORD_SIZE: usize = 16;
 /// A member's header and name may take so many bytes.
 const LONGEST_MEMBER_HEADER: u64 = 64 << 10;
 
@@ -41,11 +39,12 @@ impl Format for Rpm {
     }
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-        let start = start_of_payload(from.bytes).ok_or_else(|| {
+        let headers = Headers::read(from.bytes).ok_or_else(|| {
             fault!(CodeUnread, "the RPM package's headers are truncated or corrupt")
         })?;
-        let payload = Part::new(start..from.bytes.len(), None, Content::Anything);
-        listing.parts.push(payload.encoded(Self));
+        let payload =
+            Part::new(headers.start_of_payload()..from.bytes.len(), None, Content::Anything);
+        listing.parts.push(payload.encoded(Payload { is_intact: headers.is_payload_intact(from) }));
         Ok(())
     }
 
@@ -54,20 +53,12 @@ impl Format for Rpm {
     }
 }
 
-fn start_of_payload(bytes: &[u8]) -> Option<usize> {
-    let end_of_signature = end_of_header(bytes, LEAD_SIZE)?;
-    end_of_header(bytes, end_of_signature.next_multiple_of(8))
+struct Payload {
+    /// It has the digest that the headers give. A zstd stream of rpmbuild has no checksum of its own.
+    is_intact: bool,
 }
 
-fn end_of_header(bytes: &[u8], start: usize) -> Option<usize> {
-    let number = |offset| read(bytes, start + offset).ok().map(u32::from_be_bytes);
-    let entries = number(8)? as usize;
-    let data_size = number(12)? as usize;
-    let end = start + RECORD_SIZE * (1 + entries) + data_size;
-    (read(bytes, start).ok()? == HEADER_MAGIC && end <= bytes.len()).then_some(end)
-}
-
-impl Codec for Rpm {
+impl Codec for Payload {
     fn reports_progress(&self) -> bool {
         true
     }
@@ -78,23 +69,47 @@ impl Codec for Rpm {
         allowance: &mut Allowance,
         visitor: &mut dyn Visitor,
     ) -> Result<(), Fault> {
-        let mut plain: Box<dyn Read> = match Compressor::of(encoded.bytes) {
-            Some(compressor) => Box::new(compressor.reader(encoded).map_err(unread)?),
-            None => Box::new(encoded.bytes),
-        };
-        let mut magic = [0; 6];
-        plain.read_exact(&mut magic).map_err(unread)?;
-        if &magic == b"07070X" {
-            return Err(fault!(
-                CodeUnread,
-                "it has the payload of RPM's format 6 and of files over 4 GiB, which kdbind does not read"
-            ));
+        match Compressor::of(encoded.bytes) {
+            Some(compressor) => {
+                compressor.with_window(encoded, allowance, |encoded, allowance| {
+                    let plain = compressor.reader(encoded).map_err(unread)?;
+                    visit_archive(plain, encoded, allowance, visitor)
+                })?
+            }
+            None => {
+                let plain = Watched { bytes: encoded.bytes, watcher: encoded.watcher };
+                visit_archive(plain, encoded, allowance, visitor)?;
+            }
         }
-        let mut payload = magic.chain(plain);
-        visitor.visit_members(allowance, &mut |sink| add_members(&mut payload, encoded, sink))?;
-        // The stream's checksum comes after the archive's last member.
-        skip(&mut payload.take(LONGEST_MEMBER_HEADER), encoded.meter)
+        if self.is_intact {
+            return Ok(());
+        }
+        Err(fault!(
+            CodeUnread,
+            "the RPM package is corrupt: its payload has another digest than its header gives"
+        ))
     }
+}
+
+fn visit_archive(
+    mut plain: impl Read,
+    from: Reading,
+    allowance: &mut Allowance,
+    visitor: &mut dyn Visitor,
+) -> Result<(), Fault> {
+    let mut magic = [0; 6];
+    plain.read_exact(&mut magic).map_err(unread)?;
+    if &magic == b"07070X" {
+        let fault = fault!(
+            CodeUnread,
+            "it has the payload of RPM's format 6 and of files over 4 GiB, which kdbind does not read"
+        );
+        return Err(fault.of_unread_format());
+    }
+    let mut payload = magic.chain(plain);
+    visitor.visit_members(allowance, &mut |sink| add_members(&mut payload, from, sink))?;
+    // The stream's checksum comes after the archive's last member.
+    skip(&mut payload.take(LONGEST_MEMBER_HEADER), from.meter)
 }
 
 fn add_members(
@@ -145,7 +160,6 @@ fn add_members(
             from.meter.spend(size * names.len() as u64)?;
             stream::add_member(sink, names, &mut member, size, unread)?;
         }
-        from.watcher.passed(size as usize);
         member.finish().map_err(unread)?;
     }
     Ok(())

@@ -2,19 +2,22 @@
 
 use std::io::{self, Read};
 
-use bzip2::bufread::MultiBzDecoder;
 use liblzma::bufread::XzDecoder;
 use liblzma::stream as xz;
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge;
 
+use super::bzip2_streams::Bzip2Streams;
 use super::parallel_xz::{self, ParallelXz};
+use super::zstd_frames;
 use crate::container::format::{MemberSink, Reading};
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
+use crate::resources::allowance::Allowance;
 use crate::resources::budget::Meter;
 use crate::resources::compression::InflateError;
 use crate::resources::context::Watcher;
 use crate::resources::inflater::{Gzip, Inflater};
+use crate::resources::limits::{SMALL_WINDOW, UNCOUNTED_WINDOW};
 use crate::resources::unpack::UnpackError;
 
 /// What xz's threads may take. Each needs about 70 MB for the blocks of the default preset.
@@ -27,6 +30,8 @@ pub(in crate::container) enum Compressor {
     Gzip,
     Bzip2,
     Lzma,
+    /// It has a zip archive's own header, and inflates to this size.
+    LzmaInZip(u64),
     Xz,
     Zstd,
 }
@@ -38,25 +43,83 @@ impl Compressor {
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
             // The second pattern is a skippable frame, which pzstd starts with.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
-            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => {
+            // The second pattern is a stream without a block.
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', b'S', b'Y', ..]
+            | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, b'r', b'E', b'8', b'P', 0x90, ..] => {
                 Some(Self::Bzip2)
             }
             _ => is_lzma(start).then_some(Self::Lzma),
         }
     }
 
+    /// Does work while the budget holds the memory that the decoder of `from.bytes` needs. The work
+    /// gets those bytes without any padding that the decoder would not take.
+    pub fn with_window<'a>(
+        self,
+        mut from: Reading<'a>,
+        allowance: &mut Allowance,
+        work: impl FnOnce(Reading<'a>, &mut Allowance) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let window = match self {
+            Self::Deflate | Self::Gzip | Self::Bzip2 => 0,
+            Self::Lzma | Self::Xz => self.window_of_lzma(from),
+            Self::LzmaInZip(size) => size.min(self.window_of_lzma(from)),
+            Self::Zstd => {
+                let frames = zstd_frames::survey(from);
+                from.bytes = &from.bytes[..frames.len];
+                frames.window
+            }
+        };
+        // The decoder itself refuses a window that is past the limit.
+        if window <= SMALL_WINDOW || window > largest_window(from.meter) {
+            return work(from, allowance);
+        }
+        let counted = window.saturating_sub(UNCOUNTED_WINDOW);
+        allowance.hold_in_part(window, counted, |inner| Ok(work(from, inner)))?
+    }
+
+    /// liblzma does not tell what a stream needs, but it refuses at once if it is given too little.
+    fn window_of_lzma(self, from: Reading) -> u64 {
+        // A dictionary's size is 2 or 3 times a power of two, and the decoder needs a little more.
+        const DECODER: u64 = 1 << 20;
+        let is_too_small = |&dictionary: &u64| {
+            let first_byte = self
+                .lzma_decoder(from.bytes, dictionary + DECODER)
+                .and_then(|mut it| it.read(&mut [0]));
+            first_byte.is_err_and(|it| parallel_xz::cause_of(&it) == Some(&xz::Error::MemLimit))
+        };
+        let mut sizes = (SMALL_WINDOW.ilog2() - 1..32).flat_map(|power| [2 << power, 3 << power]);
+        sizes.find(|size| !is_too_small(size)).unwrap_or(u64::MAX)
+    }
+
+    /// The decoder of xz or LZMA for one thread, which may take `memory` bytes.
+    fn lzma_decoder(self, data: &[u8], memory: u64) -> io::Result<XzDecoder<&[u8]>> {
+        if self == Self::Xz {
+            return parallel_xz::serial(data, memory);
+        }
+        let mut stream = xz::Stream::new_lzma_decoder(memory)?;
+        let Self::LzmaInZip(size) = self else { return Ok(XzDecoder::new_stream(data, stream)) };
+        // A version and a length come before the five bytes of properties, and no size after them.
+        let Some(([_, _, 5, 0, properties @ ..], data)) = data.split_first_chunk::<9>() else {
+            return Err(io::ErrorKind::InvalidData.into());
+        };
+        stream.process(
+            &[&properties[..], &size.to_le_bytes()].concat(),
+            &mut [0],
+            xz::Action::Run,
+        )?;
+        Ok(XzDecoder::new_stream(data, stream))
+    }
+
     /// Reads `from.bytes`, and tells `from.watcher` how far it has come.
     pub fn reader<'a>(self, from: Reading<'a>) -> io::Result<Decoder<'a>> {
         let Reading { bytes: data, meter, watcher, .. } = from;
-        // 128 MiB is the decoders' own default, which covers every preset.
-        let window = meter.limit().max(128 << 20);
+        let window = largest_window(meter);
         let reader: Box<dyn Decompress> = match self {
             Self::Deflate => Box::new(meter.inflaters().raw(data)),
             Self::Gzip => Box::new(Gzip::new(meter.inflaters(), data)?),
-            Self::Bzip2 => Box::new(MultiBzDecoder::new(data)),
-            Self::Lzma => {
-                Box::new(XzDecoder::new_stream(data, xz::Stream::new_lzma_decoder(window)?))
-            }
+            Self::Bzip2 => Box::new(Bzip2Streams::new(data, meter)),
+            Self::Lzma | Self::LzmaInZip(_) => Box::new(self.lzma_decoder(data, window)?),
             Self::Xz => {
                 let threads = from.threads.available(data.len() as u64);
                 if threads > 1
@@ -75,6 +138,10 @@ impl Compressor {
         };
         Ok(Decoder { reader, meter, watcher, rest_len: data.len() })
     }
+}
+
+fn largest_window(meter: Meter) -> u64 {
+    meter.limit().max(UNCOUNTED_WINDOW)
 }
 
 /// LZMA has no magic number, so each field of its header must be as an encoder writes it.
@@ -133,9 +200,9 @@ impl Decompress for Gzip<'_> {
     }
 }
 
-impl Decompress for MultiBzDecoder<&[u8]> {
+impl Decompress for Bzip2Streams<'_> {
     fn rest_len(&self) -> usize {
-        self.get_ref().len()
+        self.rest().len()
     }
 }
 

@@ -8,27 +8,15 @@ use std::io::{self, Cursor, Read};
 use hashbrown::HashMap;
 use tar::{Archive, Entry, Header};
 
+use super::tar_end;
+use super::tar_header::{self, BLOCK};
 use crate::bytes::fields::file_range;
 use crate::container::format::{Content, Format, Listing, NamedStub, Part, Reading};
 use crate::container::formats::entries;
 use crate::container::place::Name;
+use crate::container::watchers::Watched;
 use crate::diagnostic::{Fault, Rule, fault};
 use crate::text::name::printable;
-
-pub(super) const BLOCK: usize = 512;
-
-pub(in crate::container) fn is_tar(start: &[u8]) -> bool {
-    let has_magic = matches!(start.get(257..263), Some(b"ustar\0" | b"ustar "));
-    // The oldest form, which automake still writes, has no magic number.
-    (has_magic || start.first_chunk().is_some_and(has_checksum)) && start[..257].contains(&0)
-}
-
-fn has_checksum(block: &[u8; BLOCK]) -> bool {
-    let mut header = Header::from_byte_slice(block).clone();
-    let given = header.cksum().ok();
-    header.set_cksum();
-    given == header.cksum().ok()
-}
 
 pub(in crate::container) struct Tar;
 
@@ -51,15 +39,14 @@ impl Format for Tar {
 }
 
 fn list_members(from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-    let truncated = || fault!(CodeUnread, "the tar archive is truncated");
     let mut members = Members::new(from);
     let mut ranges = HashMap::new();
-    // The reader starts anew after each volume label.
+    // The reader starts anew after each volume label, and for each further archive.
     let mut start = 0;
-    let mut end_of_last_file = 0;
+    let mut has_end_mark = false;
     loop {
         let mut archive = Archive::new(Cursor::new(&from.bytes[start..]));
-        archive.set_ignore_zeros(true);
+        let mut end_of_last_file = start;
         let listed = members.each_file(archive.entries_with_seek(), |file, entry| {
             let offset = entry.raw_file_position().saturating_add(start as u64);
             let range = file_range(from.bytes, offset, entry.size()).ok_or_else(truncated)?;
@@ -70,10 +57,20 @@ fn list_members(from: Reading, listing: &mut Listing) -> Result<(), Fault> {
             Ok(())
         });
         start = start.saturating_add(archive.into_inner().position() as usize);
-        if !members.has_stopped_at_label(from.bytes.get(..start).and_then(<[u8]>::last_chunk)) {
-            listed?;
+        let last_block = from.bytes.get(end_of_last_file..start).and_then(<[u8]>::last_chunk);
+        if members.has_stopped_at_label(last_block) {
+            continue;
+        }
+        listed?;
+        if last_block != Some(&[0; BLOCK]) {
             break;
         }
+        let mut rest = Watched { bytes: &from.bytes[start..], watcher: from.watcher };
+        let Some(header) = tar_end::next_archive(&mut rest).map_err(unread)? else {
+            has_end_mark = true;
+            break;
+        };
+        start = from.bytes.len() - rest.bytes.len() - header.len();
     }
     for link in std::mem::take(&mut members.links) {
         let range = ranges[&link.id].clone();
@@ -83,9 +80,12 @@ fn list_members(from: Reading, listing: &mut Listing) -> Result<(), Fault> {
     }
     listing.stubs = std::mem::take(&mut members.stubs);
     members.fault_of_sparse_files()?;
-    // An archive that is cut between two members shows it only by the lack of its end mark.
-    let mark = from.bytes.get(end_of_last_file..).and_then(<[u8]>::last_chunk);
-    if mark == Some(&[0; BLOCK]) { Ok(()) } else { Err(truncated()) }
+    if has_end_mark { Ok(()) } else { Err(truncated()) }
+}
+
+/// An archive that is cut between two members shows that only by the lack of its end mark.
+pub(super) fn truncated() -> Fault {
+    fault!(CodeUnread, "the tar archive is truncated")
 }
 
 fn add(listing: &mut Listing, file: MemberName, range: std::ops::Range<usize>) {
@@ -199,7 +199,8 @@ impl<'r> Members<'r> {
     /// leaves the size of a label blank, which the reader takes for damage.
     pub fn has_stopped_at_label(&mut self, last_block: Option<&[u8; BLOCK]>) -> bool {
         let is_label = |block: &[u8; BLOCK]| {
-            Header::from_byte_slice(block).entry_type().as_byte() == b'V' && has_checksum(block)
+            Header::from_byte_slice(block).entry_type().as_byte() == b'V'
+                && tar_header::is_sound(block)
         };
         std::mem::take(&mut self.has_bad_header) && last_block.is_some_and(is_label)
     }
@@ -209,7 +210,8 @@ impl<'r> Members<'r> {
             Some(name) => Err(fault!(
                 CodeUnread,
                 "member '{name}' is a sparse file, which kdbind does not read"
-            )),
+            )
+            .of_unread_format()),
             None => Ok(()),
         }
     }

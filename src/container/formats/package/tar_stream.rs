@@ -1,13 +1,15 @@
 //! A compressed tar archive. It is read as a stream, so that few members are in memory.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::io::{self, Read};
 
 use hashbrown::{HashMap, HashSet};
 use tar::{Archive, Entry};
 
-use super::stream;
-use super::tar::{BLOCK, MemberId, MemberName, Members, unread};
+use super::tar::{MemberId, MemberName, Members, truncated, unread};
+use super::tar_header::BLOCK;
+use super::{stream, tar_end};
 use crate::container::format::{MemberSink, Reading, SkipReason, Visitor};
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
@@ -97,16 +99,24 @@ fn each_file(
             left.set(entry.size().saturating_add(MAX_TAR_GAP));
         }
     };
-    let mut reader = Metered { stream, left: &left, meter, last_block: [0; BLOCK] };
+    let mut reader = Metered::new(stream, &left, meter);
     let visited = loop {
         let mut archive = Archive::new(reader);
-        // This also reads on to the stream's checksum.
-        archive.set_ignore_zeros(true);
         let entries = archive.entries().map(|entries| entries.inspect(allow_member));
         let visited = members.each_file(entries, &mut work);
         reader = archive.into_inner();
-        if !members.has_stopped_at_label(Some(&reader.last_block)) {
+        if members.has_stopped_at_label(Some(&reader.last_block)) {
+            continue;
+        } else if visited.is_err() {
             break visited;
+        } else if reader.has_ended {
+            break Err(truncated());
+        }
+        // This also reads on to the stream's checksum.
+        match tar_end::next_archive(&mut reader) {
+            Ok(Some(header)) => reader.put_back = header.into(),
+            Ok(None) => break Ok(()),
+            Err(error) => break Err(unread(error)),
         }
     };
     match visited {
@@ -136,11 +146,22 @@ struct Metered<'m> {
     meter: Meter<'m>,
     /// The bytes that were read last.
     last_block: [u8; BLOCK],
+    /// These bytes come before the rest of the stream.
+    put_back: VecDeque<u8>,
+    has_ended: bool,
+}
+
+impl<'m> Metered<'m> {
+    fn new(stream: &'m mut dyn Read, left: &'m Cell<u64>, meter: Meter<'m>) -> Self {
+        let put_back = VecDeque::new();
+        Self { stream, left, meter, last_block: [0; BLOCK], put_back, has_ended: false }
+    }
 }
 
 impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.stream.read(buffer)?;
+        let read = (&mut self.put_back).chain(&mut *self.stream).read(buffer)?;
+        self.has_ended |= read == 0 && !buffer.is_empty();
         let newest = &buffer[read.saturating_sub(BLOCK)..read];
         self.last_block.copy_within(newest.len().., 0);
         self.last_block[BLOCK - newest.len()..].copy_from_slice(newest);

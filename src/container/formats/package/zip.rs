@@ -1,6 +1,7 @@
 //! A zip archive, such as a wheel or a `.conda` file. Like pip, it goes by the central directory.
 
 use std::io::{self, Read};
+use std::ops::Range;
 
 use flate2::Crc;
 use rawzip::{CompressionMethod, ZipArchive};
@@ -17,9 +18,11 @@ use crate::resources::compression::{InflateError, Method};
 use crate::resources::unpack::{self, UnpackError};
 use crate::text::wording::counted;
 
+const MAGIC: &[u8] = b"PK\x03\x04";
+
 /// An archive that has a script in front is recognized by its end.
 pub(in crate::container) fn is_zip(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"PK\x03\x04") || ends_as_zip(bytes)
+    bytes.starts_with(MAGIC) || ends_as_zip(bytes)
 }
 
 /// Whether the bytes end with the end record of a zip archive, and the comment that belongs to that.
@@ -48,6 +51,7 @@ pub(in crate::container) fn list_behind(
     let listed = Zip.list(from, &mut archive);
     if archive.parts.first().is_some_and(|first| first.range.start < program_end) {
         return Err(fault!(CodeUnread, "the zip archive at its end overlaps the program")
+            .unproven()
             .leaving_unread(Unread::Package));
     }
     listing.parts.extend(archive.parts);
@@ -64,11 +68,15 @@ impl Format for Zip {
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
         let unread = |error: rawzip::Error| {
-            fault!(CodeUnread, "the zip archive is truncated or corrupt: {error}")
+            let fault = fault!(CodeUnread, "the zip archive is truncated or corrupt: {error}");
+            // With other bytes in front, it may be a form of its own that some program reads.
+            if from.bytes.starts_with(MAGIC) { fault } else { fault.unproven() }
         };
         let archive = ZipArchive::from_slice(from.bytes).map_err(unread)?;
         entries::check_count(archive.entries_hint(), "members")?;
         let mut parts = Vec::new();
+        let mut links = Vec::new();
+        let mut is_wheel = false;
         let mut unreadable = Vec::new();
         let mut count = 0;
         for record in archive.entries() {
@@ -77,6 +85,7 @@ impl Format for Zip {
             let size = record.uncompressed_size_hint();
             let method = record.compression_method();
             let name = Name::file(record.file_path().as_bytes());
+            is_wheel |= marks_a_wheel(record.file_path().as_bytes());
             if size == 0 {
                 listing.stubs.extend((!record.is_dir()).then(|| NamedStub::empty(name)));
                 continue;
@@ -90,6 +99,7 @@ impl Format for Zip {
                 CompressionMethod::DEFLATE => Ok(Some(Compressor::Deflate)),
                 CompressionMethod::ZSTD => Ok(Some(Compressor::Zstd)),
                 CompressionMethod::BZIP2 => Ok(Some(Compressor::Bzip2)),
+                CompressionMethod::LZMA => Ok(Some(Compressor::LzmaInZip(size))),
                 CompressionMethod::XZ => Ok(Some(Compressor::Xz)),
                 _ => Err(format!("has compression method {method}, which kdbind does not read")),
             };
@@ -100,10 +110,22 @@ impl Format for Zip {
                 Ok(compressor) => {
                     // A bomb is refused here, before any of it is inflated.
                     from.meter.spend(size)?;
-                    let part = Part::new(start as usize..end as usize, name, Content::Anything);
-                    parts.push(part.encoded(Member { compressor, size, crc: record.crc32() }));
+                    let range = start as usize..end as usize;
+                    let member = Member { compressor, size, crc: record.crc32() };
+                    if record.mode().is_symlink() && size <= LONGEST_LINK {
+                        links.push(Link { name, range, member });
+                    } else {
+                        parts.push(Part::new(range, name, Content::Anything).encoded(member));
+                    }
                 }
                 Err(why) => unreadable.push(format!("member '{name}' {why}")),
+            }
+        }
+        for Link { name, range, member } in links {
+            // pip installs a link as a file that has the target's name in it.
+            match member.target_of_link(Reading { bytes: &from.bytes[range.clone()], ..from }) {
+                Some(target) if !is_wheel => listing.stubs.push(NamedStub::link(name, &target)),
+                _ => parts.push(Part::new(range, name, Content::Anything).encoded(member)),
             }
         }
         listing.parts = entries::in_order(parts, 0)?;
@@ -113,18 +135,33 @@ impl Format for Zip {
                 Err(fault!(CodeUnread, "the zip archive's directory lacks some of its members"))
             }
             [] => Ok(()),
-            [only] => Err(Fault::new(Rule::CodeUnread, only.clone())),
+            [only] => Err(Fault::new(Rule::CodeUnread, only.clone()).of_unread_format()),
             [first, rest @ ..] => Err(fault!(
                 CodeUnread,
                 "{first}, and {} cannot be read",
                 counted(rest.len(), "other member")
-            )),
+            )
+            .of_unread_format()),
         }
     }
 
     fn is_package(&self) -> bool {
         true
     }
+}
+
+/// Linux takes no longer path.
+const LONGEST_LINK: u64 = 4096;
+
+/// A member that is marked as a symbolic link.
+struct Link {
+    name: Name,
+    range: Range<usize>,
+    member: Member,
+}
+
+fn marks_a_wheel(path: &[u8]) -> bool {
+    path.strip_suffix(b".dist-info/WHEEL").is_some_and(|project| !project.contains(&b'/'))
 }
 
 /// The checksum of a stored member is taken in such steps, between which its pages can be given back.
@@ -138,6 +175,20 @@ struct Member {
 }
 
 impl Member {
+    /// Reads the contents, if they are sound and can be a path.
+    fn target_of_link(&self, encoded: Reading) -> Option<Vec<u8>> {
+        let contents: Box<dyn Read> = match self.compressor {
+            Some(compressor) => Box::new(compressor.reader(encoded).ok()?),
+            None => Box::new(encoded.bytes),
+        };
+        let mut target = Vec::new();
+        contents.take(self.size + 1).read_to_end(&mut target).ok()?;
+        let mut crc = Crc::new();
+        crc.update(&target);
+        self.check(target.len() as u64, &crc).ok()?;
+        (!target.contains(&0)).then_some(target)
+    }
+
     fn check(&self, size: u64, crc: &Crc) -> Result<(), Fault> {
         if size == self.size && crc.sum() == self.crc {
             return Ok(());
@@ -167,6 +218,20 @@ impl Codec for Member {
             visitor.visit(encoded.bytes, allowance);
             return Ok(());
         };
+        compressor.with_window(encoded, allowance, |encoded, allowance| {
+            self.inflate(compressor, encoded, allowance, visitor)
+        })
+    }
+}
+
+impl Member {
+    fn inflate(
+        &self,
+        compressor: Compressor,
+        encoded: Reading,
+        allowance: &mut Allowance,
+        visitor: &mut dyn Visitor,
+    ) -> Result<(), Fault> {
         let is_deflate = compressor == Compressor::Deflate;
         if is_deflate && !Method::Deflate.may_inflate_to(encoded.bytes, self.size as usize) {
             allowance.meter().check(self.size)?;
