@@ -27,6 +27,7 @@ impl Chapter<'_> {
 /// Gives a chapter for each file that was not passed over, and then those for the other faults.
 pub(super) fn of(tree: &Tree, faults: Vec<PlacedFault>) -> Vec<Chapter<'_>> {
     let mut chapters = Vec::new();
+    // The files that were passed over come last, so each chapter has the index of its file.
     for file in tree.files.iter().take_while(|file| !file.is_passed_over()) {
         let (name, roots) = (file.name.clone(), file.roots.clone());
         chapters.push(Chapter { name, roots, file: Some(file), faults: Vec::new() });

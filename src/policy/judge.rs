@@ -22,6 +22,24 @@ const LACKS: [Rule; 5] = [
     Rule::PatchUnfaithful,
 ];
 
+/// The faults of a file become findings in the order of these variants.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Object,
+    Container,
+    /// The number is the rule's position in `LACKS`.
+    Lack(usize),
+}
+
+impl Turn {
+    fn of(fault: &PlacedFault) -> Self {
+        if is_of_object(fault) {
+            return Self::Object;
+        }
+        LACKS.iter().position(|&rule| rule == fault.fault.rule).map_or(Self::Container, Self::Lack)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Command {
     Verify,
@@ -219,10 +237,7 @@ impl Judge<'_> {
     fn entries(&mut self, chapter: &mut Chapter, status: FileStatus) -> Entries {
         let mut entries = Entries::new(self.tree, chapter, self.descriptions);
         let mut faults = std::mem::take(&mut chapter.faults);
-        faults.sort_by_cached_key(|fault| {
-            let lack = LACKS.iter().position(|&rule| rule == fault.fault.rule);
-            (!is_of_object(fault)).then_some(lack)
-        });
+        faults.sort_by_cached_key(Turn::of);
         for fault in faults {
             let place = chapters::place_of(self.tree, &fault.location);
             if let Some(severity) = self.policy.severity(&fault, &place, status) {

@@ -177,7 +177,7 @@ pub struct Finding {
     pub fingerprint: String,
     #[serde(skip)]
     pub(crate) subject: Subject,
-    /// It is about a member or a part, even if that is a code object too.
+    /// It is about a part, a member or a folder. A member may be a code object too.
     #[serde(skip)]
     pub(crate) is_of_container: bool,
     #[serde(rename = "baseline", skip_serializing_if = "std::ops::Not::not")]

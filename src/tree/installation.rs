@@ -42,7 +42,7 @@ pub(crate) type FolderFiles<'i> = BTreeMap<&'i str, InstalledMember<'i>>;
 
 /// What each package has in one folder, by the segments that lead to the package. The files on the
 /// disk have none.
-pub(crate) type Folder<'i> = BTreeMap<Vec<&'i str>, FolderFiles<'i>>;
+pub(crate) type FolderByPackage<'i> = BTreeMap<Vec<&'i str>, FolderFiles<'i>>;
 
 impl InstalledMember<'_> {
     pub fn location(&self) -> Location {
@@ -82,10 +82,10 @@ impl<'t> Installation<'t> {
     }
 
     /// The folders in which some member passes a test, by their installed paths.
-    pub fn folders_with(&self, test: fn(&Contents) -> bool) -> BTreeMap<&str, Folder<'_>> {
+    pub fn folders_with(&self, test: fn(&Contents) -> bool) -> BTreeMap<&str, FolderByPackage<'_>> {
         let mut folders = BTreeMap::new();
         for member in self.members().filter(|member| test(member.contents)) {
-            folders.insert(member.path.folder(), Folder::new());
+            folders.insert(member.path.folder(), FolderByPackage::new());
         }
         if folders.is_empty() {
             return folders;
@@ -105,7 +105,7 @@ impl<'t> Installation<'t> {
     }
 
     /// The location of a folder or package, from its segments.
-    pub fn folder(&self, segments: &[impl AsRef<str>]) -> Location {
+    pub fn location_of_folder(&self, segments: &[impl AsRef<str>]) -> Location {
         let segments = segments.iter().map(AsRef::as_ref).filter(|segment| !segment.is_empty());
         let segments = segments.map(str::to_owned).collect();
         Location::Folder(FolderPath { root: self.root, segments })

@@ -57,7 +57,7 @@ impl Location {
         PlacedFault { location: self.clone(), fault }
     }
 
-    pub(super) fn count_from(&mut self, start: Start) {
+    pub(super) fn shift_to(&mut self, start: Start) {
         match self {
             Self::Object(object) => object.0 += start.object,
             Self::Part(member, _) | Self::Member(member) => member.0 += start.member,

@@ -80,7 +80,7 @@ pub(crate) struct ObjectKernels {
 pub(crate) struct MemberOffer {
     pub choices: Vec<ChoiceOffer>,
     /// The targets of its code, if the member could be one of a set that has a file for each GPU.
-    pub targets_of_only_piece: Vec<Target>,
+    pub targets_for_a_set: Vec<Target>,
 }
 
 /// What one container from which a runtime picks has for the expected GPUs.
@@ -97,7 +97,7 @@ pub(crate) struct ChoiceOffer {
 }
 
 impl Member {
-    pub(super) fn count_from(&mut self, start: Start) {
+    pub(super) fn shift_to(&mut self, start: Start) {
         self.file.0 += start.file;
         let Contents::Gpu(contents) = &mut self.contents else { return };
         let choices = contents.offer.iter_mut().flat_map(|offer| &mut offer.choices);

@@ -98,9 +98,9 @@ impl<T> RunFacts<T> {
 
     fn add_facts(&mut self, facts: FileFacts<T>, start: Start) -> FileState {
         let FileFacts { mut members, mut objects, results, mut faults, log, .. } = facts;
-        members.iter_mut().for_each(|member| member.count_from(start));
+        members.iter_mut().for_each(|member| member.shift_to(start));
         objects.iter_mut().for_each(|object| object.member.0 += start.member);
-        faults.iter_mut().for_each(|fault| fault.location.count_from(start));
+        faults.iter_mut().for_each(|fault| fault.location.shift_to(start));
         append(&mut self.tree.members, members);
         append(&mut self.tree.objects, objects);
         append(&mut self.results, results);

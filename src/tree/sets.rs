@@ -39,7 +39,7 @@ impl SetFolder {
             let names = Vec::from_iter(slash_path::installed(segment).split('/'));
             let library = names.iter().rposition(|name| TENSILE_LIBRARIES.contains(name));
             let mut with_a_gpu = (0..names.len()).filter(|&at| names_any_gpu(names[at]));
-            let below_library = with_a_gpu.clone().find(|&at| Some(at) > library);
+            let below_library = with_a_gpu.clone().find(|&at| library.is_none_or(|it| at > it));
             // A file such as a fallback part names no GPU itself, and belongs to its library all the same.
             let is_in_library = library.is_some() && depth + 1 == segments.len();
             let Some(first) = below_library.or(with_a_gpu.next().filter(|_| !is_in_library)) else {

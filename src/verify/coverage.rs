@@ -39,16 +39,16 @@ impl Coverage {
     }
 
     fn offer_of_member(&mut self, choices: &[Choice], checks: &Checks) -> Option<MemberOffer> {
-        let mut offer = MemberOffer { choices: Vec::new(), targets_of_only_piece: Vec::new() };
+        let mut offer = MemberOffer { choices: Vec::new(), targets_for_a_set: Vec::new() };
         for choice in choices {
             let Some(choice_offer) = self.offer_of(choice, checks) else { continue };
             // A bundle in a host file is HIP's to pick from, whatever the file's name.
             let is_all_there_is =
                 offer.choices.is_empty() && (!choice.is_bundle() || choices.len() == 1);
-            offer.targets_of_only_piece.clear();
+            offer.targets_for_a_set.clear();
             if is_all_there_is && !choice.has_unread {
-                offer.targets_of_only_piece.extend(choice.candidates.iter().map(|it| it.target));
-                offer.targets_of_only_piece.dedup();
+                offer.targets_for_a_set.extend(choice.candidates.iter().map(|it| it.target));
+                offer.targets_for_a_set.dedup();
             }
             offer.choices.push(choice_offer);
         }

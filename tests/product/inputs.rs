@@ -146,3 +146,10 @@ fn settings_in_the_wrong_place_are_an_error_that_says_what_to_do() {
         scratch.shell("cd project/build; kdbind verify lib").exits(2).complains(complaint);
     }
 }
+
+#[test]
+fn a_fault_of_a_folder_is_reported_once_however_many_paths_lead_to_it() {
+    let scratch = Scratch::new();
+    scratch.write("tree/lib/k-gfx900.co", sample("none.hsaco"));
+    scratch.kdbind("verify tree tree/ --expect-target gfx906").exits(1).prints(": 1 error, ");
+}

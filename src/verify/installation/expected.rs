@@ -17,7 +17,7 @@ use crate::tree::{Installation, Location, MemberId, MemberOffer, PlacedFault, Tr
 use crate::verify::checks::Checks;
 
 fn is_in_a_set(path: TreePath, offer: &MemberOffer) -> bool {
-    names_gpu_of(&Vec::from_iter(path.segments()).join("/"), &offer.targets_of_only_piece)
+    names_gpu_of(&Vec::from_iter(path.segments()).join("/"), &offer.targets_for_a_set)
 }
 
 /// Finds the gaps of each member that is judged alone.
@@ -116,7 +116,7 @@ fn gaps_in_sets(
     }
     let mut faults = Vec::new();
     for PlacedSet { set, .. } in sets.lacking(device) {
-        let folder = installation.folder(&set.segments);
+        let folder = installation.location_of_folder(&set.segments);
         faults.extend(blame(folder, &set.files, gap_in(&[set], device), checks));
     }
     faults

@@ -11,10 +11,12 @@ mod tensile_gpus;
 mod tensile_mapping;
 mod wheels;
 
+use std::path::PathBuf;
+
 use hashbrown::HashSet;
 
 use super::checks::Checks;
-use crate::tree::{Installation, PlacedFault, Tree};
+use crate::tree::{Installation, Location, PlacedFault, Tree};
 
 pub(crate) fn across_files(tree: &Tree, checks: &Checks) -> Vec<PlacedFault> {
     let mut faults = expected::check_own_code(tree, checks);
@@ -24,12 +26,28 @@ pub(crate) fn across_files(tree: &Tree, checks: &Checks) -> Vec<PlacedFault> {
     let mut seen = HashSet::new();
     for installation in Installation::of_each_root(tree) {
         for found in check_installation(&installation, checks) {
-            if seen.insert((found.location.clone(), found.fault.message.clone())) {
+            if seen.insert((same_for_all_roots(tree, &found.location), found.fault.message.clone()))
+            {
                 faults.push(found);
             }
         }
     }
     faults
+}
+
+/// A folder has another location below each PATH that leads to it, but one path.
+#[derive(PartialEq, Eq, Hash)]
+enum Spot {
+    Folder(PathBuf),
+    Other(Location),
+}
+
+fn same_for_all_roots(tree: &Tree, location: &Location) -> Spot {
+    let Location::Folder(folder) = location else { return Spot::Other(location.clone()) };
+    let root = &tree.roots[folder.root];
+    let mut path = root.folder().unwrap_or(&root.name).path.clone();
+    path.extend(folder.segments.iter().map(|segment| segment.trim_start_matches('/')));
+    Spot::Folder(path)
 }
 
 fn check_installation(installation: &Installation, checks: &Checks) -> Vec<PlacedFault> {

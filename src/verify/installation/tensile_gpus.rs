@@ -58,7 +58,12 @@ pub(super) fn check(installation: &Installation, checks: &Checks) -> Vec<PlacedF
         }
         for PlacedSet { folder, set } in roots.lacking(device) {
             let fault = missing_index(device, set, with_files.0.contains_key(folder));
-            faults.extend(blame(installation.folder(&set.segments), &set.files, fault, checks));
+            faults.extend(blame(
+                installation.location_of_folder(&set.segments),
+                &set.files,
+                fault,
+                checks,
+            ));
         }
     }
     faults.extend(libraries_without_a_folder(installation, &roots));

@@ -55,7 +55,7 @@ pub(super) fn check(installation: &Installation) -> Vec<PlacedFault> {
                 WheelWithoutCode,
                 "the wheel has no device code, although '{other}' has some"
             );
-            faults.push(installation.folder(segments).with(fault));
+            faults.push(installation.location_of_folder(segments).with(fault));
         }
     }
     faults
