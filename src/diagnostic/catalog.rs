@@ -433,9 +433,9 @@ catalog! {
 }
 "Containers" {
     CodeUnread "code-unread" ERROR
-    meaning: "A package or container cannot be read, so any device code in it goes unchecked. This is only a warning for a package inside a package, which is often test data, and for a file in a folder whose format kdbind does not read."
+    meaning: "A package or container cannot be read, so any device code in it goes unchecked. This is only a warning for a package inside a package, which is often test data, and for a file in a folder whose format kdbind does not read or whose name is not that of a package."
     cause: "It is truncated, corrupt or encrypted, or has a format or version that kdbind does not read. A kernel cache of MIOpen or rocFFT is never read."
-    cure: "Build, copy or download the file again. If it is test data, leave it out with `--exclude`."
+    cure: "Build, copy or download the file again. If it is test data, `verify --exclude` leaves it out."
     [basis: Damage "A truncated or corrupt package cannot be installed. A format that kdbind does not read is an error only in a named file, which kdbind does not pass unchecked."]
 
     KpackMissing "kpack-missing" WARNING

@@ -55,6 +55,10 @@ pub(crate) struct NoCode {
     pub is_package: bool,
 }
 
+impl NoCode {
+    pub const EMPTY_FOLDER: Self = Self { kind: "an empty folder", holds: None, is_package: false };
+}
+
 impl From<&'static str> for NoCode {
     fn from(kind: &'static str) -> Self {
         Self { kind, holds: None, is_package: false }

@@ -19,19 +19,24 @@ pub(crate) struct SearchedFolder {
 }
 
 /// The folders from the current directory up to the root of its repository, or else of the file system.
+/// Above a submodule they go on, since its user may expect the settings of the project around it.
 pub(crate) fn folders_to_search() -> Vec<SearchedFolder> {
     let depth = std::env::current_dir().map_or(1, |here| here.ancestors().count());
-    let mut paths = Vec::new();
+    let mut folders = Vec::new();
     let mut path = PathBuf::new();
-    let mut is_in_repository = false;
-    while paths.len() < depth && !is_in_repository {
-        is_in_repository = MARKS_OF_A_REPOSITORY.iter().any(|mark| path.join(mark).exists());
-        paths.push(path.clone());
+    let mut height_of_root = None;
+    for height in 0..depth {
+        folders.push(SearchedFolder { path: path.clone(), is_of_project: false });
+        if MARKS_OF_A_REPOSITORY.iter().any(|mark| path.join(mark).exists()) {
+            height_of_root.get_or_insert(height);
+            if !path.join(".git").is_file() {
+                break;
+            }
+        }
         path.push("..");
     }
-    let mut folders = Vec::new();
-    for (height, path) in paths.into_iter().enumerate() {
-        folders.push(SearchedFolder { path, is_of_project: is_in_repository || height == 0 });
+    for folder in &mut folders[..=height_of_root.unwrap_or(0)] {
+        folder.is_of_project = true;
     }
     folders
 }

@@ -15,7 +15,7 @@ use super::leads;
 use super::links::{self, Link};
 use super::standard::is_standard_stream;
 use crate::container::{Pattern, SkipReason};
-use crate::diagnostic::Error;
+use crate::diagnostic::{Error, NoCode};
 use crate::report::{Mention, Skipped};
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPatterns;
@@ -151,7 +151,7 @@ impl<'e> Discovery<'e> {
         if is_standard_stream(path) {
             let name = FileName::of_stream("-");
             self.add(InputFile::new(name.clone(), vec![position], None), path.to_owned());
-            return Root { name, is_folder: false, neighbours: None };
+            return Root { name, is_folder: false, real_folder: PathBuf::new(), neighbours: None };
         }
         let name = self.name(path.to_owned(), Origin::Named);
         let metadata = fs::metadata(path);
@@ -166,7 +166,9 @@ impl<'e> Discovery<'e> {
                 self.add(InputFile::new(name.clone(), vec![position], Some(&metadata)), real)
             }
         }
-        Root { name, is_folder, neighbours: None }
+        let folder = if is_folder { path } else { folder_of(path) };
+        let real_folder = fs::canonicalize(folder).unwrap_or_default();
+        Root { name, is_folder, real_folder, neighbours: None }
     }
 
     fn walk(&mut self, root: &Path, real_root: &Path) {
@@ -196,7 +198,7 @@ impl<'e> Discovery<'e> {
                     entries.skip_current_dir();
                 } else if is_empty_folder_for_a_gpu(entry.path()) {
                     let roots = vec![self.roots.len()];
-                    let found_instead = Some("an empty folder".into());
+                    let found_instead = Some(NoCode::EMPTY_FOLDER);
                     self.passed_over.push(PassedOver { name, roots, found_instead });
                 }
             } else if self.is_excluded(&name) {

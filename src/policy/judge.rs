@@ -10,6 +10,7 @@ use super::unchecked::Unchecked;
 use crate::container::Place;
 use crate::diagnostic::{Error, Fault, Result, Rule, Severity};
 use crate::report::{Description, FileReport, Finding, Run};
+use crate::text::package_name;
 use crate::tree::{DiskFile, FileFacts, FileLog, Location, PlacedFault, RunFacts, Tree};
 
 /// A report says what is wrong with a file itself before what the file lacks, since the one is often
@@ -136,7 +137,7 @@ pub(crate) fn is_error_by_default(fault: &Fault) -> bool {
 
 /// Fails with the first thing that keeps a file from being handled as a whole.
 pub(crate) fn first_error<T>(facts: &FileFacts<T>, is_named: bool) -> Result<()> {
-    let status = FileStatus { is_named, has_code: facts.log.has_code };
+    let status = FileStatus { is_named, has_code: facts.log.has_code, is_named_as_data: false };
     let first_failure = facts.log.failures.first();
     let earlier = first_failure.map_or(facts.faults.len(), |failure| failure.faults_before);
     for PlacedFault { location, fault } in &facts.faults[..earlier] {
@@ -181,7 +182,11 @@ impl Judge<'_> {
         }
         let no_log = FileLog::default();
         let log = chapter.file.and_then(DiskFile::log).unwrap_or(&no_log);
-        let status = FileStatus { is_named: chapter.name.is_named(), has_code: log.has_code };
+        let status = FileStatus {
+            is_named: chapter.name.is_named(),
+            has_code: log.has_code,
+            is_named_as_data: package_name::is_of_other_data(&chapter.name.text_below_root()),
+        };
         let failures = self.take_failures(&mut chapter, log, status);
         let entries = self.entries(&mut chapter, status);
 

@@ -2,7 +2,7 @@
 
 use crate::container::Place;
 use crate::diagnostic::{Error, Fault, Result, Rule, Severity, Unread};
-use crate::text::list;
+use crate::text::{list, package_name};
 
 const WARNINGS: &str = "warnings";
 
@@ -36,6 +36,8 @@ impl Scope {
 pub(super) struct FileStatus {
     pub is_named: bool,
     pub has_code: bool,
+    /// Its name is not that of a package or a compressed file.
+    pub is_named_as_data: bool,
 }
 
 impl FileStatus {
@@ -43,11 +45,19 @@ impl FileStatus {
     pub fn must_be_read(self, unread: &Fault, place: &Place) -> bool {
         self.is_named && !(self.has_code && may_be_test_data(unread, place))
     }
+
+    /// A file of other data may start with the magic number of a package.
+    fn may_be_no_package(self, unread: &Fault) -> bool {
+        self.is_named_as_data && !self.has_code && unread.unread == Some(Unread::Package)
+    }
 }
 
 /// Packages ship test data in every state and format.
 fn may_be_test_data(unread: &Fault, place: &Place) -> bool {
-    unread.unread != Some(Unread::DeviceCode) && !place.is_whole_file()
+    let is_payload = place.as_member().is_some_and(|(package, member)| {
+        package.is_whole_file() && package_name::is_of_conda_payload(member)
+    });
+    unread.unread != Some(Unread::DeviceCode) && !place.is_whole_file() && !is_payload
 }
 
 #[derive(Default)]
@@ -92,7 +102,7 @@ impl Levels {
             self.of_fault(fault)
         } else if file.must_be_read(fault, place) {
             self.apply(fault.rule, Some(Severity::Error))
-        } else if may_be_test_data(fault, place) {
+        } else if may_be_test_data(fault, place) || file.may_be_no_package(fault) {
             self.apply(fault.rule, Some(Severity::Warning))
         } else {
             self.of_fault(fault)

@@ -26,8 +26,8 @@ pub(crate) fn choose(named: Option<PathBuf>) -> Result<Choice> {
                 return Ok(Choice { file: Some(file), warning: None });
             }
         } else if let Some(file) = possible_configuration_in(&folder.path) {
-            let text = "it is not used, since it lies above the current directory and no repository \
-                        holds both. To use it, name it with --config.";
+            let text = "it is not used, since it lies above the current directory and not in the \
+                        same repository. To use it, name it with --config.";
             return Ok(Choice { file: None, warning: Some(Error::unusable(&file, text)) });
         }
     }

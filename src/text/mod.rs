@@ -4,6 +4,7 @@ pub(crate) mod demangle;
 pub(crate) mod list;
 pub(crate) mod name;
 pub(crate) mod name_set;
+pub(crate) mod package_name;
 pub(crate) mod pattern;
 pub(crate) mod size;
 pub(crate) mod slash_path;

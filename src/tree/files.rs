@@ -1,6 +1,7 @@
 //! The PATHs of a run, and the files on the disk that they lead to.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use super::file_name::FileName;
 use crate::container::{Place, SkippedPart};
@@ -10,6 +11,8 @@ use crate::diagnostic::{Error, NoCode};
 pub(crate) struct Root {
     pub name: FileName,
     pub is_folder: bool,
+    /// The absolute path of the folder that it is, or is in.
+    pub real_folder: PathBuf,
     /// It is set for a file, if other PATHs are files of the same folder.
     pub neighbours: Option<Neighbours>,
 }

@@ -2,6 +2,7 @@
 //! that are named from one folder are one together.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use hashbrown::HashSet;
 
@@ -97,6 +98,12 @@ impl<'t> Installation<'t> {
             }
         }
         folders
+    }
+
+    /// The absolute path of its folder on the disk. A package alone has none.
+    pub fn real_folder(&self) -> Option<&'t Path> {
+        let root = &self.tree.roots[self.root];
+        root.folder().map(|_| root.real_folder.as_path())
     }
 
     /// The location of the PATH as a whole.

@@ -61,7 +61,12 @@ impl<T> RunFacts<T> {
     /// The run of a function that takes bytes. `name` is what messages call them.
     pub fn of_bytes(name: &str, facts: FileFacts<T>) -> Self {
         let name = FileName::of_stream(name);
-        let root = Root { name: name.clone(), is_folder: false, neighbours: None };
+        let root = Root {
+            name: name.clone(),
+            is_folder: false,
+            real_folder: Default::default(),
+            neighbours: None,
+        };
         let file = ReadFile { name, roots: vec![0], real_paths: Vec::new(), facts: Ok(facts) };
         let (passed_over, errors, skipped) = Default::default();
         Self::new(Scanned { roots: vec![root], files: vec![file], passed_over, errors, skipped })

@@ -131,6 +131,15 @@ fn a_configuration_outside_the_repository_is_not_used() {
 }
 
 #[test]
+fn the_settings_of_the_project_around_a_submodule_are_not_passed_over_in_silence() {
+    let scratch = repository();
+    scratch.write("project/kdbind.toml", "expect-target = 'gfx906'");
+    scratch.write("project/build/.git", "gitdir: ../.git/modules/build");
+    let ran = scratch.shell("cd project/build; kdbind verify lib");
+    ran.exits(0).complains("../kdbind.toml: it is not used");
+}
+
+#[test]
 fn settings_in_the_wrong_place_are_an_error_that_says_what_to_do() {
     let both = [("kdbind.toml", ""), ("pyproject.toml", "[tool.kdbind]")];
     for (files, complaint) in [

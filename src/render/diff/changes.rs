@@ -112,7 +112,7 @@ pub(crate) fn write(page: &mut Page, difference: &Difference, options: Options) 
         + files.len().saturating_sub(limits.entries)
         + handles.len().saturating_sub(limits.entries);
     if let Some(file) = options.configuration {
-        page.paragraph(&[Line { name: file, words: " has the gates.".into() }])?;
+        page.paragraph(&[Line { name: file, words: " is the configuration.".into() }])?;
     }
     let mut totals = totals(difference, unshown);
     if unshown != 0 && page.medium != Medium::Markdown {

@@ -50,7 +50,7 @@ impl Gap {
             None => fault,
             Some(OtherMode::Xnack) => fault.with_cure(
                 "Build for the GPU without `:xnack`, or for both settings. XNACK is off by default; \
-                 to expect it on, write the GPU as in `gfx942:xnack+`.",
+                 to expect it on, write `:xnack+` after the name of the GPU.",
             ),
             Some(OtherMode::Ecc) => {
                 fault.with_cure("Build for the GPU without `:sramecc`, or for both settings.")

@@ -3,6 +3,7 @@
 mod expected;
 mod gap;
 mod hip_library;
+mod lost_package;
 mod misnamed;
 mod split;
 mod tensile;
@@ -57,6 +58,7 @@ fn check_installation(installation: &Installation, checks: &Checks) -> Vec<Place
         faults.extend(tensile_gpus::check(installation, checks));
         faults.extend(wheels::check(installation));
     }
+    faults.extend(lost_package::check(installation));
     faults.extend(misnamed::check(installation));
     faults.extend(tensile::check(installation, checks));
     faults.extend(tensile_mapping::check(installation, checks));

@@ -4,6 +4,8 @@
 //! looks in no other. The releases of hipBLASLt differ in which of the last two they take, so for any
 //! other library only the folder of another GPU or mode is out of reach.
 
+use std::path::Path;
+
 use hashbrown::HashSet;
 
 use crate::abi::{Setting, Target};
@@ -23,11 +25,13 @@ pub(super) struct GpuFolders<'i> {
     read: HashSet<FolderName<'i>>,
     /// These are excluded, or are symbolic links.
     unknown: HashSet<FolderName<'i>>,
+    /// The PATH may be `rocblas` itself or lie in it, so the folders above count too.
+    above: Option<&'i Path>,
 }
 
 impl<'i> GpuFolders<'i> {
     pub fn of(installation: &'i Installation) -> Self {
-        let mut folders = Self::default();
+        let mut folders = Self { above: installation.real_folder(), ..Self::default() };
         for member in installation.members() {
             let name = |path| FolderName { package: member.path.package(), path };
             if target_of_folder(last_name(member.path.folder())).is_some() {
@@ -53,11 +57,12 @@ impl<'i> GpuFolders<'i> {
         }
         let library = match own_target {
             Some(_) => folder.strip_suffix(last_name(folder)).unwrap_or_default().to_owned(),
+            None if folder.is_empty() => String::new(),
             None => format!("{folder}/"),
         };
-        let Some(gpu) = device.gpu().filter(|_| library.ends_with("rocblas/library/")) else {
-            return true;
-        };
+        let above = self.above.filter(|_| file.package().is_empty()).unwrap_or(Path::new(""));
+        let is_of_rocblas = above.join(&library).ends_with("rocblas/library");
+        let Some(gpu) = device.gpu().filter(|_| is_of_rocblas) else { return true };
         let with_mode = match device.xnack {
             Setting::Off => Some(format!("{library}{}-xnack-", gpu.name)),
             Setting::On => Some(format!("{library}{}-xnack+", gpu.name)),

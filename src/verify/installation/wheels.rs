@@ -40,23 +40,31 @@ impl Kind {
     }
 }
 
+/// The last word of a wheel's name, as in `x86_64` and `win_amd64`, tells Linux from Windows and one
+/// processor from another, whatever the C library is.
+fn is_same_platform(one: &str, other: &str) -> bool {
+    one.rsplit('_').next() == other.rsplit('_').next()
+}
+
 pub(super) fn check(installation: &Installation) -> Vec<PlacedFault> {
     let wheels = wheels(installation);
     let mut with_code = HashMap::new();
     for (segments, _) in wheels.iter().filter(|(_, code)| **code == Code::Some) {
         if let Some(kind) = Kind::of(file_name(segments)) {
-            with_code.entry(kind).or_insert(file_name(segments));
+            with_code.entry(kind).or_insert_with(Vec::new).push(file_name(segments));
         }
     }
     let mut faults = Vec::new();
     for (segments, _) in wheels.iter().filter(|(_, code)| **code == Code::None) {
-        if let Some(other) = Kind::of(file_name(segments)).and_then(|kind| with_code.get(&kind)) {
-            let fault = fault!(
-                WheelWithoutCode,
-                "the wheel has no device code, although '{other}' has some"
-            );
-            faults.push(installation.location_of_folder(segments).with(fault));
-        }
+        let name = file_name(segments);
+        let Some(others) = Kind::of(name).and_then(|kind| with_code.get(&kind)) else { continue };
+        let twin = others.iter().find(|other| is_same_platform(name, other));
+        let other = twin.unwrap_or(&others[0]);
+        let fault =
+            fault!(WheelWithoutCode, "the wheel has no device code, although '{other}' has some");
+        // Many projects build for GPUs on one platform, and for CPUs on the others.
+        let fault = if twin.is_some() { fault } else { fault.unproven() };
+        faults.push(installation.location_of_folder(segments).with(fault));
     }
     faults
 }

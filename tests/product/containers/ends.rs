@@ -107,3 +107,48 @@ fn a_large_window_counts_against_the_limit() {
     with_window(20, 129 << 20).exits(0);
     with_window(28, 129 << 20).exits(1).prints("limit-exceeded");
 }
+
+/// Verifies a folder that has this file beside sound code.
+fn in_a_folder(name: &str, bytes: &[u8]) -> Ran {
+    let scratch = Scratch::new();
+    scratch.write("dist/k", none());
+    scratch.write(&format!("dist/{name}"), bytes);
+    scratch.kdbind("verify dist")
+}
+
+#[test]
+fn a_file_that_is_called_a_package_must_be_one() {
+    for name in ["a-1-py3-none-any.whl", "A.DEB", "a.rpm", "a.conda", "a.tar.gz"] {
+        for bytes in [&b""[..], &[0; 4096], b"<html>Not found</html>"] {
+            in_a_folder(name, bytes).exits(1).prints("it has the name of a package");
+        }
+    }
+    in_a_folder("a.whl", &with(&zip(STORED, &[("k", &none())]), 0, 1, 0)).exits(1);
+    in_a_folder("a.whl", &zip(STORED, &[("m.py", b"x = 1")])).exits(0);
+    in_a_folder("._a.whl", b"attributes").exits(0);
+    in_a_folder("empty.tar", &[0; 10240]).exits(0);
+    let with_empty_folder = Scratch::new();
+    with_empty_folder.write("dist/k", none());
+    with_empty_folder.shell("mkdir dist/a.whl; kdbind verify dist").exits(0);
+}
+
+#[test]
+fn data_that_starts_as_a_stream_is_an_error_only_under_the_name_of_one() {
+    let cut = &gzip(&[7; 100])[..14];
+    in_a_folder("weights.bin", cut).exits(0).prints("warning[code-unread]");
+    in_a_folder("k.hsaco.gz", cut).exits(1);
+}
+
+#[test]
+fn the_payload_of_a_conda_package_is_no_test_data() {
+    let whole = zstd(&two_objects());
+    let cut = &whole[..whole.len() - 8];
+    in_a_folder("a.conda", &zip(STORED, &[("pkg-a-1-0.tar.zst", &whole)])).exits(0);
+    in_a_folder("a.conda", &zip(STORED, &[("pkg-a-1-0.tar.zst", cut)])).exits(1);
+    in_a_folder("a.whl", &zip(STORED, &[("tests/pkg-a-1-0.tar.zst", cut)])).exits(0);
+}
+
+#[test]
+fn zeros_may_follow_a_debian_package() {
+    assert_eq!(rules(&padded(&deb(&[("k", &none())]), 1 << 16)), [""; 0]);
+}

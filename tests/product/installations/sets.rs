@@ -77,4 +77,11 @@ pub fn a_wheel_without_code_stands_out_beside_another_build() {
         assert_trips("wheel-without-code", "--expect-target gfx900", &lost, &beside(sound));
     }
     assert_eq!(lost.rules(""), NOTHING);
+    for (platform, code) in [("manylinux_2_28_x86_64", 1), ("linux_aarch64", 0), ("win_amd64", 0)] {
+        let scratch = beside(&format!("app-1.0-cp313-cp313-{platform}.whl")).written();
+        scratch
+            .kdbind("verify tree --expect-target gfx900")
+            .exits(code)
+            .prints("[wheel-without-code]");
+    }
 }

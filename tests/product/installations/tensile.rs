@@ -261,6 +261,11 @@ fn an_index_counts_only_in_the_folder_that_the_library_opens() {
             .exits(1)
             .prints("the folder that it opens");
     }
+    for path in ["tree/rocblas", "tree/rocblas/library"] {
+        let command = format!("verify {path} {gfx900}");
+        hidden("rocblas").written().kdbind(&command).exits(1).prints("[index-missing]");
+        library_in("rocblas/library").written().kdbind(&command).exits(0);
+    }
     let beside_an_empty_folder =
         "mkdir tree/rocblas/library/gfx900; kdbind verify tree --expect-target gfx900";
     library_in("rocblas/library").written().shell(beside_an_empty_folder).exits(1);

@@ -23,11 +23,12 @@ impl Format for Deb {
         }
         match listed {
             Err(fault) if fault.rule == Rule::LimitExceeded => Err(fault),
+            // dpkg reads nothing after the files, so a package may have padding there.
+            _ if !listing.parts.is_empty() => Ok(()),
             Err(fault) => Err(Fault::new(Rule::CodeUnread, fault.message)),
-            Ok(()) if listing.parts.is_empty() => {
+            Ok(()) => {
                 Err(fault!(CodeUnread, "the Debian package is truncated: it has no data.tar"))
             }
-            Ok(()) => Ok(()),
         }
     }
 

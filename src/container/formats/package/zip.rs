@@ -59,6 +59,10 @@ pub(in crate::container) fn list_behind(
     listed.map_err(|fault| fault.leaving_unread(Unread::Package))
 }
 
+fn damaged(error: rawzip::Error) -> Fault {
+    fault!(CodeUnread, "the zip archive is truncated or corrupt: {error}")
+}
+
 pub(in crate::container) struct Zip;
 
 impl Format for Zip {
@@ -67,10 +71,9 @@ impl Format for Zip {
     }
 
     fn list(&self, from: Reading, listing: &mut Listing) -> Result<(), Fault> {
-        let unread = |error: rawzip::Error| {
-            let fault = fault!(CodeUnread, "the zip archive is truncated or corrupt: {error}");
-            // With other bytes in front, it may be a form of its own that some program reads.
-            if from.bytes.starts_with(MAGIC) { fault } else { fault.unproven() }
+        // With other bytes in front, it may be a form of its own that some program reads.
+        let unread = |error| {
+            if from.bytes.starts_with(MAGIC) { damaged(error) } else { damaged(error).unproven() }
         };
         let archive = ZipArchive::from_slice(from.bytes).map_err(unread)?;
         entries::check_count(archive.entries_hint(), "members")?;
@@ -103,8 +106,11 @@ impl Format for Zip {
                 CompressionMethod::XZ => Ok(Some(Compressor::Xz)),
                 _ => Err(format!("has compression method {method}, which kdbind does not read")),
             };
-            let (start, end) =
-                archive.get_entry(record.wayfinder()).map_err(unread)?.compressed_data_range();
+            let (start, end) = match archive.get_entry(record.wayfinder()) {
+                Ok(entry) => entry.compressed_data_range(),
+                Err(error) if record.local_header_offset() == 0 => return Err(damaged(error)),
+                Err(error) => return Err(unread(error)),
+            };
             from.watcher.passed((end - start) as usize);
             match compressor {
                 Ok(compressor) => {
