@@ -181,7 +181,7 @@ static SYMPTOMS: &[Symptom] = &[
     Symptom {
         signs: &["libamdhip64", "amdhip64"],
         meaning: "If that library cannot be opened, either no HIP is installed or the file was built for a release whose HIP has another major version.",
-        flags: "--rocm X.Y --deny warnings",
+        flags: "--rocm X.Y",
         rules: &[HostRuntime],
     },
 ];
