@@ -44,7 +44,12 @@ fn unread() -> Fault {
 fn folder(files: Vec<(&str, FileFacts)>) -> RunFacts {
     let name =
         |path: String, origin| FileName { path: path.into(), relative_paths: Vec::new(), origin };
-    let root = Root { name: name("tree".into(), Origin::Named), is_folder: true, neighbours: None };
+    let root = Root {
+        name: name("tree".into(), Origin::Named),
+        is_folder: true,
+        real_folder: Default::default(),
+        neighbours: None,
+    };
     let mut read = Vec::new();
     for (path, facts) in files {
         let name = name(format!("tree/{path}"), Origin::Walked(path.into()));
