@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::build::{Build, CodeByTarget};
+use crate::text::slash_path::last_name;
 use crate::text::unversioned;
 
 /// A file or a kernel, as each build has it. At least one build does.
@@ -57,7 +58,7 @@ fn by_place<'b, T>(old: &'b BTreeMap<String, T>, new: &'b BTreeMap<String, T>) -
 }
 
 fn unversioned_base_name(path: &str) -> String {
-    unversioned::path(path.rsplit('/').next().unwrap_or(path))
+    unversioned::path(last_name(path))
 }
 
 /// Pairs kernels, or handles.

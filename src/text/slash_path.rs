@@ -14,6 +14,11 @@ pub(crate) fn normalized(path: &str) -> Option<String> {
     Some(names.join("/"))
 }
 
+/// The name after the last slash.
+pub(crate) fn last_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
 /// Where a member of a package is installed. pip moves what a wheel has in `x.data/platlib/` to the top.
 pub(crate) fn installed(member: &str) -> &str {
     let Some((top, rest)) = member.split_once('/') else { return member };

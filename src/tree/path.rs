@@ -37,7 +37,7 @@ impl<'t> TreePath<'t> {
     }
 
     pub fn file_name(self) -> &'t str {
-        self.installed().rsplit('/').next().unwrap_or_default()
+        slash_path::last_name(self.installed())
     }
 
     /// Whether it is the PATH itself, so that nothing beside it has been looked at.

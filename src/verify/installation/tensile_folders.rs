@@ -9,6 +9,7 @@ use std::path::Path;
 use hashbrown::HashSet;
 
 use crate::abi::{Setting, Target};
+use crate::text::slash_path::last_name;
 use crate::tree::gpu_names::target_of_folder;
 use crate::tree::{Contents, Installation, TreePath};
 
@@ -78,8 +79,4 @@ impl<'i> GpuFolders<'i> {
         }
         true
     }
-}
-
-fn last_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
 }

@@ -6,6 +6,7 @@ use super::gap::blame;
 use super::tensile_folders::GpuFolders;
 use crate::abi::Target;
 use crate::diagnostic::{Fault, Subject, fault};
+use crate::text::slash_path::last_name;
 use crate::tree::gpu_names::{gpu_in, target_in};
 use crate::tree::sets::{PlacedSet, Set, Sets, TENSILE_LIBRARIES};
 use crate::tree::{Contents, Installation, InstalledMember, Location, PlacedFault, TreePath};
@@ -77,7 +78,7 @@ fn is_of_tensile(member: InstalledMember) -> bool {
 
 /// Whether a file's name or its folder has this GPU in it.
 fn is_for_gpu(path: TreePath, device: Target) -> bool {
-    let folder = path.folder().rsplit('/').next().unwrap_or_default();
+    let folder = last_name(path.folder());
     gpu_in(path.file_name()).or(gpu_in(folder)).is_some_and(|gpu| gpu.mach == device.mach)
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 
 use crate::diagnostic::fault;
+use crate::text::slash_path::last_name;
 use crate::tree::{Installation, PlacedFault};
 
 /// What is known of a wheel's device code. Of its files, the last in this order decides.
@@ -92,5 +93,5 @@ fn wheels<'i>(installation: &'i Installation) -> BTreeMap<Vec<&'i str>, Code> {
 }
 
 fn file_name<'s>(segments: &[&'s str]) -> &'s str {
-    segments.last().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    segments.last().map_or("", |path| last_name(path))
 }
