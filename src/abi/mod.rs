@@ -3,6 +3,8 @@
 mod constants;
 mod descriptor;
 mod gpu;
+pub(crate) mod libraries;
+mod library_releases;
 mod overrides;
 mod products;
 mod release;

@@ -39,18 +39,6 @@ impl Release {
             None
         }
     }
-
-    /// The number in the name of its HIP library, where that is known.
-    pub fn hip_major(self) -> Option<u16> {
-        match self {
-            // Its nightly builds have HIP 7.17.
-            Self(10, 2) => Some(7),
-            _ if self.doubt().is_some() => None,
-            Self(major @ 4..=7, _) => Some(major),
-            Self(10, _) => Some(7),
-            _ => None,
-        }
-    }
 }
 
 impl Ord for Release {
@@ -265,7 +253,7 @@ impl fmt::Display for Feature<'_> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::abi::Gpu;
 
@@ -305,15 +293,23 @@ mod tests {
 
     #[test]
     fn the_manual_has_the_table() {
-        const HEAD: &str = "| What | Since | Gone in | Basis |\n|---|---|---|---|\n";
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/releases.md");
-        let page = std::fs::read_to_string(path).unwrap();
-        let (before, rest) = page.split_once(HEAD).unwrap();
-        let (_, after) = rest.split_once("\n## ").unwrap();
         let lines: String = TABLE.iter().map(table_line).collect();
-        let current = format!("{before}{HEAD}{lines}\n## {after}");
+        assert_table("| What | Since | Gone in | Basis |\n|---|---|---|---|\n", &lines);
+    }
+
+    /// Asserts that the manual has these lines after a table's head, or writes them there.
+    pub fn assert_table(head: &str, lines: &str) {
+        static PAGE: std::sync::Mutex<&str> = std::sync::Mutex::new(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/docs/reference/releases.md"
+        ));
+        let path = PAGE.lock().unwrap();
+        let page = std::fs::read_to_string(*path).unwrap();
+        let (before, rest) = page.split_once(head).unwrap();
+        let (_, after) = rest.split_once("\n\n").unwrap();
+        let current = format!("{before}{head}{lines}\n{after}");
         if std::env::var_os("KDBIND_BLESS").is_some() {
-            return std::fs::write(path, current).unwrap();
+            return std::fs::write(*path, current).unwrap();
         }
         assert!(
             page == current,

@@ -1,6 +1,6 @@
 //! The walk through one file, and what can be said only at its end.
 
-use super::format::{Fact, Needs, SkipReason};
+use super::format::{Fact, Needs, SkipReason, Stub};
 use super::found::{Found, Item};
 use super::hashes::HashTime;
 use super::place::Place;
@@ -68,7 +68,8 @@ pub(crate) fn read<T: Send>(
 
 /// Does a job that may give each code object new bytes, and rebuilds the file around them.
 ///
-/// It fails only if the file has neither code nor a fault, or if memory or space has run out.
+/// It fails only if the file has neither code nor a fault, or if memory or space has run out. A job that
+/// needs the installation also gets a file that another may need, and then `Found::without_code` is set.
 pub(crate) fn rewrite<'a, T: Send>(
     input: Input<'a>,
     context: &Context,
@@ -126,10 +127,16 @@ pub(crate) fn rewrite<'a, T: Send>(
     }
     let is_of_use = found.has_installation_facts() || (input.needs.all_bundles && has_bundle());
     if found.has_code() || !found.is_sound() || is_of_use {
-        Ok(walked)
-    } else {
-        Err(Error::no_code_object(description(input.bytes, found)))
+        return Ok(walked);
     }
+    let what = description(input.bytes, found);
+    let may_be_needed =
+        |item: &Item<T>| matches!(item, Item::Fact(_, Fact::Role(_) | Fact::Stub(Stub::Link(_))));
+    if !found.items.iter().any(may_be_needed) {
+        return Err(Error::no_code_object(what));
+    }
+    walked.found.without_code = Some(what);
+    Ok(walked)
 }
 
 fn description<T>(bytes: &[u8], found: &Found<T>) -> NoCode {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::formats::kpack::split::{Index, Split};
 use super::formats::tensile::TensileIndex;
 use super::hashes::{HashTime, PendingHash};
+use super::linkage::LoaderRole;
 use super::place::{Name, Step};
 use super::surroundings::{Compression, Host, Registry};
 use crate::abi::Target;
@@ -49,6 +50,8 @@ pub(crate) enum Stub {
     Empty,
     /// A symbolic link to this path.
     Link(String),
+    /// A hard link to the member at this path, which has no device code.
+    HardLink(String),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,6 +106,8 @@ pub(crate) enum Fact {
     Index(Arc<Index>),
     /// It is a linked library or program.
     Host(Host),
+    /// It takes a part when a library is opened.
+    Role(LoaderRole),
     /// It names the kernels of other files.
     TensileIndex(Arc<TensileIndex>),
     Stub(Stub),

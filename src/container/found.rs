@@ -4,7 +4,7 @@ use super::format::{Fact, SkipReason};
 use super::hashes::PendingHash;
 use super::place::Place;
 use super::surroundings::Surroundings;
-use crate::diagnostic::{Error, Fault};
+use crate::diagnostic::{Error, Fault, NoCode};
 use crate::resources::hash_queue::HashQueue;
 
 pub(crate) enum Item<T> {
@@ -30,6 +30,8 @@ pub(crate) struct Found<T> {
     /// They are in file order, and a container's facts come before its parts.
     pub items: Vec<Item<T>>,
     pub skipped: Vec<SkippedPart>,
+    /// What the file is, if it has nothing for a GPU and matters only to the dynamic loader.
+    pub without_code: Option<NoCode>,
 }
 
 /// Computes `amount * part / whole`, where `part` is at most `whole`.
@@ -38,8 +40,8 @@ pub(super) fn share(amount: u64, part: u64, whole: u64) -> u64 {
 }
 
 impl<T> Found<T> {
-    pub(super) fn new(items: impl IntoIterator<Item = Item<T>>) -> Self {
-        Self { items: Vec::from_iter(items), skipped: Vec::new() }
+    pub fn new(items: impl IntoIterator<Item = Item<T>>) -> Self {
+        Self { items: Vec::from_iter(items), skipped: Vec::new(), without_code: None }
     }
 
     pub(super) fn append(&mut self, other: Self) {

@@ -59,7 +59,8 @@ impl<T: Send> Archive<'_, T> {
         for entry in entries {
             if entry.has_contents {
                 // Every host file is a choice, also one that has no code to choose from.
-                let is_something = |item: &Item<T>| !matches!(item, Item::Fact(_, Fact::Choice));
+                let is_something =
+                    |item: &Item<T>| !matches!(item, Item::Fact(_, Fact::Choice | Fact::Role(_)));
                 has_anything.push(entry.found.items.iter().any(is_something));
             }
             found.append(entry.found);

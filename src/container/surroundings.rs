@@ -4,42 +4,20 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use super::linkage::Linkage;
 use super::place::Place;
 use crate::abi::{Feature, Target};
-use crate::diagnostic::Fault;
-use crate::text::name::{printable, shown};
 use crate::text::name_set::NameSet;
 
-/// A linked host file, as the dynamic loader and the runtimes see it.
-#[derive(Clone, Default)]
+/// A linked host file that has device code or should have some, as the runtimes see it.
+#[derive(Clone)]
 pub(crate) struct Host {
-    /// What keeps it from loading.
-    pub faults: Vec<Fault>,
-    pub soname: Option<String>,
-    /// The name under which it needs HIP's library.
-    pub hip_library: Option<String>,
+    pub linkage: Arc<Linkage>,
     pub openmp_kernels: Vec<Registered>,
     /// The kernels of HIP that its table lists, which come from objects of `-fgpu-rdc`.
     pub hip_table: NameSet,
     /// The number of those, if it registers no device code at all.
     pub unlinked_kernels: usize,
-}
-
-impl Host {
-    /// The version in `libamdhip64.so.7` or `amdhip64_7.dll`. A name without one fits any release.
-    pub fn hip_major(&self) -> Option<u16> {
-        let library = self.hip_library.as_deref()?;
-        let (_, version) = library.split_once(".so.").or(library.split_once("amdhip64_"))?;
-        version.split('.').next()?.parse().ok()
-    }
-
-    /// Takes the name of a library that it needs.
-    pub(super) fn note_library(&mut self, name: &[u8]) {
-        let name = shown(name).to_ascii_lowercase();
-        if name.strip_prefix(b"lib").unwrap_or(&name).starts_with(b"amdhip64") {
-            self.hip_library = Some(printable(&name));
-        }
-    }
 }
 
 /// A kernel or variable that a host file asks HIP for.

@@ -13,7 +13,7 @@ macro_rules! catalog {
     ($($family:literal { $($rule:ident $name:literal $severity:ident $(blocks $blocks:ident)?
         meaning: $meaning:literal cause: $cause:literal cure: $cure:literal
         $([basis: $basis:ident $evidence:literal])?)* })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Rule { $($($rule,)*)* }
 
         impl Rule {
@@ -513,21 +513,48 @@ catalog! {
     [basis: Source "rocBLAS's `TensileHost::initialize` aborts if it finds no index for the GPU in its folder."]
 
     HostUnloadable "host-unloadable" ERROR
-    meaning: "The dynamic loader refuses a host file that has device code or leads to some. A segment that is only larger in the file than in memory is a warning."
-    cause: "A tool has moved a segment without regard for its address, as GNU strip does in a library that kpack has split, or the file is truncated."
-    cure: "Strip the library before it is split, or take it from the build again."
-    [basis: Run "glibc's `dlopen` refuses a segment whose offset and address differ within the page. One that ends past the file's end is damage."]
+    meaning: "The dynamic loader refuses a GPU library or one that it needs, or maps it wrongly. A segment, a section, `PT_PHDR` or the dynamic section is out of place, or the file that is found is no library. A segment that is only larger in the file than in memory is a warning."
+    cause: "A tool has moved a part of the file without regard for its address, as GNU strip does in a library that kpack has split and old patchelf does with `PT_PHDR`, or the file is truncated."
+    cure: "Take the library from the build again. Strip it before kpack or patchelf changes it, and use a current patchelf."
+    [basis: Run "glibc's `dlopen` refuses a segment whose offset and address differ within the page, and a file that is no library. It crashes in code that is mapped from the wrong place. The rest is damage."]
 
     HostExecutableStack "host-executable-stack" WARNING
-    meaning: "A library with device code asks for an executable stack. From glibc 2.41 on, `dlopen` refuses it."
+    meaning: "A GPU library, or one that it needs, asks for an executable stack. From glibc 2.41 on, `dlopen` refuses it."
     cause: "An object that was linked into it, mostly assembly that embeds a code object, has no `.note.GNU-stack` section."
     cure: "Link with `-Wl,-z,noexecstack`, or run `patchelf --clear-execstack` on the library."
 
+    HostLibraryMissing "host-library-missing" WARNING
+    meaning: "The PATH brings its own HIP, but not a library that a GPU library needs. It opens only on a system that happens to have that library."
+    cause: "The build machine had the library installed, so nobody saw that the release lacks it."
+    cure: "Ship the library, with all that it needs in turn, or tell users to install it."
+
+    HostLibraryUnreachable "host-library-unreachable" WARNING
+    meaning: "A needed library is in the PATH, but the dynamic loader does not look there. It is found only if something has loaded it before, or `LD_LIBRARY_PATH` names its folder."
+    cause: "The search path still names a folder of the build machine, a link with the library's SONAME was dropped, or a `DT_RUNPATH` was expected to hold for other libraries too."
+    cure: "Give the file a path from its own folder, as with `-Wl,-rpath,'$ORIGIN/../lib'` or `patchelf --set-rpath`, and ship the library under the name that is needed."
+
+    HostSymbolUndefined "host-symbol-undefined" ERROR
+    meaning: "The library that the loader finds lacks a needed symbol version, or a function of HIP or HSA. Or a file refers to a `__hip_fatbin` that nothing defines. It is a warning where the program may well get another copy of that library."
+    cause: "The file was built with a newer library than the one that ships, or one of its source files was compiled for the host alone."
+    cure: "Ship the library that the file was built with, or build it with the one that ships."
+    [basis: Run "glibc's `dlopen` fails with `version ... not found` or `undefined symbol`."]
+
+    HostTwoHips "host-two-hips" WARNING
+    meaning: "One process gets two copies of HIP. Neither knows the kernels, memory or streams of the other, and two copies of LLVM may abort at the start."
+    cause: "One library needs HIP under another name than the rest, as `libamdhip64.so` beside `libamdhip64.so.6`, or a wheel brings its own copy although it requires PyTorch."
+    cure: "Link all libraries against one copy of HIP. Keep `auditwheel repair` from adding one with `--exclude`."
+
+    HostGlibc "host-glibc" ERROR
+    meaning: "A GPU library in a wheel, or one that it needs, needs a newer glibc than the wheel's tag promises. pip installs the wheel on systems on which it does not open. It is a warning if the tag is older than any system that ROCm runs on, which is glibc 2.28, and the library needs at most 2.31."
+    cause: "The wheel was built on a newer system than its tag says, and `auditwheel` has not checked it."
+    cure: "Build it in the manylinux image of that tag, or give it the tag that `auditwheel show` names."
+    [basis: Run "glibc's `dlopen` fails with `version ... not found`."]
+
     HostRuntime "host-runtime" ERROR
-    meaning: "A host file needs the HIP library of another release than that of `--rocm`. The PATH has neither a copy of that library nor a sibling of the file for this release."
-    cause: "It was built with a ROCm of another major version."
-    cure: "Build it with that release, or ship the HIP library that it needs."
-    [basis: Source "The dynamic loader's `_dl_map_object` fails if no library has the name that a file needs, and each release has only its own HIP."]
+    meaning: "A host file needs a library or a HIP symbol version of another release than that of `--rocm`. The PATH has neither a copy of that library nor a sibling of the file for this release."
+    cause: "It was built with another ROCm."
+    cure: "Build it with that release, or ship the libraries of ROCm that it needs."
+    [basis: Source "The dynamic loader's `_dl_map_object` fails if no library has the name that a file needs, and `_dl_check_map_versions` if that library lacks a version. Each release has only its own."]
 
     DeviceLinkMissing "device-link-missing" ERROR
     meaning: "A linked host file lists kernels of HIP and has no device code for any of them, so each launch of one fails."

@@ -18,7 +18,11 @@ const MACHINE: &str = "--expect-target GFX --rocm X.Y";
 /// The first that fits wins, so one whose message comes with a more general error stands before it.
 static SYMPTOMS: &[Symptom] = &[
     Symptom {
-        signs: &["TensileLibrary", "Could not initialize Tensile"],
+        signs: &[
+            "TensileLibrary",
+            "Could not initialize Tensile",
+            "hipBLASLt on an unsupported architecture",
+        ],
         meaning: "rocBLAS, hipBLASLt or hipSPARSELt has no index for this GPU, or lacks a file that the index names. PATH should have both the library and its `library` folder.",
         flags: "--expect-target GFX --deny warnings",
         rules: &[IndexMissing, IndexDangling, TargetMissing, ContainerDamaged],
@@ -34,6 +38,96 @@ static SYMPTOMS: &[Symptom] = &[
         meaning: "A library asks for an executable stack, which `dlopen` refuses from glibc 2.41 on.",
         flags: "--deny warnings",
         rules: &[HostExecutableStack],
+    },
+    Symptom {
+        signs: &["undefined symbol: __hip_fatbin"],
+        meaning: "A source file of the library has no device code: it was compiled for the host alone, or with `-fgpu-rdc` and then linked without the device link.",
+        flags: "",
+        rules: &[HostSymbolUndefined, DeviceLinkMissing],
+    },
+    Symptom {
+        signs: &[
+            "undefined symbol: hip",
+            "undefined symbol: __hip",
+            "undefined symbol: hsa_",
+            "version `hip_",
+            "version `ROCR_",
+            "specified procedure could not be found",
+            "procedure entry point",
+            "WinError 127",
+        ],
+        meaning: "The library was built with a newer ROCm than the one that the process has loaded. That may be the copy which PyTorch or another wheel brings. PATH should have both the library and that copy.",
+        flags: "--rocm X.Y --deny warnings",
+        rules: &[HostSymbolUndefined, HostRuntime, HostTwoHips],
+    },
+    Symptom {
+        signs: &["version `GLIBC_"],
+        meaning: "The library was built on a system with a newer glibc than this one has. Only another build or a newer system helps.",
+        flags: "",
+        rules: &[HostGlibc, HostSymbolUndefined],
+    },
+    Symptom {
+        signs: &["version `GLIBCXX_", "version `CXXABI_", "version `GCC_"],
+        meaning: "The process has loaded an older C++ library than a file needs. Mostly that is the copy of a conda environment, which hides the system's.",
+        flags: "--deny warnings",
+        rules: &[HostSymbolUndefined],
+    },
+    Symptom {
+        signs: &["inconsistency in registered CommandLine options", "registered more than once"],
+        meaning: "Two copies of LLVM are in one process. Mostly each has come with its own HIP and comgr, such as PyTorch's and the system's.",
+        flags: "--deny warnings",
+        rules: &[HostTwoHips],
+    },
+    Symptom {
+        signs: &["Failed to load COMGR"],
+        meaning: "HIP opens `libamd_comgr` by itself when it starts, and has not found it or a library that it needs. A release that brings its own HIP must bring the comgr of the same ROCm.",
+        flags: "--rocm X.Y --deny warnings",
+        rules: &[HostLibraryMissing, HostLibraryUnreachable, HostRuntime],
+    },
+    Symptom {
+        signs: &[
+            "cannot open shared object file",
+            "error while loading shared libraries",
+            "DLL load failed",
+            "specified module could not be found",
+            "Could not find module",
+            "WinError 126",
+            ".dll was not found",
+        ],
+        meaning: "A needed library is not installed, lies where the loader does not look, or is that of another ROCm release. `kdbind doctor` tells which on this machine.",
+        flags: "--rocm X.Y --deny warnings",
+        rules: &[HostLibraryMissing, HostLibraryUnreachable, HostRuntime],
+    },
+    Symptom {
+        signs: &[
+            "invalid ELF header",
+            "file too short",
+            "wrong ELF class",
+            "cannot dynamically load",
+            "has no dynamic section",
+            "not a valid Win32 application",
+        ],
+        meaning: "The loader has found a file with the right name that is no library for this machine. Often it is a symbolic link that was installed as text, or a download that was cut short.",
+        flags: "--deny warnings",
+        rules: &[HostUnloadable, HostLibraryMissing, ContainerDamaged],
+    },
+    Symptom {
+        signs: &["undefined symbol:"],
+        meaning: "A library was built with another version of one that it needs, such as another PyTorch. kdbind checks only the symbols of HIP and HSA, and all symbol versions.",
+        flags: "--rocm X.Y --deny warnings",
+        rules: &[HostSymbolUndefined, HostRuntime],
+    },
+    Symptom {
+        signs: &[
+            "hipErrorNoDevice",
+            "no ROCm-capable device",
+            "No HIP GPUs are available",
+            "ROCk module is NOT loaded",
+            "Unable to open /dev/kfd",
+        ],
+        meaning: "The runtime sees no GPU. Mostly the user is not in the groups `render` and `video`, a container lacks `/dev/kfd` and `/dev/dri`, or a variable hides the GPUs; `kdbind doctor` shows what the driver lists. A second copy of HIP can cause it too.",
+        flags: "--deny warnings",
+        rules: &[HostTwoHips],
     },
     Symptom {
         signs: &[
@@ -204,7 +298,7 @@ impl Symptom {
         }
         text += "Look for these rules:\n\n";
         for rule in *rules {
-            let _ = writeln!(text, "  {:21} {}", rule.name(), rule.gist());
+            let _ = writeln!(text, "  {:24} {}", rule.name(), rule.gist());
         }
         Some(text)
     }

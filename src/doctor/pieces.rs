@@ -5,8 +5,8 @@ use std::path::Path;
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::abi::{Release, Target};
-use crate::container::{Host, Index};
+use crate::abi::{Release, Target, libraries};
+use crate::container::{Index, Linkage};
 use crate::diagnostic::{Fault, Unread};
 use crate::text::name::printable_path;
 use crate::tree::{
@@ -27,7 +27,7 @@ pub(super) struct Piece<'r> {
     pub offer: Option<&'r MemberOffer>,
     pub split: Option<&'r SplitLibrary>,
     pub archive: Option<&'r Index>,
-    pub host: Option<&'r Host>,
+    pub host: Option<&'r Linkage>,
     pub is_index: bool,
     /// Those of the member and its parts. Each object has its own.
     pub faults: Vec<&'r Fault>,
@@ -78,7 +78,7 @@ fn piece<'r>(
     member: &'r Member,
     faults: &mut Faults<'r>,
 ) -> Piece<'r> {
-    let Member { file, place, contents } = member;
+    let Member { file, place, contents, .. } = member;
     let file = &run.tree[*file].name.path;
     let mut objects = BTreeMap::new();
     for &id in contents.objects() {
@@ -94,7 +94,7 @@ fn piece<'r>(
         offer: contents.offer(),
         split: contents.split_libraries().last(),
         archive: contents.archives().last().map(|archive| &*archive.index),
-        host: contents.hosts().last().map(|file| &file.host),
+        host: contents.hosts().last().map(|file| &*file.linkage),
         is_index: contents.tensile_index().is_some(),
         faults: faults.of_members.remove(&id).unwrap_or_default(),
     }
@@ -158,7 +158,7 @@ struct Fit {
 
 fn fit(piece: &Piece, rocm: Option<Release>) -> Fit {
     let built_for = built_for(piece);
-    let major = piece.host.and_then(Host::hip_major);
+    let major = hip_major(piece);
     Fit {
         has_right_hip: major
             .zip(rocm.and_then(Release::hip_major))
@@ -168,6 +168,10 @@ fn fit(piece: &Piece, rocm: Option<Release>) -> Fit {
     }
 }
 
+fn hip_major(piece: &Piece) -> Option<u16> {
+    libraries::major_version(piece.host?.hip_library()?)
+}
+
 /// The release in a name such as `liba_rocm72.so` or `rocm-7.2/liba.so`, or else the first one that has its HIP.
 fn built_for(piece: &Piece) -> Option<Release> {
     let path = piece.path.to_ascii_lowercase();
@@ -175,7 +179,7 @@ fn built_for(piece: &Piece) -> Option<Release> {
     let is_in_version = |c: char| c.is_ascii_digit() || "._-".contains(c);
     let version = &after[..after.find(|c| !is_in_version(c)).unwrap_or(after.len())];
     let mut numbers = version.split(['.', '_', '-']).filter(|number| !number.is_empty());
-    let Some(first) = numbers.next() else { return Some(Release(piece.host?.hip_major()?, 0)) };
+    let Some(first) = numbers.next() else { return Some(Release(hip_major(piece)?, 0)) };
     // In `rocm72` the two numbers have nothing between them. Only the major version 10 has two digits.
     let (major, minor) = first.split_at_checked(if first.starts_with('1') { 2 } else { 1 })?;
     let minor = if minor.is_empty() { numbers.next().unwrap_or("0") } else { minor };

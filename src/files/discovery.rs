@@ -19,7 +19,7 @@ use crate::diagnostic::{Error, NoCode};
 use crate::report::{Mention, Skipped};
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPatterns;
-use crate::tree::{FileName, Neighbours, Origin, PassedOver, Root, gpu_names};
+use crate::tree::{Contents, FileName, Neighbours, Origin, PassedOver, Root, gpu_names};
 
 /// The hidden files and folders that a run of kdbind is still writing have names that start with this.
 pub(crate) const DRAFT_PREFIX: &str = ".kdbind-";
@@ -194,18 +194,16 @@ impl<'e> Discovery<'e> {
                 // With the slash, `tests/**` matches the folder as well as `tests` does.
                 if !name.matching(self.excluded, "/").is_empty() {
                     self.leave_out(entry.path(), real_root.join(below));
-                    self.pass_over(name);
+                    self.pass_over(name, Contents::Unknown);
                     entries.skip_current_dir();
                 } else if is_empty_folder_for_a_gpu(entry.path()) {
-                    let roots = vec![self.roots.len()];
-                    let found_instead = Some(NoCode::EMPTY_FOLDER);
-                    self.passed_over.push(PassedOver { name, roots, found_instead });
+                    self.pass_over(name, Contents::NoCode(NoCode::EMPTY_FOLDER));
                 }
             } else if self.is_excluded(&name) {
                 self.leave_out(entry.path(), real_root.join(below));
-                self.pass_over(name);
+                self.pass_over(name, Contents::Unknown);
             } else if kind.is_symlink() {
-                self.add_link(name, real_root.join(below));
+                self.add_link(name, real_root, real_root.join(below));
             } else if !kind.is_file() {
                 self.skip(entry.path(), "a pipe, socket or device");
             } else {
@@ -221,12 +219,21 @@ impl<'e> Discovery<'e> {
     }
 
     /// `own_path` is that of the link itself, without any other link in it.
-    fn add_link(&mut self, name: FileName, own_path: PathBuf) {
+    fn add_link(&mut self, name: FileName, real_root: &Path, own_path: PathBuf) {
+        let link_to = |target: &Path| match target.strip_prefix(real_root) {
+            Ok(below) => Contents::Link(format!("/{}", printable_path(below)).into()),
+            Err(_) => Contents::Unknown,
+        };
         match links::follow(&name.path, &self.real_roots) {
-            Link::Broken => self.skip(&name.path, "a symbolic link"),
-            Link::Covered => {
+            // Only the dynamic loader tells such a link from one that leads nowhere.
+            Link::Loop if printable_path(&own_path).contains(".so") => {
                 self.skip(&name.path, "a symbolic link");
-                self.pass_over(name);
+                self.pass_over(name, link_to(&own_path));
+            }
+            Link::Broken | Link::Loop => self.skip(&name.path, "a symbolic link"),
+            Link::Covered { target } => {
+                self.skip(&name.path, "a symbolic link");
+                self.pass_over(name, link_to(&target));
             }
             Link::ToFolderOutside => {
                 self.skipped.push(Skipped {
@@ -236,7 +243,7 @@ impl<'e> Discovery<'e> {
                             .into(),
                     mention: Mention::Named,
                 });
-                self.pass_over(name);
+                self.pass_over(name, Contents::Unknown);
             }
             Link::ToFileOutside { real, metadata } => {
                 let file = InputFile::new(name, vec![self.roots.len()], Some(&metadata));
@@ -292,12 +299,9 @@ impl<'e> Discovery<'e> {
         });
     }
 
-    fn pass_over(&mut self, name: FileName) {
-        self.passed_over.push(PassedOver {
-            name,
-            roots: vec![self.roots.len()],
-            found_instead: None,
-        });
+    fn pass_over(&mut self, name: FileName, contents: Contents) {
+        let roots = vec![self.roots.len()];
+        self.passed_over.push(PassedOver { name, roots, contents, loader_members: Vec::new() });
     }
 
     fn leave_out(&mut self, path: &Path, real: PathBuf) {

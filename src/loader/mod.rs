@@ -10,6 +10,7 @@
 
 mod clr;
 mod comgr;
+pub(crate) mod dynamic;
 mod handles;
 pub(crate) mod hip;
 mod image;

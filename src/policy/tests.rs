@@ -30,7 +30,7 @@ fn object_with(faults: Vec<Fault>) -> FileFacts {
     let object =
         ObjectFacts { target: None, version: None, faults, result: Description::default() };
     let items = vec![Item::Object(Surroundings::default(), Some(object))];
-    FileFacts::new(Found { items, skipped: Vec::new() })
+    FileFacts::new(Found::new(items))
 }
 
 fn unread() -> Fault {
@@ -53,7 +53,13 @@ fn folder(files: Vec<(&str, FileFacts)>) -> RunFacts {
     let mut read = Vec::new();
     for (path, facts) in files {
         let name = name(format!("tree/{path}"), Origin::Walked(path.into()));
-        read.push(ReadFile { name, roots: vec![0], real_paths: Vec::new(), facts: Ok(facts) });
+        read.push(ReadFile {
+            name,
+            roots: vec![0],
+            real_paths: Vec::new(),
+            facts: Ok(facts),
+            loader_members: Vec::new(),
+        });
     }
     let (passed_over, errors, skipped) = Default::default();
     RunFacts::new(Scanned { roots: vec![root], files: read, passed_over, errors, skipped })

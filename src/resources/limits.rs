@@ -36,6 +36,12 @@ pub(crate) const MAX_KPACK_PATHS: usize = 64;
 /// How often one run may try an archive for a library.
 pub(crate) const MAX_KPACK_LOOK_UPS: usize = 4 << 20;
 
+/// The libraries and symbol versions that one host file names. Large ones have about a hundred.
+pub(crate) const MAX_DYNAMIC_NAMES: usize = 10_000;
+
+/// How often one installation may make the model of the dynamic loader look for a library.
+pub(crate) const MAX_LIBRARY_LOOK_UPS: usize = 16 << 20;
+
 /// Bytes from a pipe or device that starts in no known format, and so may have no end.
 pub(crate) const MAX_UNKNOWN_STREAM: u64 = 256 << 20;
 

@@ -12,7 +12,7 @@ use crate::report::{Mention, Skipped};
 use crate::resources::context::{Context, Observer};
 use crate::text::name::printable_path;
 use crate::text::pattern::PathPatterns;
-use crate::tree::{FileFacts, PassedOver, ReadFile, RunFacts, Scanned};
+use crate::tree::{self, FileFacts, PassedOver, ReadFile, RunFacts, Scanned};
 
 /// Whether the hard links of one file share the work on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +88,12 @@ impl Scan<'_> {
         let Discovery { roots, files, errors, skipped, passed_over, .. } = discovery;
         let mut run = Scanned { roots, files: Vec::new(), errors, skipped, passed_over };
         for (file, facts) in files.into_iter().zip(results) {
+            let mut loader_members = Vec::new();
+            let facts = facts.and_then(|mut facts| {
+                let Some(what) = facts.without_code.take() else { return Ok(facts) };
+                loader_members = facts.into_loader_members();
+                Err(Error::no_code_object(what).in_file(&file.name.path))
+            });
             match reason_to_skip(&file, &facts) {
                 Some(_) if file.is_only_expected => {}
                 Some(reason) => {
@@ -99,12 +105,13 @@ impl Scan<'_> {
                     run.passed_over.push(PassedOver {
                         name: file.name,
                         roots: file.roots,
-                        found_instead: Some(reason.clone()),
+                        contents: tree::Contents::NoCode(reason.clone()),
+                        loader_members,
                     });
                 }
                 None => {
                     let InputFile { name, roots, real_paths, .. } = file;
-                    run.files.push(ReadFile { name, roots, real_paths, facts });
+                    run.files.push(ReadFile { name, roots, real_paths, facts, loader_members });
                 }
             }
         }

@@ -57,5 +57,8 @@ pub(crate) fn bytes(
     let input = |bytes| Input { excluded: &verifier.excluded, ..Input::in_memory(bytes) };
     let facts =
         verify::file(input(bytes), original.map(input), &verifier.checks, &verifier.context)?;
+    if let Some(what) = facts.without_code {
+        return Err(Error::no_code_object(what));
+    }
     verifier.conclude(RunFacts::of_bytes(name, facts)).unless_failed()
 }

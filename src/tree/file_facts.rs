@@ -4,11 +4,11 @@
 use super::files::{FailedPart, FileLog};
 use super::kpack::SplitLibrary;
 use super::location::{Location, MemberId, ObjectId, PlacedFault};
-use super::member::{Member, TreeObject};
+use super::member::{Contents, Member, TreeObject};
 use crate::abi::Target;
 use crate::code_object::CodeObject;
 use crate::container::{PendingHash, Place};
-use crate::diagnostic::{Error, Fault};
+use crate::diagnostic::{Error, Fault, NoCode};
 use crate::resources::hash_queue::HashQueue;
 
 /// What a job gives for one code object. `T` is what only this job wants to know of it.
@@ -38,6 +38,8 @@ pub(crate) struct FileFacts<T> {
     pub faults: Vec<PlacedFault>,
     pub(super) pending_hashes: Vec<UncheckedHash>,
     pub log: FileLog,
+    /// What the file is, if it has nothing for a GPU and matters only to the dynamic loader.
+    pub without_code: Option<NoCode>,
 }
 
 /// The hash of a compressed bundle, whose check has been put off until the end of the run.
@@ -84,8 +86,15 @@ impl<T> FileFacts<T> {
 
     /// Gives the same facts with other results, of which there must be one for each object.
     pub fn with_results<U>(self, results: Vec<U>) -> FileFacts<U> {
-        let Self { members, itself, objects, faults, pending_hashes, log, .. } = self;
-        FileFacts { members, itself, objects, results, faults, pending_hashes, log }
+        let Self { members, itself, objects, faults, pending_hashes, log, without_code, .. } = self;
+        FileFacts { members, itself, objects, results, faults, pending_hashes, log, without_code }
+    }
+
+    /// All that the tree keeps of a file without code: the members that another file may need.
+    pub fn into_loader_members(mut self) -> Vec<Member> {
+        self.members.retain(|it| it.role.is_some() || matches!(it.contents, Contents::Link(_)));
+        self.members.shrink_to_fit();
+        self.members
     }
 
     /// Waits for each pending hash, and adds a fault in file order for those that are wrong.

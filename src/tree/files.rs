@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::file_name::FileName;
+use super::member::{Contents, Member};
 use crate::container::{Place, SkippedPart};
-use crate::diagnostic::{Error, NoCode};
+use crate::diagnostic::Error;
 
 /// A PATH of the command line.
 pub(crate) struct Root {
@@ -85,8 +86,9 @@ pub(crate) struct Note {
 pub(crate) struct PassedOver {
     pub name: FileName,
     pub roots: Vec<usize>,
-    /// What it is, if it has been read. Otherwise it is excluded or is a symbolic link.
-    pub found_instead: Option<NoCode>,
+    pub contents: Contents,
+    /// Those of its members that another file may need, of which it may be one itself.
+    pub loader_members: Vec<Member>,
 }
 
 impl DiskFile {

@@ -12,7 +12,7 @@ use super::location::{FolderPath, Location, MemberId};
 use super::member::Contents;
 use super::path::TreePath;
 use super::structure::Tree;
-use crate::container::Place;
+use crate::container::{LoaderRole, Place};
 use crate::text::name::printable_path;
 use crate::text::slash_path;
 
@@ -36,6 +36,7 @@ pub(crate) struct InstalledMember<'i> {
     pub id: MemberId,
     pub path: TreePath<'i>,
     pub contents: &'i Contents,
+    pub role: Option<&'i LoaderRole>,
 }
 
 /// The members that one package has in one folder, by their names.
@@ -100,6 +101,11 @@ impl<'t> Installation<'t> {
         folders
     }
 
+    /// The file on the disk that a member is, or is in.
+    pub fn file_of(&self, member: &InstalledMember) -> &'t DiskFile {
+        &self.tree[self.tree[member.id].file]
+    }
+
     /// The absolute path of its folder on the disk. A package alone has none.
     pub fn real_folder(&self) -> Option<&'t Path> {
         let root = &self.tree.roots[self.root];
@@ -136,7 +142,7 @@ impl<'t> Installation<'t> {
         file.file.members.clone().map(MemberId).map(move |id| {
             let member = &self.tree[id];
             let path = TreePath { file: &file.path, is_in_folder, place: &member.place };
-            InstalledMember { id, path, contents: &member.contents }
+            InstalledMember { id, path, contents: &member.contents, role: member.role.as_ref() }
         })
     }
 

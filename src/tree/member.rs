@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::kpack::{Archive, SplitLibrary};
 use super::location::{FileId, MemberId, ObjectId, Start};
 use crate::abi::Target;
-use crate::container::{Host, Place, TensileIndex};
+use crate::container::{Linkage, LoaderRole, Place, TensileIndex};
 use crate::diagnostic::NoCode;
 use crate::text::name_set::NameSet;
 
@@ -17,6 +17,8 @@ pub(crate) struct Member {
     pub file: FileId,
     pub place: Place,
     pub contents: Contents,
+    /// Only `verify` finds it out.
+    pub role: Option<LoaderRole>,
 }
 
 #[derive(Clone)]
@@ -24,9 +26,9 @@ pub(crate) enum Contents {
     Gpu(Box<GpuContents>),
     /// It has been read, and has nothing for a GPU.
     NoCode(NoCode),
-    /// It is a symbolic link in a package, and leads to this path.
+    /// It is a symbolic link, and leads to this path. An absolute one starts at the top of the tree.
     Link(Box<str>),
-    /// It may be anything: it is excluded, is a link on the disk, or could not be read.
+    /// It may be anything: it is excluded, is a link out of the tree, or could not be read.
     Unknown,
     /// Nothing is known of it but its parts, which are other members or have no code.
     Container,
@@ -66,7 +68,7 @@ pub(crate) struct TreeObject {
 #[derive(Clone)]
 pub(crate) struct HostFile {
     pub place: Place,
-    pub host: Host,
+    pub linkage: Arc<Linkage>,
 }
 
 #[derive(Clone)]
@@ -97,6 +99,10 @@ pub(crate) struct ChoiceOffer {
 }
 
 impl Member {
+    pub(super) fn new(place: Place, contents: Contents) -> Self {
+        Self { file: FileId(0), place, contents, role: None }
+    }
+
     pub(super) fn shift_to(&mut self, start: Start) {
         self.file.0 += start.file;
         let Contents::Gpu(contents) = &mut self.contents else { return };

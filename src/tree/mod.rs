@@ -8,6 +8,7 @@
 //! 3. Later stages only borrow the tree. The rules across files see it as an `Installation` for each
 //!    PATH, and add to the list of faults.
 
+mod distributions;
 mod file_facts;
 mod file_name;
 mod files;
@@ -15,6 +16,8 @@ pub(crate) mod gpu_names;
 mod installation;
 mod join;
 mod kpack;
+mod library_index;
+mod library_view;
 mod location;
 mod member;
 mod path;
@@ -23,11 +26,14 @@ pub(crate) mod sets;
 mod sorting;
 mod structure;
 
+pub(crate) use distributions::{DistributionId, Distributions};
 pub(crate) use file_facts::{FileFacts, ObjectFacts};
 pub(crate) use file_name::{FileName, Origin};
 pub(crate) use files::{DiskFile, FileLog, FileState, Neighbours, Note, PassedOver, Root};
 pub(crate) use installation::{FolderFiles, Installation, InstalledMember};
 pub(crate) use kpack::{LookUp, ObjectNames, SplitLibrary};
+pub(crate) use library_index::{LibraryIndex, LinkedMember, PackageId, installed_path};
+pub(crate) use library_view::{LibraryView, in_tree};
 pub(crate) use location::{FileId, FolderPath, Location, MemberId, ObjectId, PlacedFault};
 pub(crate) use member::{ChoiceOffer, Contents, HostFile, Member, MemberOffer, ObjectKernels};
 pub(crate) use path::TreePath;

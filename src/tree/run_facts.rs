@@ -17,6 +17,8 @@ pub(crate) struct ReadFile<T> {
     pub roots: Vec<usize>,
     pub real_paths: Vec<String>,
     pub facts: Result<FileFacts<T>, Error>,
+    /// As in `PassedOver`, for a file that was named and has no code.
+    pub loader_members: Vec<Member>,
 }
 
 /// What a scan has made of its PATHs.
@@ -49,9 +51,9 @@ impl<T> RunFacts<T> {
         for file in files {
             run.add_read_file(file);
         }
-        for PassedOver { name, roots, found_instead } in passed_over {
+        for PassedOver { name, roots, contents, loader_members } in passed_over {
             let start = run.start();
-            run.add_bare_member(found_instead.map_or(Contents::Unknown, Contents::NoCode));
+            run.add_without_facts(contents, loader_members);
             run.end_file(start, name, roots, Vec::new(), FileState::PassedOver);
         }
         run.faults.extend(join::join(&mut run.tree));
@@ -67,7 +69,8 @@ impl<T> RunFacts<T> {
             real_folder: Default::default(),
             neighbours: None,
         };
-        let file = ReadFile { name, roots: vec![0], real_paths: Vec::new(), facts: Ok(facts) };
+        let (real_paths, loader_members) = Default::default();
+        let file = ReadFile { name, roots: vec![0], real_paths, facts: Ok(facts), loader_members };
         let (passed_over, errors, skipped) = Default::default();
         Self::new(Scanned { roots: vec![root], files: vec![file], passed_over, errors, skipped })
     }
@@ -94,7 +97,7 @@ impl<T> RunFacts<T> {
         let state = match file.facts {
             Ok(facts) => self.add_facts(facts, start),
             Err(error) => {
-                self.add_bare_member(Contents::Unknown);
+                self.add_without_facts(Contents::Unknown, file.loader_members);
                 FileState::Failed(Box::new(error))
             }
         };
@@ -113,10 +116,18 @@ impl<T> RunFacts<T> {
         FileState::Read(Box::new(log))
     }
 
-    /// Adds the only member of the next file.
-    fn add_bare_member(&mut self, contents: Contents) {
+    /// Adds the members of the next file, of which the first is the file itself.
+    fn add_without_facts(&mut self, contents: Contents, loader_members: Vec<Member>) {
         let file = FileId(self.tree.files.len());
-        self.tree.members.push(Member { file, place: Place::default(), contents });
+        let itself = self.tree.members.len();
+        self.tree.members.push(Member { file, ..Member::new(Place::default(), contents) });
+        for member in loader_members {
+            if member.place.is_whole_file() {
+                self.tree.members[itself].role = member.role;
+            } else {
+                self.tree.members.push(Member { file, ..member });
+            }
+        }
     }
 
     /// Adds a file whose members and objects are those from `start` on.

@@ -6,11 +6,13 @@ use hashbrown::HashMap;
 use super::file_facts::{FileFacts, ObjectFacts, UncheckedHash};
 use super::files::{FileLog, Note};
 use super::kpack::{Archive, ArchiveNames, SplitLibrary};
-use super::location::{FileId, Location, MemberId, ObjectId, PlacedFault};
+use super::location::{Location, MemberId, ObjectId, PlacedFault};
 use super::member::{
     Contents, GpuContents, HostFile, Member, MemberOffer, ObjectKernels, TreeObject,
 };
-use crate::container::{Fact, Found, Item, Place, SkipReason, SkippedPart, Stub, Surroundings};
+use crate::container::{
+    Fact, Found, Item, LoaderRole, Place, SkipReason, SkippedPart, Stub, Surroundings,
+};
 use crate::diagnostic::{Fault, Unread};
 
 /// What the walk has found in one member. Each list is in file order.
@@ -57,7 +59,7 @@ impl<T> FileFacts<T> {
     /// The facts of a file of which only these faults are known.
     pub fn of_faults(faults: impl IntoIterator<Item = Fault>) -> Self {
         let items = faults.into_iter().map(|fault| Item::Fault(Place::default(), fault));
-        Self::new(Found { items: items.collect(), skipped: Vec::new() })
+        Self::new(Found::new(items))
     }
 
     /// Works as `new` does, and has the job examine each member in which anything was found.
@@ -79,11 +81,13 @@ impl<T> FileFacts<T> {
             facts.log.notes.append(&mut examination.notes);
             facts.log.is_checked |= examination.is_checked;
             let place = member.place.clone();
+            let role = role_of(&member);
             let contents = contents_of(member, examination, &facts);
-            facts.members.push(Member { file: FileId(0), place, contents });
+            facts.members.push(Member { role, ..Member::new(place, contents) });
         }
         add_skipped(&mut facts.members, by_place, &found.skipped);
         facts.log.skipped = found.skipped;
+        facts.without_code = found.without_code;
         facts
     }
 }
@@ -104,6 +108,7 @@ impl<T> Sorter<T> {
             results: Vec::new(),
             faults: Vec::new(),
             pending_hashes: Vec::new(),
+            without_code: None,
             log: FileLog { has_code, ..FileLog::default() },
         };
         Self { facts, members: Vec::new(), by_place: HashMap::new() }
@@ -165,6 +170,16 @@ impl<T> Sorter<T> {
     }
 }
 
+/// A library that lies in a member of a static archive, or in a bundle, is opened by nobody.
+fn role_of(member: &FoundMember) -> Option<LoaderRole> {
+    let mut own_facts = member.facts.iter().filter(|found| found.place == member.place);
+    own_facts.find_map(|found| match &found.fact {
+        Fact::Role(role) => Some(role.clone()),
+        Fact::Stub(Stub::HardLink(path)) => Some(LoaderRole::HardLink(path.clone().into())),
+        _ => None,
+    })
+}
+
 fn contents_of<T>(member: FoundMember, examination: Examination, file: &FileFacts<T>) -> Contents {
     let Examination { offer, kernels, hosts, mut archive_names, .. } = examination;
     let has_unread_object = member.objects.iter().any(|&id| file.object(id).target.is_none());
@@ -188,6 +203,7 @@ fn contents_of<T>(member: FoundMember, examination: Examination, file: &FileFact
             Fact::TensileIndex(index) => gpu.tensile_index = Some(index),
             Fact::Stub(Stub::Empty) => return Contents::NoCode("an empty file".into()),
             Fact::Stub(Stub::Link(target)) => return Contents::Link(target.into()),
+            Fact::Stub(Stub::HardLink(_)) | Fact::Role(_) => {}
             Fact::Choice | Fact::Bundle(_) | Fact::Compressed(_) | Fact::Host(_) => {}
         }
     }
@@ -226,6 +242,6 @@ fn add_skipped(
         if !is_whole_member {
             by_place.insert(place.clone(), MemberId(members.len()));
         }
-        members.push(Member { file: FileId(0), place, contents });
+        members.push(Member::new(place, contents));
     }
 }

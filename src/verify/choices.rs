@@ -84,7 +84,7 @@ impl<'m> Choices<'m> {
             Fact::Split(_) => self.at(place).is_split = true,
             // The code that it should have is missing as surely as code that cannot be read.
             Fact::Host(host) if host.unlinked_kernels != 0 => self.at(place).has_unread = true,
-            Fact::Host(_) | Fact::TensileIndex(_) | Fact::Stub(_) => {}
+            Fact::Host(_) | Fact::Role(_) | Fact::TensileIndex(_) | Fact::Stub(_) => {}
         }
     }
 

@@ -108,18 +108,14 @@ impl FoundHost<'_> {
         if !has_code {
             return;
         }
-        faults.extend(host.faults.iter().map(|fault| location.with(fault.clone())));
+        faults.extend(host.linkage.faults.iter().map(|fault| location.with(fault.clone())));
         if let Some(images) = choices.get(place) {
             faults.extend(host::check_openmp(images, &host.openmp_kernels, coverage));
         }
         if let Some(text) = note.filter(|_| checks.wants(Rule::HostSymbolMissing)) {
             examination.notes.push(Note { place: Place::clone(place), text });
         }
-        let kept = Host {
-            soname: host.soname.clone(),
-            hip_library: host.hip_library.clone(),
-            ..Host::default()
-        };
-        examination.hosts.push(HostFile { place: Place::clone(place), host: kept });
+        let linkage = host.linkage.clone();
+        examination.hosts.push(HostFile { place: Place::clone(place), linkage });
     }
 }

@@ -29,7 +29,7 @@ pub(crate) use object_result::Demands;
 
 use hashbrown::HashSet;
 
-use crate::container::{self, HashTime, Input, Needs};
+use crate::container::{self, Found, HashTime, Input, Needs};
 use crate::diagnostic::{Error, ErrorKind, Result, Rule};
 use crate::resources::context::Context;
 use crate::tree::FileFacts;
@@ -58,8 +58,14 @@ pub(crate) fn file(
     let twin_has_code =
         original.is_some_and(|it| !it.is_named) && originals.is_some_and(|it| it.has_code);
     let found = match found {
-        Err(Error { found_instead: Some(what), .. }) if twin_has_code => {
+        Err(Error { found_instead: Some(what), .. })
+        | Ok(Found { without_code: Some(what), .. })
+            if twin_has_code =>
+        {
             return Ok(FileFacts::of_faults([against::lost(&what.to_string())]));
+        }
+        Ok(found) if found.without_code.is_some() => {
+            return Ok(FileFacts::new(found).with_results(Vec::new()));
         }
         found => found?,
     };

@@ -2,6 +2,7 @@
 
 mod hosts;
 mod kpack;
+mod opening;
 mod sets;
 mod stores;
 mod tensile;
@@ -22,6 +23,11 @@ pub const CASES: &[fn()] = &[
     hosts::an_executable_stack_is_a_warning,
     hosts::another_releases_hip_is_an_error_without_a_copy_or_a_sibling,
     hosts::kernels_in_the_table_need_device_code,
+    opening::a_missing_library_is_one_warning_with_its_chain,
+    opening::a_library_out_of_reach_is_a_warning,
+    opening::a_function_or_version_that_the_library_lacks_is_an_error,
+    opening::two_copies_of_hip_are_a_warning,
+    opening::a_wheel_must_open_on_the_glibc_of_its_tag,
     sets::a_wheel_without_code_stands_out_beside_another_build,
 ];
 

@@ -48,6 +48,7 @@ fn sources() -> BTreeMap<Module, String> {
 
 /// Every path in the code, with the braces of a `use` multiplied out.
 fn paths(code: &str) -> Vec<Vec<String>> {
+    let code = code.replace("pub(super) mod tests", "mod tests");
     let code = code.split("#[cfg(test)]\nmod tests").next().unwrap();
     let code = String::from_iter(code.lines().flat_map(|l| [l.split("//").next().unwrap(), "\n"]));
     let code = code.replace("pub(in crate", "").replace("::{", "::⟨");

@@ -94,6 +94,31 @@ pub fn each_package(members: Members) -> Vec<Vec<u8>> {
 
 /// An x86-64 DLL. Each section is padded with bytes that belong to no bundle.
 pub fn dll(sections: Members) -> Vec<u8> {
+    image(sections, &[])
+}
+
+/// A DLL with some data, which imports nothing by name from each of these others.
+pub fn dll_with_imports(data: &[u8], libraries: &[&str]) -> Vec<u8> {
+    const FIRST_ADDRESS: usize = 1024 << 4;
+    let table_size = 20 * (libraries.len() + 1);
+    let mut table = Vec::new();
+    let mut names = Vec::new();
+    for library in libraries {
+        let (no_thunks, name) = (table_size - 20, table_size + names.len());
+        table.extend(record(&[
+            (8, 0),
+            (4, 0),
+            (4, FIRST_ADDRESS + name),
+            (4, FIRST_ADDRESS + no_thunks),
+        ]));
+        names.extend(format!("{library}\0").bytes());
+    }
+    let imports = [table, vec![0; 20], names].concat();
+    let directories = record(&[(8, 0), (4, FIRST_ADDRESS), (4, table_size)]);
+    image(&[(".idata", &imports), (".rdata", data)], &directories)
+}
+
+fn image(sections: Members, directories: &[u8]) -> Vec<u8> {
     let mut bytes = padded(b"MZ", 64);
     set(&mut bytes, 60, 4, 64);
     bytes.extend(b"PE\0\0");
@@ -102,10 +127,12 @@ pub fn dll(sections: Members) -> Vec<u8> {
         (2, sections.len()),
         (8, 0),
         (4, 0),
-        (2, 112),
+        (2, 112 + directories.len()),
         (2, 0x2022),
     ]));
-    bytes.extend(padded(&record(&[(2, 0x20b)]), 112));
+    bytes.extend(padded(&record(&[(2, 0x20b)]), 108));
+    bytes.extend(record(&[(4, directories.len() / 8)]));
+    bytes.extend(directories);
     let mut body = Vec::new();
     for (name, plain) in sections {
         let (at, size) = (1024 + body.len(), plain.len().next_multiple_of(512));

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use object::elf;
 
 use super::offload::embedded;
+use super::python;
 use super::tensile::{self, Packing};
 use crate::container::format::{Fact, Format, Listing, Reading};
+use crate::container::linkage::LoaderRole;
 use crate::diagnostic::{Fault, Unread, fault};
 use crate::resources::compression::InflateError;
 
@@ -32,8 +34,20 @@ impl Format for Data {
             listing.facts.push(Fact::TensileIndex(Arc::new(index)));
             return Ok(());
         }
+        if from.needs.installation {
+            listing.facts.extend(role(from.bytes).map(Fact::Role));
+        }
         embedded::search_around(from, &mut listing.parts)
     }
+}
+
+fn role(bytes: &[u8]) -> Option<LoaderRole> {
+    if is_of_other_class(bytes) { Some(LoaderRole::OtherClass) } else { python::role(bytes) }
+}
+
+/// Whether it is an ELF file that the loader of a 64-bit process passes over.
+pub(crate) fn is_of_other_class(bytes: &[u8]) -> bool {
+    bytes.starts_with(&elf::ELFMAG) && bytes.get(4) == Some(&elf::ELFCLASS32.0)
 }
 
 fn read_index(from: Reading, packing: Packing) -> Result<Option<tensile::TensileIndex>, Fault> {

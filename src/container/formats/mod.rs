@@ -10,5 +10,6 @@ pub(super) mod host;
 pub(super) mod kpack;
 pub(super) mod offload;
 pub(super) mod package;
+mod python;
 mod splice;
 pub(super) mod tensile;

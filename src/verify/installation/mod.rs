@@ -2,9 +2,9 @@
 
 mod expected;
 mod gap;
-mod hip_library;
 mod lost_package;
 mod misnamed;
+mod opening;
 mod split;
 mod tensile;
 mod tensile_folders;
@@ -62,8 +62,6 @@ fn check_installation(installation: &Installation, checks: &Checks) -> Vec<Place
     faults.extend(misnamed::check(installation));
     faults.extend(tensile::check(installation, checks));
     faults.extend(tensile_mapping::check(installation, checks));
-    if let Some(rocm) = checks.rocm {
-        faults.extend(hip_library::check(installation, rocm));
-    }
+    faults.extend(opening::check(installation, checks));
     faults
 }

@@ -131,7 +131,7 @@ fn libraries_without_a_folder(installation: &Installation, roots: &Sets) -> Vec<
     let mut hosts: HashMap<&str, Vec<LibraryCopy>> = HashMap::new();
     for member in installation.members().filter(|member| !member.path.is_alone()) {
         for file in member.contents.hosts() {
-            let name = file.host.soname.as_deref().unwrap_or(member.path.file_name());
+            let name = file.linkage.soname.as_deref().unwrap_or(member.path.file_name());
             if let Some(library) = library_of(name) {
                 let location = member.location_of(&file.place);
                 let copy = LibraryCopy { package: member.path.package(), location };

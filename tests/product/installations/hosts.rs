@@ -67,7 +67,8 @@ pub fn another_releases_hip_is_an_error_without_a_copy_or_a_sibling() {
     assert_eq!(old.rules("--rocm 11.0"), NOTHING);
     assert_eq!(old.clone().with("liba_rocm72.so", &for_7).rules("--rocm 7.2"), NOTHING);
     assert_eq!(old.clone().with("libb_rocm72.so", &for_7).rules("--rocm 7.2"), ["host-runtime"]);
-    assert_eq!(old.with("libs/libamdhip64.so.6.4.1", library("", "")).rules("--rocm 7.2"), NOTHING);
+    let with_a_copy = old.with("libs/libamdhip64.so.6.4.1", library("", ""));
+    assert_eq!(with_a_copy.rules("--rocm 7.2"), with_a_copy.rules(""));
 }
 
 #[test]

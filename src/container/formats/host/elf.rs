@@ -1,5 +1,7 @@
 //! A 64-bit little-endian ELF host file.
 
+use std::sync::Arc;
+
 use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 
@@ -11,6 +13,8 @@ use crate::code_object::elf::{FileHeader, SectionHeader};
 use crate::container::format::{Fact, Format, Listing, Part, Reading, Rebuild, SizeLimit};
 use crate::container::formats::offload::embedded;
 use crate::container::formats::splice;
+use crate::container::linkage::LoaderRole;
+use crate::container::surroundings::Host;
 use crate::diagnostic::{Fault, Result, fault};
 use crate::text::name_set::NameSet;
 
@@ -20,18 +24,19 @@ pub(in crate::container) fn is_host(start: &[u8]) -> bool {
         && start.get(18..20) != Some(&elf::EM_AMDGPU.0.to_le_bytes())
 }
 
-/// Says what the loader makes of the file, if that may have device code or should have some.
+/// Says what the loader makes of the file, and what it registers if it may have device code or should have some.
 fn add_host(bytes: &[u8], has_offload_table: bool, listing: &mut Listing) {
-    if !listing.may_lead_to_code() && !has_offload_table {
-        return;
-    }
-    let openmp_kernels = registrations::openmp_kernels(bytes).unwrap_or_default();
-    if let Some(mut host) = loading::describe(bytes, openmp_kernels) {
-        host.unlinked_kernels = registrations::count_unlinked_kernels(bytes);
+    let Some(linkage) = loading::linkage(bytes).map(Arc::new) else { return };
+    if listing.may_lead_to_code() || has_offload_table {
         let in_table = registrations::kernels_in_table(bytes, offload_table::Language::Hip);
-        host.hip_table = NameSet::new(in_table.iter().flatten().map(|kernel| &*kernel.name));
-        listing.facts.push(Fact::Host(host));
+        listing.facts.push(Fact::Host(Host {
+            linkage: linkage.clone(),
+            openmp_kernels: registrations::openmp_kernels(bytes).unwrap_or_default(),
+            hip_table: NameSet::new(in_table.iter().flatten().map(|kernel| &*kernel.name)),
+            unlinked_kernels: registrations::count_unlinked_kernels(bytes),
+        }));
     }
+    listing.facts.push(Fact::Role(LoaderRole::Linked(linkage)));
 }
 
 pub(in crate::container) struct ElfHost;

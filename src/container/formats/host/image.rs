@@ -9,11 +9,72 @@ use object::read::elf::{FileHeader as _, ProgramHeader as _, SectionHeader as _,
 use crate::bytes::fields::{LE, file_range, records, short_c_string};
 use crate::code_object::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
 
+/// No Linux machine has smaller pages, so what is wrong for this size is wrong everywhere.
+pub(super) const PAGE_SIZE: u64 = 4096;
+
+/// The loadable segments of a file.
+pub(super) struct Segments<'a> {
+    pub bytes: &'a [u8],
+    /// They are sorted by address.
+    loads: Vec<&'a ProgramHeader>,
+}
+
+impl<'a> Segments<'a> {
+    pub fn new(bytes: &'a [u8], headers: &'a [ProgramHeader]) -> Self {
+        let mut loads = Vec::from_iter(headers.iter().filter(|it| it.p_type(LE) == elf::PT_LOAD));
+        loads.sort_by_key(|segment| segment.p_vaddr(LE));
+        Self { bytes, loads }
+    }
+
+    /// The position of the first segment that starts after an address.
+    fn after(&self, address: u64) -> usize {
+        self.loads.partition_point(|segment| segment.p_vaddr(LE) <= address)
+    }
+
+    /// Returns the range of the file from an address to the end of its segment.
+    pub fn range(&self, address: u64) -> Option<Range<usize>> {
+        let segment = self.loads[..self.after(address)].last()?;
+        let (offset, size) = segment.file_range(LE);
+        let whole = file_range(self.bytes, offset, size)?;
+        let skipped = address - segment.p_vaddr(LE);
+        if skipped >= size {
+            return None;
+        }
+        Some(whole.start + skipped as usize..whole.end)
+    }
+
+    pub fn at(&self, address: u64) -> Option<&'a [u8]> {
+        Some(&self.bytes[self.range(address)?])
+    }
+
+    /// Whether the process finds these bytes of the file at an address. They may span several segments.
+    pub fn maps(&self, address: u64, offset: u64, size: u64) -> bool {
+        let maps_byte = |distance: u64| {
+            let (address, offset) = (address.wrapping_add(distance), offset.wrapping_add(distance));
+            // The next segment may start later in the same page.
+            let after = self.after(address);
+            let mut near = self.loads.iter().skip(after.saturating_sub(1)).take(2);
+            near.any(|segment| maps_byte(segment, address, offset))
+        };
+        maps_byte(0) && maps_byte(size.saturating_sub(1))
+    }
+}
+
+/// The loader maps whole pages. It clears the rest of the last only for a segment that ends in zeros.
+fn maps_byte(segment: &ProgramHeader, address: u64, offset: u64) -> bool {
+    let start = segment.p_vaddr(LE);
+    let mut end = start.saturating_add(segment.p_filesz(LE));
+    if segment.p_memsz(LE) <= segment.p_filesz(LE) {
+        end = end.checked_next_multiple_of(PAGE_SIZE).unwrap_or(end);
+    }
+    (start - start % PAGE_SIZE..end).contains(&address)
+        && address.wrapping_sub(offset) == start.wrapping_sub(segment.p_offset(LE))
+}
+
 pub(super) struct Image<'a> {
     pub bytes: &'a [u8],
     is_x86_64: bool,
-    /// The loadable segments, sorted by address.
-    segments: Vec<&'a ProgramHeader>,
+    pub segments: Segments<'a>,
     sections: SectionTable<'a, FileHeader>,
     /// The relocated pointers by their addresses. One that points into another file is `None`.
     pointers: HashMap<u64, Option<u64>>,
@@ -25,9 +86,7 @@ impl<'a> Image<'a> {
     pub fn new(bytes: &'a [u8]) -> Option<Self> {
         let header = FileHeader::parse(bytes).ok()?;
         let is_x86_64 = header.e_machine(LE) == elf::EM_X86_64;
-        let all = header.program_headers(LE, bytes).ok()?;
-        let mut segments: Vec<_> = all.iter().filter(|it| it.p_type(LE) == elf::PT_LOAD).collect();
-        segments.sort_by_key(|segment| segment.p_vaddr(LE));
+        let segments = Segments::new(bytes, header.program_headers(LE, bytes).ok()?);
         let sections = header.sections(LE, bytes).ok()?;
         Some(Self {
             bytes,
@@ -91,26 +150,9 @@ impl<'a> Image<'a> {
         Some(())
     }
 
-    /// Returns the range of the file from an address to the end of its segment.
-    pub fn range(&self, address: u64) -> Option<Range<usize>> {
-        let after = self.segments.partition_point(|segment| segment.p_vaddr(LE) <= address);
-        let segment = self.segments[..after].last()?;
-        let (offset, size) = segment.file_range(LE);
-        let whole = file_range(self.bytes, offset, size)?;
-        let skipped = address - segment.p_vaddr(LE);
-        if skipped >= size {
-            return None;
-        }
-        Some(whole.start + skipped as usize..whole.end)
-    }
-
-    pub fn at(&self, address: u64) -> Option<&'a [u8]> {
-        Some(&self.bytes[self.range(address)?])
-    }
-
     /// Without a relocation, and with a RELR one, the file has the value itself.
     pub fn pointer(&self, address: u64) -> Option<u64> {
-        let stored = || self.at(address)?.first_chunk().copied().map(u64::from_le_bytes);
+        let stored = || self.segments.at(address)?.first_chunk().copied().map(u64::from_le_bytes);
         self.pointers.get(&address).copied().unwrap_or_else(stored)
     }
 }

@@ -69,7 +69,7 @@ pub(super) fn entries(image: &Image, language: Language) -> Option<Vec<OffloadEn
     for layout in &LAYOUTS {
         for address in image.section(layout.section).unwrap_or_default().step_by(layout.entry_size)
         {
-            let entry = image.at(address)?.get(..layout.entry_size)?;
+            let entry = image.segments.at(address)?.get(..layout.entry_size)?;
             let is_wanted = match layout.language {
                 LanguageOf::OffloadEntry(at) => {
                     u16::from_le_bytes(read(entry, at).ok()?) == language as u16

@@ -75,7 +75,7 @@ fn read_names(image: &Image, bundles: NamesByBundle) -> Option<Registry> {
 fn texts(image: &Image, names: BTreeSet<Name>, bytes_left: &mut usize) -> Option<Vec<Registered>> {
     let mut all = BTreeSet::new();
     for Name { address, is_variable } in names {
-        let name = c_string(image.at(address)?, 0)?;
+        let name = c_string(image.segments.at(address)?, 0)?;
         *bytes_left = bytes_left.checked_sub(name.len())?;
         all.insert(Registered { is_variable, name: name.into() });
     }
@@ -89,7 +89,7 @@ fn bundle(image: &Image, calls: &[Call]) -> Option<BundleId> {
     if registrations.any(|call| call.first != Some(wrapper)) {
         return None;
     }
-    let contents = image.at(wrapper)?;
+    let contents = image.segments.at(wrapper)?;
     if contents.starts_with(SPLIT_WRAPPER) {
         return Some(BundleId::Unit(u32::from_le_bytes(read(contents, 16).ok()?)));
     }
@@ -97,7 +97,7 @@ fn bundle(image: &Image, calls: &[Call]) -> Option<BundleId> {
         return None;
     }
     let address = image.pointer(wrapper.checked_add(8)?)?;
-    Some(BundleId::Offset(image.range(address)?.start))
+    Some(BundleId::Offset(image.segments.range(address)?.start))
 }
 
 /// Returns the names that the calls register, or `None` if any of them is not a constant.

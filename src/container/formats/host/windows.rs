@@ -1,16 +1,21 @@
 //! A PE image or a COFF object.
 
+use std::sync::Arc;
+
 use object::read::coff::{CoffBigFile, CoffFile};
 use object::read::pe::{PeFile32, PeFile64};
 use object::{FileKind, Object, ObjectSection};
 
+use super::imports;
 use super::sections::{self, Section};
 use crate::bytes::fields::file_range;
 use crate::container::format::{Fact, Format, Listing, Reading};
 use crate::container::formats::entries::read;
 use crate::container::formats::offload::embedded;
+use crate::container::linkage::LoaderRole;
 use crate::container::surroundings::Host;
 use crate::diagnostic::{Fault, fault};
+use crate::text::name_set::NameSet;
 
 pub(in crate::container) fn is_windows(start: &[u8]) -> bool {
     is_pe_image(start) || is_coff_object(start)
@@ -52,8 +57,8 @@ impl Format for Windows {
         let why = match all {
             Ok(all) if all.iter().all(|section| section.range.is_some()) => {
                 let listed = sections::list(from, &all, 0, None, listing);
-                if from.needs.installation && listing.may_lead_to_code() {
-                    listing.facts.extend(describe(bytes).map(Fact::Host));
+                if from.needs.installation {
+                    add_host(bytes, listing);
                 }
                 return listed;
             }
@@ -67,16 +72,19 @@ impl Format for Windows {
     }
 }
 
-/// It is `None` for anything but a 64-bit image, which is all that HIP runs in.
-fn describe(bytes: &[u8]) -> Option<Host> {
-    let mut host = Host::default();
-    if let Ok(Some(imports)) = PeFile64::parse(bytes).ok()?.import_table() {
-        let mut libraries = imports.descriptors().ok()?;
-        while let Ok(Some(library)) = libraries.next() {
-            host.note_library(imports.name(library.name.get(object::LittleEndian)).ok()?);
-        }
+/// Only a 64-bit image can use HIP.
+fn add_host(bytes: &[u8], listing: &mut Listing) {
+    let Ok(image) = PeFile64::parse(bytes) else { return };
+    let linkage = Arc::new(imports::linkage(&image));
+    if listing.may_lead_to_code() {
+        listing.facts.push(Fact::Host(Host {
+            linkage: linkage.clone(),
+            openmp_kernels: Vec::new(),
+            hip_table: NameSet::default(),
+            unlinked_kernels: 0,
+        }));
     }
-    Some(host)
+    listing.facts.push(Fact::Role(LoaderRole::Linked(linkage)));
 }
 
 /// In an image, a section's range ends at its virtual size, before the padding.

@@ -107,7 +107,7 @@ impl<'i, 'a> Tracer<'i, 'a> {
     }
 
     fn decoder(&self, address: u64) -> Option<Decoder<'a>> {
-        Decoder::try_with_ip(64, self.image.at(address)?, address, 0).ok()
+        Decoder::try_with_ip(64, self.image.segments.at(address)?, address, 0).ok()
     }
 
     /// The function that a call or jump reaches through its slot, or through a stub that jumps there.

@@ -4,13 +4,13 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use tar::{Archive, Entry};
 
 use super::tar::{MemberId, MemberName, Members, truncated, unread};
 use super::tar_header::BLOCK;
 use super::{stream, tar_end};
-use crate::container::format::{MemberSink, Reading, SkipReason, Visitor};
+use crate::container::format::{MemberSink, NamedStub, Reading, SkipReason, Stub, Visitor};
 use crate::container::place::Name;
 use crate::diagnostic::{Fault, fault};
 use crate::resources::allowance::Allowance;
@@ -35,16 +35,16 @@ pub(super) fn visit_members(
                 sink.skip(file.name, SkipReason::Excluded);
                 return Ok(());
             }
-            visited.push(file.id);
+            visited.push((file.id, file.name.to_string()));
             add(sink, vec![file.name], entry)
         })
     })?;
     members.fault_of_sparse_files()?;
 
-    let mut without_code = HashSet::new();
-    for (id, has_anything) in visited.into_iter().zip(has_anything) {
+    let mut without_code = HashMap::new();
+    for ((id, path), has_anything) in visited.into_iter().zip(has_anything) {
         if !has_anything {
-            without_code.insert(id);
+            without_code.insert(id, path);
         }
     }
     let mut links = Links::new();
@@ -55,7 +55,9 @@ pub(super) fn visit_members(
         for link in members.links.drain(..) {
             if link.is_excluded {
                 sink.skip(link.name, SkipReason::Excluded);
-            } else if without_code.contains(&link.id) {
+            } else if let Some(path) = without_code.get(&link.id) {
+                let stub = Stub::HardLink(path.clone());
+                sink.note_stub(NamedStub { name: link.name.clone(), stub });
                 sink.skip(
                     link.name,
                     SkipReason::NoCode("a hard link to a file without device code"),
