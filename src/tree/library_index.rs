@@ -11,7 +11,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::installation::{Installation, InstalledMember};
 use super::member::Contents;
-use crate::container::{Linkage, LoaderRole};
+use crate::abi::libraries;
+use crate::container::{Linkage, LoaderRole, Platform};
 use crate::loader::dynamic::BinaryId;
 use crate::text::name::printable_path;
 use crate::text::{slash_path, unversioned};
@@ -56,6 +57,8 @@ pub(crate) struct LibraryIndex<'i> {
     by_name: BTreeMap<String, BTreeSet<String>>,
     by_id: HashMap<BinaryId, usize>,
     folders: HashSet<&'i str>,
+    /// The packages that have a copy of HIP.
+    with_hip: HashSet<(PackageId, Platform)>,
     /// Where the files that are in no package lie on the disk.
     pub real_folder: Option<&'i Path>,
 }
@@ -75,6 +78,7 @@ impl<'i> LibraryIndex<'i> {
             by_name: BTreeMap::new(),
             by_id: HashMap::new(),
             folders: HashSet::new(),
+            with_hip: HashSet::new(),
             real_folder: installation.real_folder(),
         };
         let mut needed_names = HashSet::new();
@@ -119,6 +123,13 @@ impl<'i> LibraryIndex<'i> {
     pub fn is_installed_with(&self, own: PackageId, other: PackageId) -> bool {
         let (one, another) = (self.package(own), self.package(other));
         own == other || (one.kind == another.kind && one.family != another.family)
+    }
+
+    /// Whether a copy of HIP is installed with a file.
+    pub fn has_hip_for(&self, file: &LinkedMember) -> bool {
+        self.with_hip.iter().any(|&(package, platform)| {
+            platform == file.linkage.platform && self.is_installed_with(file.package, package)
+        })
     }
 
     /// What lies at a path for the files of a package. There may be several in other packages.
@@ -169,7 +180,11 @@ impl<'i> LibraryIndex<'i> {
         match member.role {
             Some(LoaderRole::Linked(linkage)) => {
                 self.by_id.entry(BinaryId::of(linkage)).or_insert(self.linked.len());
-                self.linked.push(LinkedMember { member, package, linkage });
+                let file = LinkedMember { member, package, linkage };
+                if file.names().any(libraries::is_hip) {
+                    self.with_hip.insert((package, linkage.platform));
+                }
+                self.linked.push(file);
                 if let Some(soname) = &linkage.soname {
                     self.note_name(soname, path);
                 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::opening::{Need, Opening, Outcome, SearchLists};
+use super::opening::{Need, Opening, Outcome};
+use super::search::SearchLists;
 use crate::abi::libraries;
 use crate::container::{Linkage, WantedSymbol};
 

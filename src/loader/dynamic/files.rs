@@ -1,5 +1,6 @@
 //! The questions that the model asks of a tree or of a machine.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,7 +27,19 @@ impl Binary {
     pub fn id(&self) -> BinaryId {
         BinaryId::of(&self.linkage)
     }
+
+    /// What `$ORIGIN` stands for in it.
+    pub fn origin(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn has(&self, linkage: &Arc<Linkage>) -> bool {
+        Arc::ptr_eq(&self.linkage, linkage)
+    }
 }
+
+/// Some of the names that are needed below a library, each with the file that it leads to, if any.
+pub(crate) type KnownNeeds = BTreeMap<String, Option<Binary>>;
 
 /// What a path leads to.
 #[derive(Clone)]
@@ -56,6 +69,9 @@ pub(crate) trait Files {
     /// The library of this name that the process has loaded before. It is asked for with the one that the
     /// search would give, if any.
     fn loaded_before(&self, name: &str, user: &Linkage, found: Option<&Binary>) -> Option<Binary>;
+
+    /// If this gives anything, it takes the place of all that a library needs.
+    fn known_needs(&self, library: &Binary) -> Option<&KnownNeeds>;
 
     /// The DLLs of this name, which is in lower case, in any folder.
     fn dlls_named(&self, name: &str) -> Vec<PathBuf>;

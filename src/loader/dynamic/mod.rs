@@ -24,9 +24,11 @@
 mod failures;
 mod files;
 mod opening;
+mod search;
 mod search_path;
 
 pub(crate) use failures::{Cause, Failure};
-pub(crate) use files::{Binary, BinaryId, Entry, Files};
-pub(crate) use opening::{Need, Opening, Outcome, SearchLists};
+pub(crate) use files::{Binary, BinaryId, Entry, Files, KnownNeeds};
+pub(crate) use opening::{Need, Opening, Outcome};
+pub(crate) use search::SearchLists;
 pub(crate) use search_path::default_folders;

@@ -1,18 +1,15 @@
 //! Which libraries the loader brings in for one file, and which it does not find.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-use super::files::{Binary, BinaryId, Entry, Files};
+use super::files::{Binary, BinaryId, Files, KnownNeeds};
+use super::search::{Hit, Search, SearchLists};
 use super::search_path;
-use crate::abi::libraries;
 use crate::container::SearchPath;
-
-/// Lists of folders, such as that of one `DT_RPATH`, in the order of the search.
-pub(crate) type SearchLists = Rc<[Rc<[PathBuf]>]>;
 
 /// One file in the process.
 pub(crate) struct Loaded {
@@ -58,13 +55,6 @@ pub(crate) struct Opening {
     pub look_ups: usize,
 }
 
-/// Where one search has ended.
-enum Hit {
-    Library(Binary),
-    NoLibrary(PathBuf),
-    Unknown,
-}
-
 impl Opening {
     /// Unlike the loader, it goes on after a name that fails. It stops when it is past `most_look_ups`.
     pub fn of(first: Binary, files: &dyn Files, most_look_ups: usize) -> Self {
@@ -72,23 +62,47 @@ impl Opening {
         let mut opening = Self { loaded, needs, outcomes, positions, look_ups: 0 };
         opening.add(first, None, false);
         let mut next = 0;
-        while let Some(user) = opening.loaded.get(next) {
-            let linkage = user.binary.linkage.clone();
-            let mut lists = None;
-            for name in &linkage.needed {
-                opening.look_ups += 1;
-                if opening.look_ups > most_look_ups {
-                    return opening;
-                } else if opening.outcome(next, name).is_none() {
-                    let lists = lists.get_or_insert_with(|| opening.lists_of(next, files));
-                    let outcome = opening.find(name, next, lists, files);
-                    opening.outcomes.insert(opening.key(next, name).into_owned(), outcome);
-                    opening.needs.push(Need { name: name.clone(), by: next });
-                }
+        while next < opening.loaded.len() && opening.look_ups <= most_look_ups {
+            match files.known_needs(&opening.loaded[next].binary) {
+                Some(known) => opening.take_over(known, next),
+                None => opening.load_needs(next, files, most_look_ups),
             }
             next += 1;
         }
         opening
+    }
+
+    fn load_needs(&mut self, by: usize, files: &dyn Files, most_look_ups: usize) {
+        let linkage = self.loaded[by].binary.linkage.clone();
+        let mut lists = None;
+        for name in &linkage.needed {
+            self.look_ups += 1;
+            if self.look_ups <= most_look_ups && self.outcome(by, name).is_none() {
+                let rpaths = &self.loaded[by].rpaths;
+                let lists = lists.get_or_insert_with(|| self.lists_of(by, rpaths, files));
+                let outcome = self.find(name, by, lists, files);
+                self.record(name, by, outcome);
+            }
+        }
+    }
+
+    fn take_over(&mut self, known: &KnownNeeds, by: usize) {
+        self.look_ups += known.len();
+        for (name, library) in known {
+            if self.outcome(by, name).is_none() {
+                let position = library.clone().map(|library| self.add(library, Some(by), false));
+                self.record(
+                    name,
+                    by,
+                    position.map_or(Outcome::NotFound(Rc::new([])), Outcome::Loaded),
+                );
+            }
+        }
+    }
+
+    fn record(&mut self, name: &str, by: usize, outcome: Outcome) {
+        self.outcomes.insert(self.key(by, name).into_owned(), outcome);
+        self.needs.push(Need { name: name.to_owned(), by });
     }
 
     /// What has come of a name that the file at a position needs.
@@ -104,7 +118,7 @@ impl Opening {
     /// A name means the same for every file, unless it has `$ORIGIN` in it.
     fn key<'n>(&self, by: usize, name: &'n str) -> Cow<'n, str> {
         if name.contains('$') {
-            format!("{}:{name}", origin(&self.loaded[by].binary).display()).into()
+            format!("{}:{name}", self.loaded[by].binary.origin().display()).into()
         } else {
             name.into()
         }
@@ -131,6 +145,46 @@ impl Opening {
         is_reached
     }
 
+    /// The positions of all files, each after those that it needs unless they need each other.
+    pub fn needs_first(&self) -> Vec<usize> {
+        let mut is_seen = vec![false; self.loaded.len()];
+        let mut order = Vec::new();
+        // Each has a file, and the number of its needs that have been looked at.
+        let mut path = vec![(0, 0)];
+        is_seen[0] = true;
+        while let Some((position, done)) = path.pop() {
+            let Some(name) = self.loaded[position].binary.linkage.needed.get(done) else {
+                order.push(position);
+                continue;
+            };
+            path.push((position, done + 1));
+            if let Some(next) = self.position_of(position, name)
+                && !std::mem::replace(&mut is_seen[next], true)
+            {
+                path.push((next, 0));
+            }
+        }
+        order
+    }
+
+    /// Whether the file at a position finds some library of this name without the help of any other file.
+    pub fn finds_by_itself(&self, by: usize, name: &str, files: &dyn Files) -> bool {
+        let Loaded { binary, rpaths, .. } = &self.loaded[by];
+        let own_count = usize::from(matches!(binary.linkage.search_path, SearchPath::Rpath(_)));
+        let lists = self.lists_of(by, &rpaths[..own_count], files);
+        let hit = self.search(binary, &lists, files).find(name);
+        !binary.linkage.is_for_windows() && matches!(hit, Some(Hit::Library(_)))
+    }
+
+    fn search<'s>(
+        &self,
+        user: &'s Binary,
+        lists: &'s SearchLists,
+        files: &'s dyn Files,
+    ) -> Search<'s> {
+        Search { user, lists, files, is_in_program: self.loaded[0].binary.linkage.is_program }
+    }
+
     /// Gives the position of the file, which is not loaded again if another path has led to it.
     fn add(&mut self, binary: Binary, parent: Option<usize>, is_guess: bool) -> usize {
         let position = *self.positions.entry(binary.id()).or_insert(self.loaded.len());
@@ -140,7 +194,7 @@ impl Opening {
         let mut rpaths = parent.map_or_else(Rc::default, |it| self.loaded[it].rpaths.clone());
         if let SearchPath::Rpath(list) = &binary.linkage.search_path {
             let own =
-                Rc::from(search_path::folders(list, origin(&binary), binary.linkage.platform));
+                Rc::from(search_path::folders(list, binary.origin(), binary.linkage.platform));
             self.look_ups += rpaths.len();
             let others = rpaths.iter().filter(|other| **other != own).cloned();
             rpaths = std::iter::once(Rc::clone(&own)).chain(others).collect();
@@ -154,15 +208,15 @@ impl Opening {
     }
 
     /// Where the loader looks for the libraries of one file, before it comes to the system's folders.
-    fn lists_of(&self, user: usize, files: &dyn Files) -> SearchLists {
-        let Loaded { binary, rpaths, .. } = &self.loaded[user];
+    fn lists_of(&self, user: usize, rpaths: &[Rc<[PathBuf]>], files: &dyn Files) -> SearchLists {
+        let binary = &self.loaded[user].binary;
         if binary.linkage.is_for_windows() {
-            return Rc::new([Rc::from([origin(&self.loaded[0].binary).to_owned()])]);
+            return Rc::new([Rc::from([self.loaded[0].binary.origin().to_owned()])]);
         }
         let library_path = Rc::from(files.library_path());
         match &binary.linkage.search_path {
             SearchPath::Runpath(list) => {
-                let own = search_path::folders(list, origin(binary), binary.linkage.platform);
+                let own = search_path::folders(list, binary.origin(), binary.linkage.platform);
                 Rc::new([library_path, own.into()])
             }
             SearchPath::Rpath(_) | SearchPath::None => {
@@ -173,16 +227,16 @@ impl Opening {
 
     fn find(&mut self, name: &str, by: usize, lists: &SearchLists, files: &dyn Files) -> Outcome {
         let user = self.loaded[by].binary.clone();
-        let candidates = self.candidates(name, &user, lists, files);
-        self.look_ups += candidates.iter().map(Vec::len).sum::<usize>();
-        let hit = candidates.into_iter().find_map(|paths| first_hit(paths, &user, files));
+        let search = self.search(&user, lists, files);
+        self.look_ups += lists.iter().map(|folders| folders.len()).sum::<usize>();
+        let hit = search.find(name);
         let found = if let Some(Hit::Library(binary)) = &hit { Some(binary) } else { None };
         if let Some(earlier) = files.loaded_before(name, &user.linkage, found) {
             return Outcome::Loaded(self.add(earlier, Some(by), false));
         }
         match hit {
             Some(Hit::Library(binary)) => {
-                let is_guess = user.linkage.is_for_windows() && origin(&binary) != lists[0][0];
+                let is_guess = user.linkage.is_for_windows() && binary.origin() != lists[0][0];
                 Outcome::Loaded(self.add(binary, Some(by), is_guess))
             }
             Some(Hit::NoLibrary(path)) => Outcome::Refused(path),
@@ -191,54 +245,4 @@ impl Opening {
             None => Outcome::NotFound(lists.clone()),
         }
     }
-
-    /// The paths that the loader tries for a name, list by list.
-    fn candidates(
-        &self,
-        name: &str,
-        user: &Binary,
-        lists: &SearchLists,
-        files: &dyn Files,
-    ) -> Vec<Vec<PathBuf>> {
-        if user.linkage.is_for_windows() {
-            let mut paths = files.dlls_named(name);
-            paths.sort_by_key(|path| path.parent() != Some(&lists[0][0]));
-            return vec![paths];
-        } else if name.contains('/') {
-            return vec![search_path::expand(name, origin(user), user.linkage.platform)];
-        }
-        let in_folders = |folders: &[PathBuf]| folders.iter().map(|it| it.join(name)).collect();
-        let mut candidates = Vec::new();
-        if self.loaded[0].binary.linkage.is_program || !libraries::is_in_every_process(name) {
-            candidates.extend(lists.iter().map(|folders| in_folders(folders)));
-        } else {
-            candidates.push(in_folders(files.library_path()));
-        }
-        candidates.push(files.system_paths(name, &user.linkage));
-        candidates
-    }
-}
-
-fn origin(binary: &Binary) -> &Path {
-    binary.path.parent().unwrap_or(&binary.path)
-}
-
-/// It is `None` if the search goes on with the next list.
-fn first_hit(paths: Vec<PathBuf>, user: &Binary, files: &dyn Files) -> Option<Hit> {
-    for path in paths {
-        let linkage = match files.entry(&path) {
-            Entry::Absent => continue,
-            Entry::Loop => return None,
-            Entry::Unknown => return Some(Hit::Unknown),
-            Entry::NoLibrary => return Some(Hit::NoLibrary(path)),
-            Entry::Linked(linkage) => linkage,
-        };
-        let is_own_platform = linkage.platform == user.linkage.platform;
-        if is_own_platform && !linkage.is_program {
-            return Some(Hit::Library(Binary { path, linkage }));
-        } else if is_own_platform || linkage.is_for_windows() != user.linkage.is_for_windows() {
-            return Some(Hit::NoLibrary(path));
-        }
-    }
-    None
 }

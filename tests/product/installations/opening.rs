@@ -194,6 +194,22 @@ fn links_and_the_systems_folders_lead_to_a_library() {
 }
 
 #[test]
+fn a_library_that_an_earlier_file_has_opened_still_brings_its_own_needs() {
+    let first = "hip t; so t/libamdhip64.so; so t/libplan.so; so t/libmid.so t/libplan.so t/libamdhip64.so $HERE
+        so t/libgemm.so t/libmid.so $HERE; so t/a.so code.s t/libgemm.so $HERE";
+    let with = |second: &str| built(&format!("{first}; {second}")).rules("");
+    assert_eq!(with("so t/b.so code.s t/libgemm.so t/libamdhip64.so.7 $HERE"), ["host-two-hips"]);
+    // The last of this chain has no search path, and gets what `libgemm.so` has led to.
+    let chain =
+        "so t/libx.so t/libplan.so; so t/liby.so t/libx.so $HERE; so t/libz2.so t/liby.so $HERE";
+    assert_eq!(with(&format!("{chain}; so t/b.so code.s t/libgemm.so t/libz2.so $HERE")), NOTHING);
+    assert_eq!(
+        with(&format!("{chain}; so t/b.so code.s t/libz2.so $HERE")),
+        ["host-library-unreachable"]
+    );
+}
+
+#[test]
 fn a_loop_of_needs_ends() {
     let script = "hip t; so t/liba.so; so t/libb.so code.s t/liba.so $HERE; so t/liba.so code.s t/libb.so t/libamdhip64.so.7 $HERE";
     assert_eq!(built(script).rules(""), NOTHING);

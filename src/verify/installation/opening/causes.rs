@@ -6,11 +6,10 @@ use super::release::sibling_key;
 use super::survey::Opened;
 use super::wording;
 use crate::abi::libraries;
-use crate::container::Platform;
 use crate::diagnostic::{Fault, Rule};
 use crate::loader::dynamic::{Binary, BinaryId, Cause, Failure, Need, Outcome};
 use crate::text::wording::counted;
-use crate::tree::{LibraryIndex, LinkedMember, MemberId, PackageId, PlacedFault};
+use crate::tree::{LinkedMember, MemberId, PackageId, PlacedFault};
 
 /// Two failures with the same key have one cure.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -33,10 +32,8 @@ struct Found<'i> {
     opened: Vec<&'i LinkedMember<'i>>,
 }
 
+#[derive(Default)]
 pub(super) struct Causes<'i> {
-    index: &'i LibraryIndex<'i>,
-    /// The packages that have a copy of HIP.
-    with_hip: Vec<(PackageId, Platform)>,
     found: Vec<Found<'i>>,
     by_key: HashMap<Key, usize>,
     /// The files that find all their libraries of ROCm, by their `sibling_key`.
@@ -44,13 +41,6 @@ pub(super) struct Causes<'i> {
 }
 
 impl<'i> Causes<'i> {
-    pub fn new(index: &'i LibraryIndex<'i>) -> Self {
-        let hips = index.linked.iter().filter(|file| file.names().any(libraries::is_hip));
-        let mut with_hip = Vec::from_iter(hips.map(|hip| (hip.package, hip.linkage.platform)));
-        with_hip.dedup();
-        Self { index, with_hip, found: Vec::new(), by_key: HashMap::new(), served: HashSet::new() }
-    }
-
     pub fn add(&mut self, opened: &Opened<'_, 'i>) {
         let mut lacks_rocm = false;
         for failure in opened.opening.failures() {
@@ -76,7 +66,7 @@ impl<'i> Causes<'i> {
                 elsewhere = opened.view.library_named(name, file.linkage.platform);
                 let rule = match elsewhere {
                     Some(_) => Rule::HostLibraryUnreachable,
-                    None if self.has_own_hip(file) => Rule::HostLibraryMissing,
+                    None if opened.has_own_hip => Rule::HostLibraryMissing,
                     None => return,
                 };
                 Key::Library(file.package, rule, name.to_owned())
@@ -97,12 +87,6 @@ impl<'i> Causes<'i> {
         if matches!(failure.cause, Cause::NotFound { name, .. } if libraries::is_of_rocm(name)) {
             found.opened.push(opened.first);
         }
-    }
-
-    fn has_own_hip(&self, file: &LinkedMember) -> bool {
-        self.with_hip.iter().any(|&(package, platform)| {
-            platform == file.linkage.platform && self.index.is_installed_with(file.package, package)
-        })
     }
 
     /// Those of a file with device code have been reported with that code.
@@ -131,7 +115,7 @@ impl<'i> Causes<'i> {
             opened.opening.needs.iter().filter(|it| libraries::is_hip(&it.name))
         {
             if matches!(opened.opening.outcome(*by, name), Some(Outcome::NotFound(_)))
-                && !self.has_own_hip(opened.first)
+                && !opened.has_own_hip
                 && libraries::major_version(name).is_some_and(|major| majors.insert(major))
             {
                 copies.push(name.clone());

@@ -5,6 +5,7 @@ mod causes;
 mod glibc;
 mod order;
 mod release;
+mod settled;
 mod surroundings;
 mod survey;
 mod wording;
@@ -23,7 +24,7 @@ pub(super) fn check(installation: &Installation, checks: &Checks) -> Vec<PlacedF
         return Vec::new();
     }
     let index = LibraryIndex::new(installation);
-    let mut causes = causes::Causes::new(&index);
+    let mut causes = causes::Causes::default();
     let mut promises = glibc::Promises::default();
     let is_whole = survey::each_opening(&index, &mut |opened| {
         causes.add(opened);

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use hashbrown::{HashMap, HashSet};
 
+use super::settled::Settled;
 use crate::container::Linkage;
-use crate::loader::dynamic::{self, Binary, BinaryId, Entry, Files};
+use crate::loader::dynamic::{self, Binary, BinaryId, Entry, Files, KnownNeeds};
 use crate::tree::{
     DistributionId, Distributions, LibraryIndex, LibraryView, in_tree, installed_path,
 };
@@ -46,9 +47,11 @@ impl Imported {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Surroundings<'s> {
     pub view: LibraryView<'s>,
     pub imported: &'s Imported,
+    pub settled: &'s Settled,
 }
 
 impl Files for Surroundings<'_> {
@@ -74,6 +77,10 @@ impl Files for Surroundings<'_> {
         let is_own = found.is_some_and(|found| self.imported.own.contains(&found.id()));
         let earlier = self.imported.by_name.get(name)?;
         (!is_own && earlier.linkage.platform == user.platform).then(|| earlier.clone())
+    }
+
+    fn known_needs(&self, library: &Binary) -> Option<&KnownNeeds> {
+        self.settled.get(library)
     }
 
     fn dlls_named(&self, name: &str) -> Vec<PathBuf> {

@@ -3,9 +3,10 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::order;
+use super::settled::{Evidence, Settled};
 use super::surroundings::{Imported, Surroundings};
 use crate::abi::libraries;
-use crate::loader::dynamic::{Binary, Opening};
+use crate::loader::dynamic::{Binary, Need, Opening};
 use crate::resources::limits::MAX_LIBRARY_LOOK_UPS;
 use crate::text::slash_path::last_name;
 use crate::tree::{
@@ -25,6 +26,8 @@ pub(super) struct Opened<'o, 'i> {
     pub is_guess: Vec<bool>,
     /// The copies of HIP in the process, with those that Python has loaded before.
     pub hips: Vec<Binary>,
+    /// A copy of HIP is installed with the first file, whether or not it is loaded.
+    pub has_own_hip: bool,
 }
 
 /// Tells whether it has come to the end within the limit on look-ups.
@@ -66,19 +69,27 @@ struct Survey<'i> {
 impl<'i> Survey<'i> {
     fn open_group(&mut self, group: &Group, visit: &mut dyn FnMut(&Opened<'_, 'i>)) -> bool {
         let mut is_loaded = HashSet::new();
+        let mut settled = HashMap::new();
         for first in group.positions.iter().map(|&position| &self.index.linked[position]) {
             if is_loaded.contains(&(first.package, first.member.id)) {
                 continue;
             }
             let view = LibraryView { index: self.index, package: first.package };
-            let path = in_tree(installed_path(&first.member));
-            let binary = Binary { path, linkage: first.linkage.clone() };
-            let files = Surroundings { view, imported: &group.imported };
-            let opening = Opening::of(binary, &files, self.look_ups_left);
-            let Some(left) = self.look_ups_left.checked_sub(opening.look_ups) else { return false };
-            self.look_ups_left = left;
-
+            let settled: &mut Settled = settled.entry(first.package).or_default();
+            let files = Surroundings { view, imported: &group.imported, settled };
+            let Some(opening) = self.open(first, files) else { return false };
             let opened = self.describe(first, &opening, view, group);
+            let Opened { matters, has_own_hip, .. } = &opened;
+            let evidence = Evidence {
+                opening: &opening,
+                files: &files,
+                view,
+                matters,
+                has_own_hip: *has_own_hip,
+            };
+            let newly_settled = settled.found_in(&evidence);
+            settled.add(newly_settled);
+
             is_loaded
                 .extend(opened.members.iter().flatten().map(|it| (first.package, it.member.id)));
             // That a package has a copy of HIP does not mean that it loads it.
@@ -91,6 +102,30 @@ impl<'i> Survey<'i> {
             visit(&opened);
         }
         true
+    }
+
+    /// It is `None` past the limit.
+    fn open(&mut self, first: &LinkedMember, files: Surroundings) -> Option<Opening> {
+        let path = in_tree(installed_path(&first.member));
+        let binary = Binary { path, linkage: first.linkage.clone() };
+        let mut open_with = |files: &Surroundings| {
+            let opening = Opening::of(binary.clone(), files, self.look_ups_left);
+            self.look_ups_left = self.look_ups_left.checked_sub(opening.look_ups)?;
+            Some(opening)
+        };
+        let opening = open_with(&files)?;
+        // What is out of reach may be loaded already, below a settled library.
+        let is_out_of_reach = |Need { name, by }: &Need| {
+            opening.position_of(*by, name).is_none()
+                && !libraries::is_on_any_system(name)
+                && files.view.paths_named(name).next().is_some()
+        };
+        if opening.loaded.iter().any(|it| files.settled.get(&it.binary).is_some())
+            && opening.needs.iter().any(is_out_of_reach)
+        {
+            return open_with(&Surroundings { settled: &Settled::default(), ..files });
+        }
+        Some(opening)
     }
 
     fn describe<'o>(
@@ -127,6 +162,7 @@ impl<'i> Survey<'i> {
                 }
             }
         }
-        Opened { first, opening, view, members, matters, is_guess, hips }
+        let has_own_hip = self.index.has_hip_for(first);
+        Opened { first, opening, view, members, matters, is_guess, hips, has_own_hip }
     }
 }
