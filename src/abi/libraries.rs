@@ -50,6 +50,11 @@ pub(crate) fn is_hip(name: &str) -> bool {
     stem(name).starts_with("amdhip64")
 }
 
+/// Whether two names differ at most in their versions.
+pub(crate) fn is_same_library(one: &str, other: &str) -> bool {
+    stem(one) == stem(other) || (is_hip(one) && is_hip(other))
+}
+
 pub(crate) fn is_hsa(name: &str) -> bool {
     stem(name).starts_with("hsa-runtime64")
 }

@@ -40,7 +40,12 @@ static SYMPTOMS: &[Symptom] = &[
         rules: &[HostExecutableStack],
     },
     Symptom {
-        signs: &["undefined symbol: __hip_fatbin"],
+        signs: &[
+            "undefined symbol: __hip_fatbin",
+            "undefined reference to __hip_fatbin",
+            "undefined hidden symbol: __hip_fatbin",
+            "__hip_gpubin_handle",
+        ],
         meaning: "A source file of the library has no device code: it was compiled for the host alone, or with `-fgpu-rdc` and then linked without the device link.",
         flags: "",
         rules: &[HostSymbolUndefined, DeviceLinkMissing],
@@ -88,6 +93,7 @@ static SYMPTOMS: &[Symptom] = &[
         signs: &[
             "cannot open shared object file",
             "error while loading shared libraries",
+            "=> not found",
             "DLL load failed",
             "specified module could not be found",
             "Could not find module",
@@ -284,7 +290,7 @@ impl Symptom {
     /// For a message that has a known error in it, in any letter case and with any punctuation.
     pub fn explanation(message: &str) -> Option<String> {
         let plain = |text: &str| {
-            text.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_lowercase()
+            text.replace(|c: char| !c.is_ascii_alphanumeric() && c != '=', "").to_ascii_lowercase()
         };
         let message = plain(message);
         let (sign, Self { meaning, flags, rules, .. }) = SYMPTOMS.iter().find_map(|symptom| {

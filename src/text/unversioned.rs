@@ -86,9 +86,20 @@ fn is_auditwheel_hash(text: &str) -> bool {
     text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// A path without any digit or separator, which is the same for `liba_rocm64.so` and `liba_rocm7.2.so`.
+/// A path without its digits and separators, which is the same for `liba_rocm64.so` and `liba_rocm7.2.so`.
+/// The numbers of a GPU and of a Python stay, since they tell no release.
 pub(crate) fn without_numbers(path: &str) -> String {
-    path.replace(|c: char| c.is_ascii_digit() || "._-".contains(c), "")
+    let mut plain = String::new();
+    let mut keeps_digits = false;
+    for c in path.chars().filter(|c| !"._-".contains(*c)) {
+        if !c.is_ascii_digit() {
+            plain.push(c);
+            keeps_digits = ["gfx", "python", "cp"].iter().any(|word| plain.ends_with(word));
+        } else if keeps_digits {
+            plain.push(c);
+        }
+    }
+    plain
 }
 
 #[cfg(test)]

@@ -95,6 +95,7 @@ impl<'i> LibraryIndex<'i> {
             if member.role.is_some()
                 || matches!(member.contents, Contents::Link(_) | Contents::Unknown)
                 || name.contains(".so")
+                || name.rsplit_once('.').is_some_and(|(_, it)| it.eq_ignore_ascii_case("dll"))
                 || needed_names.contains(name)
             {
                 let next = PackageId(index.packages.len());
@@ -153,6 +154,11 @@ impl<'i> LibraryIndex<'i> {
         let longer =
             self.by_name.range(start.clone()..).take_while(|(it, _)| it.starts_with(&start));
         longer.flat_map(|(_, paths)| paths).any(|path| !self.at(path, own).is_empty())
+    }
+
+    /// Whether the tree adds folders to those of the system. Which ones has not been read.
+    pub fn configures_loader(&self) -> bool {
+        self.has_folder("etc/ld.so.conf.d")
     }
 
     pub(super) fn has_folder(&self, path: &str) -> bool {

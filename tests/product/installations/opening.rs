@@ -44,10 +44,7 @@ pub fn a_missing_library_is_one_warning_with_its_chain() {
         ]
     );
     let findings = whole.clone().without("libgemm").findings("");
-    assert!(
-        findings.len() == 1 && findings[0].ends_with("holds for 2 other files"),
-        "{findings:?}"
-    );
+    assert!(findings.len() == 1 && findings[0].ends_with("affects 2 other files"), "{findings:?}");
     // Without its own HIP, it takes ROCm and perhaps more from the system.
     assert_eq!(lacking.without("libamdhip64").rules(""), NOTHING);
     assert_eq!(built("hip t; so libnuma.so.1; so t/a.so code.s libnuma.so.1").rules(""), NOTHING);
@@ -207,6 +204,37 @@ fn a_library_that_an_earlier_file_has_opened_still_brings_its_own_needs() {
         with(&format!("{chain}; so t/b.so code.s t/libz2.so $HERE")),
         ["host-library-unreachable"]
     );
+}
+
+#[test]
+fn only_a_sibling_for_another_release_excuses_a_file() {
+    let with_second = |name: &str, hip: &str| {
+        let first = name.replace("12", "11");
+        built(&format!(
+            "hip t; so libamdhip64.so.6; so t/{first} code.s t/libamdhip64.so.7 $HERE; so t/{name} code.s {hip}"
+        ))
+        .rules("")
+    };
+    assert_eq!(with_second("liba_rocm12.so", "libamdhip64.so.6"), NOTHING);
+    assert_eq!(with_second("liba_rocm12.so", "t/libamdhip64.so.7"), ["host-library-unreachable"]);
+    assert_eq!(with_second("_C.cpython-312.so", "libamdhip64.so.6"), ["host-library-missing"]);
+}
+
+#[test]
+fn a_baseline_does_not_hide_a_second_lacking_function() {
+    let scratch = Scratch::with(&["none.hsaco"]);
+    let script = "hip t; so t/a.so code.s use.c t/libamdhip64.so.7 $HERE
+        kdbind verify t --format baseline > known || true; kdbind verify t --baseline known
+        sed s/New/Other/g use.c > other.c; so t/b.so code.s other.c t/libamdhip64.so.7 $HERE";
+    scratch.shell(&format!("{VERBS}{script}")).exits(0);
+    scratch.kdbind("verify t --baseline known").exits(1).prints("It also lacks 'hipOther'");
+}
+
+#[test]
+fn a_module_without_gpu_code_must_reach_its_gpu_library() {
+    let tree = built("so t/lib/libgpu.so code.s; so t/_ext.so t/lib/libgpu.so");
+    assert_eq!(tree.rules(""), ["host-library-unreachable"]);
+    assert_eq!(tree.with("etc/ld.so.conf.d/gpu.conf", "/lib").rules(""), NOTHING);
 }
 
 #[test]

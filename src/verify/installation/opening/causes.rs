@@ -1,12 +1,15 @@
 //! Makes one fault of each cause, however many files it keeps from opening.
 
+use std::collections::BTreeSet;
+
 use hashbrown::{HashMap, HashSet};
 
-use super::release::sibling_key;
+use super::order::is_start;
+use super::siblings::Siblings;
 use super::survey::Opened;
 use super::wording;
 use crate::abi::libraries;
-use crate::diagnostic::{Fault, Rule};
+use crate::diagnostic::{Fault, Rule, Subject};
 use crate::loader::dynamic::{Binary, BinaryId, Cause, Failure, Need, Outcome};
 use crate::text::wording::counted;
 use crate::tree::{LinkedMember, MemberId, PackageId, PlacedFault};
@@ -28,42 +31,45 @@ struct Found<'i> {
     file: &'i LinkedMember<'i>,
     fault: Fault,
     users: HashSet<MemberId>,
-    /// If it is a library of ROCm that is missing, the files that were opened and lack it.
-    opened: Vec<&'i LinkedMember<'i>>,
+    /// The versions and functions that the first file lacks, and those that only others do.
+    lacking: Vec<String>,
+    lacking_for_others: BTreeSet<String>,
+    /// If it is a library of ROCm that is not found, the files that were opened and lack it.
+    opened: Vec<MemberId>,
 }
 
 #[derive(Default)]
 pub(super) struct Causes<'i> {
     found: Vec<Found<'i>>,
     by_key: HashMap<Key, usize>,
-    /// The files that find all their libraries of ROCm, by their `sibling_key`.
-    served: HashSet<(PackageId, String)>,
+    siblings: Siblings<'i>,
 }
 
 impl<'i> Causes<'i> {
     pub fn add(&mut self, opened: &Opened<'_, 'i>) {
-        let mut lacks_rocm = false;
         for failure in opened.opening.failures() {
-            lacks_rocm |= matches!(failure.cause, Cause::NotFound { name, .. } if libraries::is_of_rocm(name));
             self.add_failure(opened, &failure);
         }
-        if !lacks_rocm {
-            self.served.insert(sibling_key(opened.first));
-        }
+        self.siblings.add(opened);
         self.add_own_faults(opened);
         self.add_hips(opened);
     }
 
     fn add_failure(&mut self, opened: &Opened<'_, 'i>, failure: &Failure) {
-        let Some(file) = opened.members[failure.by].filter(|_| opened.matters[failure.by]) else {
-            return;
-        };
+        let Some(file) = opened.members[failure.by] else { return };
         let mut elsewhere = None;
+        if let Cause::NotFound { name, .. } = failure.cause {
+            elsewhere = opened.view.library_named(name, file.linkage.platform);
+        }
+        // A module without GPU code may be the only way to the library that has it.
+        let copy = elsewhere.as_ref().and_then(|it| opened.view.index.member_of(it.id()));
+        if !opened.matters[failure.by] && !copy.is_some_and(|it| is_start(&it.member, it.linkage)) {
+            return;
+        }
         let mut is_guess = opened.is_guess[failure.by];
         let key = match failure.cause {
             Cause::NotFound { name, .. } if libraries::is_on_any_system(name) => return,
             Cause::NotFound { name, .. } => {
-                elsewhere = opened.view.library_named(name, file.linkage.platform);
                 let rule = match elsewhere {
                     Some(_) => Rule::HostLibraryUnreachable,
                     None if opened.has_own_hip => Rule::HostLibraryMissing,
@@ -85,7 +91,17 @@ impl<'i> Causes<'i> {
             if is_guess { fault.unproven() } else { fault }
         });
         if matches!(failure.cause, Cause::NotFound { name, .. } if libraries::is_of_rocm(name)) {
-            found.opened.push(opened.first);
+            found.opened.push(opened.first.member.id);
+        }
+        if let Cause::Versions { versions: names, .. } | Cause::Functions { functions: names, .. } =
+            &failure.cause
+        {
+            let names = names.iter().map(|name| (*name).to_owned());
+            if found.lacking.is_empty() {
+                found.lacking.extend(names);
+            } else {
+                found.lacking_for_others.extend(names.filter(|name| !found.lacking.contains(name)));
+            }
         }
     }
 
@@ -136,27 +152,47 @@ impl<'i> Causes<'i> {
     ) -> &mut Found<'i> {
         let position = *self.by_key.entry(key).or_insert(self.found.len());
         if position == self.found.len() {
-            let (users, opened) = Default::default();
-            self.found.push(Found { file, fault: fault(), users, opened });
+            let (users, lacking, lacking_for_others, opened) = Default::default();
+            self.found.push(Found {
+                file,
+                fault: fault(),
+                users,
+                lacking,
+                lacking_for_others,
+                opened,
+            });
         }
         self.found[position].users.insert(file.member.id);
         &mut self.found[position]
     }
 
     pub fn into_faults(self) -> Vec<PlacedFault> {
-        let mut faults = Vec::new();
-        for Found { file, mut fault, users, opened } in self.found {
-            // A package may have one library for each release, and choose among them when it runs.
-            if !opened.is_empty() && opened.iter().all(|it| self.served.contains(&sibling_key(it)))
-            {
-                continue;
-            }
-            if users.len() > 1 {
-                fault.message +=
-                    &format!(". The same holds for {}", counted(users.len() - 1, "other file"));
-            }
-            faults.push(file.member.location().with(fault));
+        let unused = self.siblings.for_other_releases();
+        let is_used = |found: &Found| {
+            found.opened.is_empty() || found.opened.iter().any(|it| !unused.contains(it))
+        };
+        self.found.into_iter().filter(is_used).map(Found::into_fault).collect()
+    }
+}
+
+impl Found<'_> {
+    fn into_fault(self) -> PlacedFault {
+        let Self { file, mut fault, users, mut lacking, lacking_for_others, .. } = self;
+        let more = Vec::from_iter(lacking_for_others);
+        if !more.is_empty() {
+            fault.message += &format!(". It also lacks {}", wording::listed(&more));
         }
-        faults
+        if users.len() > 1 {
+            fault.message +=
+                &format!(". This also affects {}", counted(users.len() - 1, "other file"));
+        }
+        // A baseline that has one lacking symbol must not hide the next.
+        if !lacking.is_empty() {
+            lacking.extend(more);
+            lacking.sort();
+            fault.subject =
+                Subject::Name(format!("{} {}", fault.subject.text(), lacking.join(" ")));
+        }
+        file.member.location().with(fault)
     }
 }

@@ -6,6 +6,7 @@ mod glibc;
 mod order;
 mod release;
 mod settled;
+mod siblings;
 mod surroundings;
 mod survey;
 mod wording;

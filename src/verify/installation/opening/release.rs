@@ -3,17 +3,10 @@
 use hashbrown::HashSet;
 
 use super::order::is_start;
+use super::siblings::sibling_key;
 use crate::abi::{Release, libraries};
 use crate::diagnostic::{Fault, Subject, fault};
-use crate::text::unversioned;
-use crate::tree::{
-    LibraryIndex, LibraryView, LinkedMember, PackageId, PlacedFault, installed_path,
-};
-
-/// Siblings for different releases, such as `liba_rocm64.so` and `liba_rocm72.so`, have the same one.
-pub(super) fn sibling_key(file: &LinkedMember) -> (PackageId, String) {
-    (file.package, unversioned::without_numbers(installed_path(&file.member)))
-}
+use crate::tree::{LibraryIndex, LibraryView, LinkedMember, PlacedFault};
 
 pub(super) fn check(index: &LibraryIndex, rocm: Release) -> Vec<PlacedFault> {
     let mut served = HashSet::new();

@@ -69,7 +69,14 @@ impl Files for Surroundings<'_> {
         if !user.shuns_default_folders {
             folders.extend(dynamic::default_folders(user.platform));
         }
-        folders.iter().map(|folder| folder.join(name)).collect()
+        let mut paths = Vec::from_iter(folders.iter().map(|folder| folder.join(name)));
+        if self.view.index.configures_loader() {
+            // Of several, it is not known which the cache would give.
+            let copies =
+                Vec::from_iter(self.view.paths_named(name).filter(|it| it.ends_with(name)).take(2));
+            paths.extend(copies.iter().filter(|_| copies.len() == 1).cloned());
+        }
+        paths
     }
 
     /// Not every library of a requirement is loaded, so a distribution is taken to get its own copy.

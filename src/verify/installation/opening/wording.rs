@@ -23,7 +23,7 @@ pub(super) fn shown(path: &Path) -> String {
     }
 }
 
-fn listed(names: &[impl AsRef<str>]) -> String {
+pub(super) fn listed(names: &[impl AsRef<str>]) -> String {
     let quoted =
         Vec::from_iter(names.iter().take(MOST_NAMED).map(|it| format!("'{}'", it.as_ref())));
     match &quoted[..] {
