@@ -6,11 +6,12 @@ mod gpu;
 pub(crate) mod libraries;
 mod library_releases;
 mod overrides;
-mod products;
+pub(crate) mod products;
 mod release;
 mod simd;
 mod target;
 mod typed;
+mod typed_names;
 
 pub(crate) use constants::*;
 pub(crate) use descriptor::{Descriptor, DescriptorFormat, Sizes};

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use super::products::{self, Line};
 use super::release::Release;
 use super::target::Target;
+use super::typed_names;
 use crate::text::list;
 use crate::text::name::Quoted;
 
@@ -14,21 +15,92 @@ const BRANDS: [&str; 13] = [
     "with",
 ];
 /// These come after it.
-const ENDINGS: [&str; 5] = ["xt", "xtx", "gre", "graphics", "oam"];
+const ENDINGS: [&str; 13] = [
+    "xt",
+    "xtx",
+    "gre",
+    "graphics",
+    "oam",
+    "vf",
+    "hf",
+    "dual",
+    "slot",
+    "series",
+    "gpu",
+    "accelerator",
+    "apu",
+];
 
 /// A larger major version is a release that has lost its dots, as in `rocm64` or `60401`.
 const LARGEST_MAJOR: u16 = 29;
+
+/// Why some words name no GPU.
+enum Refusal {
+    Unknown,
+    /// They name one, with features that it cannot have. It has the message.
+    Features(String),
+}
 
 impl Target {
     /// Reads lists of targets. The result has each target once, in the order given.
     pub fn typed_list(values: &[String]) -> Result<Vec<Self>, String> {
         let mut targets = Vec::new();
-        let mut words = list::items(values).peekable();
-        // It is set between the first word of a product's name and its model.
-        let mut line = None;
+        for value in values {
+            let lines = value.lines().map(typed_names::without_label);
+            let mut names = Vec::from_iter(lines.flat_map(|line| line.split([',', ';'])));
+            names.retain(|name| list::words(name).next().is_some());
+            if names.is_empty() {
+                return Err(typed_names::unknown(""));
+            }
+            for name in names {
+                for target in Self::typed_name(name)? {
+                    if !targets.contains(&target) {
+                        targets.push(target);
+                    }
+                }
+            }
+        }
+        Ok(targets)
+    }
+
+    /// Reads what stands between two commas: one name, or several with spaces between them.
+    fn typed_name(name: &str) -> Result<Vec<Self>, String> {
+        match Self::typed_words(name, None) {
+            Ok(targets) => return Ok(targets),
+            Err(Refusal::Features(message)) => return Err(message),
+            Err(Refusal::Unknown) => {}
+        }
+        let chip = typed_names::gpu_of_chip(name).and_then(Self::parse);
+        let mut models = Vec::new();
+        let mut is_any_unknown = false;
+        for model in typed_names::alternatives(name) {
+            let line = name.contains(['/', '[']).then_some(Line::Graphics);
+            match Self::typed_words(model, line) {
+                Ok(targets) => models.extend(targets),
+                Err(_) => is_any_unknown = true,
+            }
+        }
+        models.dedup();
+        // One code name may cover two generations, so the models count first.
+        match (&models[..], chip) {
+            ([only], _) if !is_any_unknown => Ok(vec![*only]),
+            (_, Some(chip)) => Ok(vec![chip]),
+            ([one, other, ..], None) => Err(format!(
+                "{} stands for both {one} and {other}. Name one of them.",
+                Quoted(name.trim().as_bytes())
+            )),
+            _ => Err(typed_names::unknown(name)),
+        }
+    }
+
+    /// `line` is set from the first word of a product's name up to its model.
+    fn typed_words(text: &str, mut line: Option<Line>) -> Result<Vec<Self>, Refusal> {
+        let mut targets = Vec::new();
+        let text = text.replace(['™', '®'], "").replace("(TM)", "").replace("(tm)", "");
+        let mut words = list::words(&text).peekable();
         let mut is_after_model = false;
         while let Some(word) = words.next() {
-            let plain = word.to_lowercase().replace("(tm)", "").replace('™', "");
+            let plain = word.to_lowercase();
             let is_ryzen_tier =
                 line == Some(Line::Ryzen) && ["3", "5", "7", "9"].contains(&&*plain);
             if (BRANDS.contains(&&*plain) || is_ryzen_tier) && words.peek().is_some() {
@@ -52,38 +124,38 @@ impl Target {
             if ending.is_some() {
                 line.get_or_insert(Line::Graphics);
             }
+            let word = match words.next_if(|_| plain == "mi" || plain == "gfx") {
+                Some(number) => format!("{word}{number}"),
+                None => word.to_owned(),
+            };
             let with_ending =
                 ending.and_then(|ending| Self::typed(&format!("{word}{ending}"), line).ok());
-            let target = with_ending.map_or_else(|| Self::typed(word, line), Ok)?;
+            targets.push(with_ending.map_or_else(|| Self::typed(&word, line), Ok)?);
             line = None;
             is_after_model = !plain.contains("gfx");
-            if !targets.contains(&target) {
-                targets.push(target);
-            }
         }
         Ok(targets)
     }
 
-    fn typed(word: &str, line: Option<Line>) -> Result<Self, String> {
+    fn typed(word: &str, line: Option<Line>) -> Result<Self, Refusal> {
         let id = normalized_id(word);
         let (name, features) = id.split_at(id.find(':').unwrap_or(id.len()));
         let line = line.or(Some(Line::Graphics).filter(|_| name.parse::<u32>().is_err()));
-        let name = line.and_then(|line| products::gpu_of(name, line)).unwrap_or(name);
+        let product = line.and_then(|line| products::gpu_of(name, line));
+        let name = product.or_else(|| products::gpu_of_chip(name)).unwrap_or(name);
         let word = Quoted(word.as_bytes());
         if Self::parse(name).is_none() {
-            return Err(format!(
-                "{word} is no target that kdbind knows. Write it as gfx1100, gfx90a:xnack- or gfx11-generic, \
-                 or as a common product such as 'RX 7900 XTX'. \
-                 `rocminfo | grep gfx` or `amdgpu-arch` gives the name of an installed GPU."
-            ));
+            return Err(Refusal::Unknown);
         }
         let Some(target) = Self::parse(&format!("{name}{features}")) else {
-            return Err(format!(
+            return Err(Refusal::Features(format!(
                 "{word} is no target. Its features are written as in gfx90a:sramecc+:xnack-, each once."
-            ));
+            )));
         };
         if let Some(feature) = target.impossible_feature() {
-            return Err(format!("{word} is no target: {name} has no {feature}."));
+            return Err(Refusal::Features(format!(
+                "{word} is no target: {name} has no {feature}."
+            )));
         }
         Ok(target)
     }

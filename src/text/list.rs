@@ -8,9 +8,14 @@ pub(crate) fn items(values: &[String]) -> impl Iterator<Item = &str> {
 }
 
 fn items_of(value: &str) -> impl Iterator<Item = &str> {
-    let mut items = value.split(is_separator).filter(|item| !item.is_empty());
+    let mut items = words(value);
     let first = items.next().unwrap_or("");
     std::iter::once(first).chain(items)
+}
+
+/// The items of one value, of which there may be none.
+pub(crate) fn words(value: &str) -> impl Iterator<Item = &str> {
+    value.split(is_separator).filter(|item| !item.is_empty())
 }
 
 /// Quotes and a byte order mark count as separators too, so that they end up in no item.

@@ -51,12 +51,33 @@ fn targets() {
     assert_same("--expect-target", "gfx1103", &["AMD Ryzen 7 7840HS w/ Radeon 780M Graphics"]);
     assert_same("--expect-target", "gfx1200,gfx900", &["RX 9060 XT 16GB, Vega 64"]);
     assert_same("--expect-target", "gfx1150", &["Ryzen AI 9 HX 370"]);
+    let as_tools_print = [
+        "AMD Instinct MI250X/MI250, MI 300X, Strix Halo",
+        "Aldebaran/MI200 [Instinct MI250X/MI250]; Aqua Vanjaram [Instinct MI300X]; strix-halo",
+        "  Marketing Name:  AMD Instinct MI210\r\n  Marketing Name:  AMD Instinct MI300X VF\r\nRadeon™ 8060S",
+        "MI250, MI325X\nc3:00.0 Display controller: Advanced Micro Devices, Inc. [AMD/ATI] Strix Halo \
+         [Radeon Graphics / Radeon 8050S Graphics / Radeon 8060S Graphics] (rev c1)",
+    ];
+    assert_same("--expect-target", "gfx90a,gfx942,gfx1151", &as_tools_print);
+    let navi = [
+        "Navi 31 [Radeon RX 7900 XT/7900 XTX/7900 GRE/7900M]",
+        "navi31",
+        "Radeon PRO W7900 Dual Slot",
+    ];
+    assert_same("--expect-target", "gfx1100", &navi);
+    assert_same("--expect-target", "gfx950", &["Aqua Vanjaram [Instinct MI350X]"]);
     assert_same("--expect-target", "gfx11-generic", &["GFX11_GENERIC"]);
     for (value, cause) in [
         ("", "no target"),
         (";", "no target"),
         ("RX 9999 XTX", "rocminfo"),
         ("7900", "rocminfo"),
+        (
+            "gfx900, Strix Hallo",
+            "'Strix Hallo' is no target that kdbind knows. The nearest names are Strix Halo,",
+        ),
+        ("RTX 4090", "'RTX 4090'"),
+        ("RX 7800/7900", "both gfx1101 and gfx1100"),
         ("RX 6750 GRE", "rocminfo"),
         ("Ryzen 5 7600", "rocminfo"),
         ("AMD Radeon", "rocminfo"),
