@@ -61,6 +61,16 @@ impl Gpu {
         self.name.ends_with("-generic")
     }
 
+    /// Whether it is part of a Ryzen or one of its forerunners, and so is no card.
+    #[rustfmt::skip]
+    pub fn is_in_a_processor(&self) -> bool {
+        const NAMES: [&str; 10] = [
+            "gfx801", "gfx810", "gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036",
+            "gfx1103",
+        ];
+        NAMES.contains(&self.name) || self.name.starts_with("gfx115")
+    }
+
     pub fn has_wave_size(&self, lanes: u32) -> bool {
         match self.isa {
             Isa::Gfx6 | Isa::Gfx8 => lanes == 64,

@@ -9,12 +9,13 @@ const ROCM: &[&str] = &[
     "rocsolver", "rocsparse", "roctracer64", "roctx64",
 ];
 
-/// A Linux that runs ROCm has these. They are glibc's and the compiler's, those that a manylinux
+const GLIBC: &[&str] = &["anl", "c", "dl", "m", "mvec", "nsl", "pthread", "resolv", "rt", "util"];
+
+/// A Linux that runs ROCm has these too. They are the compiler's, those that a manylinux
 /// wheel may take from the system, and those that AMD's own runtime and compiler need.
 #[rustfmt::skip]
 const LINUX: &[&str] = &[
-    "anl", "c", "crypt", "dl", "m", "mvec", "nsl", "pthread", "resolv", "rt", "util",
-    "atomic", "gcc_s", "gomp", "stdc++",
+    "atomic", "crypt", "gcc_s", "gomp", "stdc++",
     "expat", "gl", "glib-2", "gobject-2", "gthread-2", "ice", "sm", "x11", "xext", "xrender", "z",
     "bz2", "drm", "drm_amdgpu", "elf", "lzma", "numa", "tinfo", "zstd",
 ];
@@ -72,7 +73,11 @@ pub(crate) fn is_on_any_system(name: &str) -> bool {
         return WINDOWS.contains(&&*stem) || WINDOWS_FAMILIES.iter().any(|it| stem.starts_with(it));
     }
     let is_usual = LINUX.contains(&&*stem) || stem.starts_with("python3");
-    !name.contains('/') && (is_usual || is_in_every_process(name))
+    !name.contains('/') && (is_usual || is_of_glibc(name))
+}
+
+pub(crate) fn is_of_glibc(name: &str) -> bool {
+    GLIBC.contains(&&*stem(name)) || is_in_every_process(name)
 }
 
 /// A program has loaded these before it opens any library.

@@ -51,9 +51,13 @@ impl Gpu {
     }
 
     /// Reads the variable's value, which is exactly `major.minor.step` in decimal.
-    pub fn by_override(value: &str) -> Option<&'static Self> {
+    pub fn version_in(value: &str) -> Option<[u32; 3]> {
         let numbers = value.split('.').map(|number| number.trim_start().parse().ok());
-        Self::by_version(numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()?)
+        numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()
+    }
+
+    pub fn by_override(value: &str) -> Option<&'static Self> {
+        Self::by_version(Self::version_in(value)?)
     }
 
     /// The variable's value that names this GPU, such as `9.0.10` for gfx90a.

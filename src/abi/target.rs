@@ -7,7 +7,7 @@ use super::constants::{
     EF_AMDGPU_FEATURE_SRAMECC_V3, EF_AMDGPU_FEATURE_SRAMECC_V4, EF_AMDGPU_FEATURE_XNACK_V3,
     EF_AMDGPU_FEATURE_XNACK_V4,
 };
-use super::gpu::{self, Gpu, TargetFeatures};
+use super::gpu::{self, Gpu, Isa, TargetFeatures};
 
 /// What code needs of a feature that a GPU can have on or off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -146,11 +146,12 @@ impl Target {
     }
 
     /// A GPU as it runs unless somebody asks for more: with XNACK off. The old APUs have had it on in
-    /// some releases, so for those it stays open.
+    /// some releases, so for those it stays open, as it does for gfx125x, which has no mode to choose.
     pub fn by_default(self) -> Self {
         const APUS: [&str; 5] = ["gfx801", "gfx810", "gfx902", "gfx909", "gfx90c"];
-        let is_off =
-            self.gpu().is_some_and(|gpu| gpu.features.has_xnack && !APUS.contains(&gpu.name));
+        let is_off = self.gpu().is_some_and(|gpu| {
+            gpu.features.has_xnack && !APUS.contains(&gpu.name) && gpu.isa != Isa::Gfx12_5
+        });
         if is_off && self.xnack == Setting::Any {
             Self { xnack: Setting::Off, ..self }
         } else {

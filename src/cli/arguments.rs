@@ -152,6 +152,12 @@ pub(super) struct Verify {
     /// Take settings and exceptions from this file [default: the nearest kdbind.toml or pyproject.toml with [tool.kdbind]]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Also fail on all that `kdbind doctor` fails on this machine, or on one with these GPUs
+    #[arg(long, value_name = "GFX,...", num_args = 0..=1, require_equals = true)]
+    pub doctor: Option<Vec<String>>,
+    /// As for `kdbind doctor`
+    #[arg(long, value_name = "DIR", requires = "doctor")]
+    pub topology: Option<PathBuf>,
     /// The form of the report [default: text]
     #[arg(long, ignore_case = true)]
     pub format: Option<ReportFormat>,
@@ -169,13 +175,17 @@ pub(super) struct Verify {
 
 #[derive(Args)]
 pub(super) struct Doctor {
-    /// Environments, folders, wheels or libraries [default: the active environment, and ROCm]
+    /// Environments, folders, wheels or libraries [default: Python's packages, and ROCm]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 
     /// Judge for these GPUs and not for this machine's, such as gfx1100 or 'RX 7900 XTX'
     #[arg(long, value_name = "GFX,...")]
     pub gpu: Vec<String>,
+
+    /// List the names that --gpu takes
+    #[arg(long, exclusive = true)]
+    pub list_gpus: bool,
 
     /// Read the GPUs from this folder [default: /sys/class/kfd/kfd/topology]
     #[arg(long, value_name = "DIR")]

@@ -7,7 +7,7 @@ use super::arguments::{Diff, DiffFormat, Doctor, Extract, Link, Patch, Shim, Tex
 use super::console::{self, Console, Stream};
 use super::progress::with_progress;
 use crate::diagnostic::Result;
-use crate::doctor::{self, Consultation, DoctorJob, Screen};
+use crate::doctor::{self, DoctorJob, Question, Screen};
 use crate::flags::LimitFlags;
 use crate::link::{self, LinkJob};
 use crate::policy::{ExitCode, ReportFormat, exit_code};
@@ -33,7 +33,17 @@ pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
     let format = settings.format.unwrap_or(ReportFormat::Text);
     let is_verbose = settings.verbose;
 
-    let run = with_progress(|progress| verify_paths::run(&arguments.paths, settings, progress))?;
+    let doctor = arguments.doctor.as_ref().map(|gpus| {
+        let topology = arguments.topology.as_deref();
+        let question = Question { paths: &arguments.paths, gpus, topology, rocm: settings.rocm };
+        DoctorJob { question, max_inflated: settings.max_inflated }
+    });
+
+    let mut run =
+        with_progress(|progress| verify_paths::run(&arguments.paths, settings, progress))?;
+    if let Some(job) = doctor {
+        run.failures.extend(with_progress(|progress| job.run(progress))?.into_failures());
+    }
     console::tell_of_failures(&run);
     if is_verbose && format != ReportFormat::Text {
         // Beside a report for a program, the list goes to standard error.
@@ -64,17 +74,20 @@ fn choose_configuration(named: Option<PathBuf>) -> Result<Option<PathBuf>> {
 }
 
 pub(super) fn doctor(arguments: &Doctor) -> Result<ExitCode> {
-    let job = DoctorJob {
+    if arguments.list_gpus {
+        Stream::Output.print_wrapped(doctor::write_gpu_names)?;
+        return Ok(ExitCode::Done);
+    }
+    let question = Question {
         paths: &arguments.paths,
         gpus: &arguments.gpu,
         topology: arguments.topology.as_deref(),
         rocm: arguments.rocm,
-        max_inflated: arguments.limits.max_inflated,
     };
+    let job = DoctorJob { question, max_inflated: arguments.limits.max_inflated };
     let result = with_progress(|progress| job.run(progress))?;
     result.failures.iter().for_each(console::complain);
-    console::tell_of_links(&result.links);
-    let Consultation { machine, diagnosis, .. } = &result;
+    let (machine, diagnosis) = (&result.machine, &result.diagnosis);
     let screen = Screen {
         machine,
         diagnosis,

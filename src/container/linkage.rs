@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::abi::libraries;
 use crate::diagnostic::{Fault, Rule};
+use crate::text::python::Requirement;
 
 /// The part that a file takes when a library is opened.
 #[derive(Clone)]
@@ -14,8 +15,8 @@ pub(crate) enum LoaderRole {
     OtherClass,
     /// It is a hard link in a package, to the member at this path.
     HardLink(Arc<String>),
-    /// It is the `METADATA` of a Python distribution, which requires those of these names.
-    Requirements(Arc<Vec<String>>),
+    /// It is the `METADATA` of a Python distribution, with what that requires.
+    Requirements(Arc<Vec<Requirement>>),
     /// It is the `RECORD` of one, and lists these libraries.
     Record(Arc<Vec<String>>),
 }

@@ -27,5 +27,7 @@ pub(crate) use found::{Found, Item, SkippedPart};
 pub(crate) use hashes::{HashTime, PendingHash};
 pub(crate) use linkage::{Linkage, LoaderRole, Platform, SearchPath, WantedSymbol};
 pub(crate) use place::Place;
-pub(crate) use recognition::{MAGIC_LEN, is_code_object, is_recognized, is_unloadable_object};
+pub(crate) use recognition::{
+    MAGIC_LEN, is_code_object, is_recognized, is_unloadable_object, role_of_elf,
+};
 pub(crate) use surroundings::{Compression, Host, Registered, Surroundings};

@@ -5,8 +5,9 @@ use object::elf;
 use super::format::{Content, Format};
 use super::formats::aks2::{self, Aks2};
 use super::formats::archive::{self, Archive};
-use super::formats::data::Data;
+use super::formats::data::{self, Data};
 use super::formats::host::elf::{ElfHost, is_host};
+use super::formats::host::loading;
 use super::formats::host::windows::{self, Windows};
 use super::formats::kpack::archive::{Kpack, is_kpack};
 use super::formats::offload::bitcode::{self, Bitcode};
@@ -20,6 +21,7 @@ use super::formats::package::rpm::{self, Rpm};
 use super::formats::package::tar::Tar;
 use super::formats::package::tar_header;
 use super::formats::package::zip::{self, Zip};
+use super::linkage::LoaderRole;
 use crate::abi::ELFOSABI_AMDGPU_HSA;
 use crate::bytes::fields::has_magic;
 use crate::code_object::elf::Elf;
@@ -121,6 +123,14 @@ pub(super) fn noun(bytes: &[u8]) -> &'static str {
         Kind::CodeObject if is_relocatable(bytes) => "an unlinked AMDGPU object",
         Kind::CodeObject => "the debug information of a code object",
     }
+}
+
+/// What the dynamic loader makes of a file. It is `None` for one that is no linked ELF file.
+pub(crate) fn role_of_elf(bytes: &[u8]) -> Option<LoaderRole> {
+    if data::is_of_other_class(bytes) {
+        return Some(LoaderRole::OtherClass);
+    }
+    loading::linkage(bytes).map(|linkage| LoaderRole::Linked(linkage.into()))
 }
 
 pub(crate) fn is_recognized(start: &[u8]) -> bool {

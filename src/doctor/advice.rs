@@ -2,79 +2,114 @@
 
 use std::collections::BTreeMap;
 
-use super::diagnosis::{Cause, Diagnosis, OverrideEffect};
-use super::machine::{Machine, MachineGpu};
-use crate::abi::Release;
+use hashbrown::HashSet;
 
-/// So many packages are named in one sentence.
-const MOST_NAMED: usize = 4;
+use super::diagnosis::{Cause, Diagnosis, Outcome, OverrideEffect, PackageReport, Selection};
+use super::library_advice;
+use super::machine::{Machine, MachineGpu, VISIBLE_VARIABLE};
+use crate::abi::{Release, Setting};
+use crate::text::wording::listed;
 
 pub(super) fn paragraphs(machine: &Machine, diagnosis: &Diagnosis) -> Vec<String> {
-    let mut advice = Vec::from_iter(machine.gpus.iter().filter_map(about_set_override));
-    advice.dedup();
+    let gpus = &machine.gpus;
+    let mut advice = Vec::from_iter(gpus.malformed_override.iter().map(|set| {
+        format!(
+            "{}={} names no GPU, so the runtime does not start. Unset it, or write it as three numbers, such as 10.3.0.",
+            set.variable, set.value
+        )
+    }));
+    let well_formed = gpus.visible.iter().filter(|it| it.set_override != gpus.malformed_override);
+    advice.extend(well_formed.filter_map(about_set_override));
+    advice.extend(library_advice::paragraphs(machine, diagnosis));
     advice.extend(diagnosis.removals.iter().map(about_removal));
+    advice.extend(diagnosis.selections.iter().map(|it| about_selection(it, machine)));
     advice.extend(diagnosis.better_overrides.iter().map(|effect| about_override(effect, machine)));
+    for ((cause, gpu), names) in uncured(machine, diagnosis) {
+        advice.extend(about_cause(cause, gpu, &names, machine));
+    }
+    let mut seen = HashSet::new();
+    advice.retain(|paragraph| seen.insert(paragraph.clone()));
 
-    let cures =
-        diagnosis.better_overrides.iter().chain(&diagnosis.removals).filter(|it| it.is_advisable());
-    let cures = Vec::from_iter(cures);
-    let mut by_cause = BTreeMap::<_, Vec<String>>::new();
-    for package in &diagnosis.packages {
-        for (position, outcome) in package.outcomes.iter().enumerate() {
-            let gpu = &machine.gpus[position];
-            let is_cured = cures
-                .iter()
-                .any(|it| it.gpus.contains(&position) && it.helps.contains(&package.name));
-            if let Some(problem) =
-                outcome.problems.first().filter(|_| !is_cured && gpu.gets_fitting_code())
-            {
-                // Both get the same advice, in one paragraph.
-                let cause =
-                    if problem.cause == Cause::OtherEcc { Cause::NoCode } else { problem.cause };
-                let names =
-                    by_cause.entry((cause, gpu.taken_for().unwrap_or(gpu.gpu).name)).or_default();
-                names.push(package.name.clone());
-                names.dedup();
-            }
-        }
+    if let Some(libraries) = &diagnosis.unchecked {
+        let needed = listed(&Vec::from_iter(libraries));
+        let needed = if needed.is_empty() { needed } else { format!(" It must have {needed}.") };
+        advice.push(format!("Not checked: whether the libraries open on that machine.{needed}"));
     }
-    // Beside a card on which all runs, what an integrated GPU lacks hardly matters.
-    let runs_all = |&position: &usize| {
-        diagnosis.packages.iter().all(|it| it.outcomes[position].problems.is_empty())
-    };
-    if let Some(position) = (0..machine.gpus.len()).find(runs_all).filter(|_| !by_cause.is_empty())
-    {
-        let gpu = machine.gpus[position].gpu.name;
-        advice.push(format!("All of it runs on {gpu}. To keep programs to that GPU, name it in ROCR_VISIBLE_DEVICES."));
-    }
-    for ((cause, gpu), names) in by_cause {
-        advice.extend(about_cause(cause, gpu, &names));
-    }
-    advice.dedup();
     advice.extend(
-        machine
-            .rocm
-            .as_ref()
-            .map(|rocm| rocm.release)
-            .and_then(Release::doubt)
-            .map(|doubt| format!("Note that {doubt}")),
+        machine.release().and_then(Release::doubt).map(|doubt| format!("Note that {doubt}")),
     );
     advice
 }
 
-fn listed(names: &[String]) -> String {
-    match names {
-        [] => String::new(),
-        [only] => only.clone(),
-        [others @ .., last] if names.len() <= MOST_NAMED => {
-            format!("{} and {last}", others.join(", "))
+/// The packages that no variable helps, by their causes and the GPUs that those are about.
+fn uncured(
+    machine: &Machine,
+    diagnosis: &Diagnosis,
+) -> BTreeMap<(Cause, &'static str), Vec<String>> {
+    let overrides = diagnosis.better_overrides.iter().chain(&diagnosis.removals);
+    let overrides = Vec::from_iter(overrides.filter(|it| it.is_advisable()));
+    let is_cured = |package: &PackageReport, position: usize, gpu: &MachineGpu| {
+        let selections = &diagnosis.selections;
+        let is_put_aside = selections.first().is_some_and(|it| !it.numbers.contains(&gpu.number));
+        is_put_aside
+            || !gpu.gets_fitting_code()
+            || selections.iter().any(|it| it.helps.contains(&package.name))
+            || overrides
+                .iter()
+                .any(|it| it.gpus.contains(&position) && it.helps.contains(&package.name))
+    };
+    let mut by_cause = BTreeMap::<_, Vec<String>>::new();
+    for package in &diagnosis.packages {
+        for (position, (outcome, gpu)) in
+            package.outcomes.iter().zip(&machine.gpus.visible).enumerate()
+        {
+            if let Some(cause) = cause_to_advise(outcome) {
+                let is_of_files =
+                    matches!(cause, Cause::Unloadable | Cause::Unread | Cause::OtherHip);
+                if is_of_files || !is_cured(package, position, gpu) {
+                    let gpu =
+                        if is_of_files { "" } else { gpu.taken_for().unwrap_or(gpu.gpu).name };
+                    let names = by_cause.entry((cause, gpu)).or_default();
+                    if names.last() != Some(&package.name) {
+                        names.push(package.name.clone());
+                    }
+                }
+            }
         }
-        _ => format!(
-            "{} and {} more",
-            names[..MOST_NAMED - 1].join(", "),
-            names.len() + 1 - MOST_NAMED
-        ),
     }
+    by_cause
+}
+
+/// The first cause, leaving aside those of libraries, which have their own advice.
+fn cause_to_advise(outcome: &Outcome) -> Option<Cause> {
+    let is_of_library = |cause: &Cause| {
+        matches!(cause, Cause::MissingLibrary | Cause::OldLibrary)
+            || (*cause == Cause::OtherHip && outcome.has(Cause::MissingLibrary))
+    };
+    let cause =
+        outcome.problems.iter().map(|problem| problem.cause).find(|it| !is_of_library(it))?;
+    // Both get the same advice, in one paragraph.
+    Some(if cause == Cause::OtherEcc { Cause::NoCode } else { cause })
+}
+
+fn about_selection(selection: &Selection, machine: &Machine) -> String {
+    let gpu = selection.gpu.name;
+    let gain = match &selection.helps[..] {
+        [] => "and off the processor's own GPU".to_owned(),
+        [only] => format!("on which {only} runs"),
+        names => format!("on which {} run", listed(names)),
+    };
+    if !machine.is_this_one() {
+        return format!(
+            "Keep programs to {gpu}, {gain}, by giving its number in {VISIBLE_VARIABLE}."
+        );
+    }
+    let others = machine.gpus.selection.iter().filter(|set| set.variable != VISIBLE_VARIABLE);
+    let unset = String::from_iter(others.map(|set| format!(" Unset {}.", set.variable)));
+    format!(
+        "Set {VISIBLE_VARIABLE}={} to keep programs to {gpu}, {gain}.{unset}",
+        selection.value()
+    )
 }
 
 fn about_set_override(gpu: &MachineGpu) -> Option<String> {
@@ -103,7 +138,7 @@ fn about_removal(effect: &OverrideEffect) -> String {
 }
 
 fn about_override(effect: &OverrideEffect, machine: &Machine) -> String {
-    let real = machine.gpus[effect.gpus[0]].gpu;
+    let real = machine.gpus.visible[effect.gpus[0]].gpu;
     let taken_for = effect.taken_for.unwrap_or(real);
     let helps = listed(&effect.helps);
     if !effect.too_large.is_empty() {
@@ -131,13 +166,17 @@ fn about_override(effect: &OverrideEffect, machine: &Machine) -> String {
     )
 }
 
-fn about_cause(cause: Cause, gpu: &str, names: &[String]) -> Option<String> {
+fn about_cause(cause: Cause, gpu: &str, names: &[String], machine: &Machine) -> Option<String> {
     let packages = listed(names);
     Some(match cause {
-        Cause::InvalidOverride | Cause::TooLarge | Cause::ForeignCode => return None,
-        Cause::OtherXnack => format!(
-            "The code of {packages} needs the other XNACK mode. HSA_XNACK=1 asks for XNACK, and HSA_XNACK=0 turns it off."
+        Cause::InvalidOverride | Cause::TooLarge | Cause::ForeignCode | Cause::Blocked => {
+            return None;
+        }
+        Cause::MissingLibrary | Cause::OldLibrary => return None,
+        Cause::Unread => format!(
+            "Nothing is sure of {packages} until all of it can be read. --verbose says why not: a download may be cut short, a limit too low, or a file gone."
         ),
+        Cause::OtherXnack => about_xnack(&packages, machine),
         Cause::NoCode | Cause::NoDevicePackage
             if names.iter().any(|name| name.replace('_', "-").starts_with("rocm-sdk")) =>
         {
@@ -162,4 +201,17 @@ fn about_cause(cause: Cause, gpu: &str, names: &[String]) -> Option<String> {
             )
         }
     })
+}
+
+fn about_xnack(packages: &str, machine: &Machine) -> String {
+    if machine.gpus.visible.iter().any(|gpu| gpu.xnack == Setting::On) {
+        return format!("Set HSA_XNACK=0 for {packages}, whose code needs XNACK off.");
+    }
+    match machine.gpus.without_xnack {
+        None => format!("Set HSA_XNACK=1 for {packages}, whose code needs XNACK on."),
+        Some(gpu) => format!(
+            "Look for another build of {packages}. Its code needs XNACK, which the driver refuses on a machine with {}.",
+            gpu.name
+        ),
+    }
 }

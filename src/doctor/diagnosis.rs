@@ -1,5 +1,8 @@
 //! What `doctor` has found.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use crate::abi::Gpu;
@@ -18,6 +21,9 @@ pub(crate) enum Verdict {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Cause {
     InvalidOverride,
+    MissingLibrary,
+    /// A library lacks a version or a function.
+    OldLibrary,
     Unloadable,
     OtherHip,
     Release,
@@ -32,6 +38,9 @@ pub(crate) enum Cause {
     KernelsFail,
     TooLarge,
     ForeignCode,
+    /// It has code for this GPU, but HIP gives up at another.
+    Blocked,
+    Unread,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,15 +49,46 @@ pub(crate) struct Problem {
     pub path: String,
     /// What `verify` says of it.
     pub message: String,
+    /// The library or the other GPU that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// For a library that is not found, a folder that has it.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
+    /// `verify` has an error for it, with no knowledge of the machine but its GPUs and its release.
+    #[serde(skip)]
+    pub fails_verify: bool,
+}
+
+impl Problem {
+    pub fn new(cause: Cause, path: String, message: &str) -> Self {
+        let message = message.to_owned();
+        Self { cause, path, message, subject: None, folder: None, fails_verify: false }
+    }
 }
 
 /// How one package does on one GPU.
 pub(crate) struct Outcome {
     pub verdict: Verdict,
-    /// It has only other GPUs' share of code that is complete without it, as a device wheel may.
+    /// It has nothing that this GPU would run: no GPU code at all, or only a share for other GPUs.
     pub is_unused: bool,
     /// They are sorted, so the first has the cause that is told.
     pub problems: Vec<Problem>,
+}
+
+impl Outcome {
+    pub fn has(&self, cause: Cause) -> bool {
+        self.problems.iter().any(|problem| problem.cause == cause)
+    }
+
+    /// Whether nothing is known to be wrong with it, but not all could be read.
+    pub fn is_unread(&self) -> bool {
+        self.problems.first().is_some_and(|problem| problem.cause == Cause::Unread)
+    }
+
+    pub fn is_only_blocked(&self) -> bool {
+        self.problems.first().is_some_and(|problem| problem.cause == Cause::Blocked)
+    }
 }
 
 pub(crate) struct PackageReport {
@@ -57,6 +97,7 @@ pub(crate) struct PackageReport {
     pub gpus: Vec<String>,
     /// There is one for each GPU of the machine.
     pub outcomes: Vec<Outcome>,
+    pub has_two_hips: bool,
 }
 
 impl PackageReport {
@@ -86,6 +127,21 @@ impl OverrideEffect {
     }
 }
 
+/// All GPUs of one kind, to which a process can be kept.
+pub(crate) struct Selection {
+    pub gpu: &'static Gpu,
+    /// As `ROCR_VISIBLE_DEVICES` counts.
+    pub numbers: Vec<usize>,
+    /// The packages that would run then.
+    pub helps: Vec<String>,
+}
+
+impl Selection {
+    pub fn value(&self) -> String {
+        Vec::from_iter(self.numbers.iter().map(usize::to_string)).join(",")
+    }
+}
+
 pub(crate) struct Diagnosis {
     /// Those that fail come first.
     pub packages: Vec<PackageReport>,
@@ -93,4 +149,10 @@ pub(crate) struct Diagnosis {
     pub better_overrides: Vec<OverrideEffect>,
     /// For each override that is set, what taking it away would change, if that helps any package.
     pub removals: Vec<OverrideEffect>,
+    /// The best comes first.
+    pub selections: Vec<Selection>,
+    /// It is set if some libraries could not be opened as on their own machine, and has what that must provide.
+    pub unchecked: Option<BTreeSet<String>>,
+    /// The `verify` command that gives the details.
+    pub command: String,
 }

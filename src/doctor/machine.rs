@@ -1,25 +1,31 @@
 //! What `doctor` has found out about a machine, before it reads any code.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use crate::abi::{Gpu, Release, Setting, Target};
+use super::python;
+use crate::abi::{Gpu, Isa, Release, Setting, Target};
+use crate::tree::Tree;
 
 pub(crate) const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
+pub(crate) const VISIBLE_VARIABLE: &str = "ROCR_VISIBLE_DEVICES";
 
 #[derive(Clone)]
 pub(crate) struct MachineGpu {
     pub gpu: &'static Gpu,
-    /// Its number in the driver's topology. A GPU of `--gpu` has none.
+    /// Its number among the nodes that the process may use, CPUs included. A GPU of `--gpu` has none.
     pub node: Option<u32>,
+    /// Its number among the GPUs of those, as `ROCR_VISIBLE_DEVICES` counts.
+    pub number: usize,
+    /// It is 0 for a GPU that has none.
+    pub unique_id: u64,
     pub sramecc: Setting,
     pub xnack: Setting,
-    pub set_override: Option<SetOverride>,
+    pub set_override: Option<SetVariable>,
 }
 
-/// An override that is in force for a GPU.
+/// A variable of the runtime that is in force.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct SetOverride {
+pub(crate) struct SetVariable {
     pub variable: String,
     pub value: String,
 }
@@ -37,21 +43,60 @@ impl MachineGpu {
 
     /// Its target id, if the runtime takes it for a GPU.
     pub fn target_as(&self, gpu: &Gpu) -> Target {
-        Target::with_possible_features(gpu, self.sramecc, self.xnack)
+        // gfx125x has no mode of XNACK to choose.
+        let xnack = if gpu.isa == Isa::Gfx12_5 { Setting::Any } else { self.xnack };
+        Target::with_possible_features(gpu, self.sramecc, xnack)
     }
 
     pub fn target(&self) -> Target {
         self.target_as(self.gpu)
     }
+
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        self.target() == other.target() && self.set_override == other.set_override
+    }
+}
+
+/// The GPUs of a machine, as a process sees them.
+#[derive(Default)]
+pub(crate) struct Gpus {
+    /// They are in HIP's order.
+    pub visible: Vec<MachineGpu>,
+    pub hidden: Vec<MachineGpu>,
+    /// The variables that hide some, or change their order.
+    pub selection: Vec<SetVariable>,
+    /// An override that is not three numbers keeps the runtime from starting.
+    pub malformed_override: Option<SetVariable>,
+    /// A GPU because of which the driver would refuse XNACK.
+    pub without_xnack: Option<&'static Gpu>,
+}
+
+/// Why a folder or file is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It is a PATH of the command line, or one leads to it.
+    Named,
+    Python,
+    Rocm,
 }
 
 /// A folder or file to read.
 pub(crate) struct Searched {
     pub path: PathBuf,
+    pub role: Role,
     /// What has named it, such as `VIRTUAL_ENV`. A PATH of the command line has nothing.
     pub named_by: Option<&'static str>,
 }
 
+/// A folder in which Python finds packages.
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub folder: PathBuf,
+    /// One Python imports from all sites with the same number, and prefers the earlier ones.
+    pub environment: usize,
+}
+
+#[derive(Clone)]
 pub(crate) struct FoundRocm {
     pub release: Release,
     /// The file that gives the release. For `--rocm` there is none.
@@ -59,19 +104,50 @@ pub(crate) struct FoundRocm {
 }
 
 pub(crate) struct Machine {
-    pub gpus: Vec<MachineGpu>,
+    pub gpus: Gpus,
     /// The folder that the GPUs were read from, unless `--gpu` has named them.
     pub topology: Option<PathBuf>,
     pub searched: Vec<Searched>,
+    /// Not all of these are read. Some only have what a named package requires.
+    pub sites: Vec<Site>,
     pub rocm: Option<FoundRocm>,
 }
 
-/// An installed Python distribution.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Distribution {
-    pub name: String,
-    /// It or one that it requires has a copy of HIP's library, so it does not run on the machine's release.
-    pub has_own_hip: bool,
-    /// The normalized names of the distributions that it requires.
-    pub requires: Arc<[String]>,
+impl Machine {
+    /// With `--gpu` it is another, of which only the files are known.
+    pub fn is_this_one(&self) -> bool {
+        self.topology.is_some()
+    }
+
+    pub fn release(&self) -> Option<Release> {
+        self.rocm.as_ref().map(|rocm| rocm.release)
+    }
+
+    /// Where pip would install a wheel, as far as that is known.
+    pub fn active_site(&self) -> Option<&Path> {
+        let mut active = self.sites.iter().filter(|site| site.environment == 0);
+        active.find(|site| python::is_site(&site.folder)).map(|site| &*site.folder)
+    }
+
+    /// Adds the sites that lie anywhere among the files. Each is an environment of its own.
+    pub fn add_sites_of(&mut self, tree: &Tree) {
+        let records =
+            tree.files.iter().map(|file| &file.name.path).filter(|it| it.ends_with("RECORD"));
+        let mut folders = Vec::from_iter(records.filter_map(|record| record.ancestors().nth(2)));
+        folders.dedup();
+        let first = self.sites.iter().map(|site| site.environment + 1).max().unwrap_or(1);
+        for (environment, folder) in (first..).zip(folders) {
+            self.sites.push(Site { folder: folder.to_owned(), environment });
+        }
+    }
+
+    /// The release of `--rocm`.
+    pub fn named_release(&self) -> Option<Release> {
+        self.rocm.as_ref().filter(|rocm| rocm.source.is_none()).map(|rocm| rocm.release)
+    }
+}
+
+/// Whether a release reads `HSA_OVERRIDE_GFX_VERSION_N`.
+pub(crate) fn has_node_overrides(release: Option<Release>) -> bool {
+    release.is_none_or(|release| release >= Release(6, 3))
 }

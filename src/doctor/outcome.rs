@@ -3,10 +3,10 @@
 use super::diagnosis::{Cause, Outcome, Problem, Verdict};
 use super::packages::Package;
 use super::pieces::{Piece, PieceObject};
-use crate::abi::{Feature, Gpu, Target};
-use crate::diagnostic::{Fault, OtherMode, Rule, Subject};
+use crate::abi::{Feature, Gpu, Target, libraries};
+use crate::diagnostic::{Fault, OtherMode, Rule, Subject, Unread};
 use crate::policy;
-use crate::tree::LookUp;
+use crate::tree::{ChoiceOffer, LookUp};
 
 /// One GPU, and what the runtime takes it for.
 #[derive(Clone, Copy)]
@@ -15,25 +15,37 @@ pub(super) struct Device<'d> {
     pub target: Target,
     /// All the targets that the run has expected. `target` is one of them.
     pub expected: &'d [Target],
-    pub look_up: LookUp,
+    /// The GPUs at which HIP gives up on a bundle that has no code for them, before it serves this one.
+    pub blockers: &'d [Target],
+    /// The release is not just what the loader happens to find.
+    pub is_release_named: bool,
+    pub counts_opening: bool,
 }
 
 pub(super) fn of(package: &Package, device: Device) -> Outcome {
-    let mut judge = Judge { device, has_own_hip: package.has_own_hip, problems: Vec::new() };
+    let mut judge = Judge { device, package, problems: Vec::new() };
     let mut has_running_code = false;
+    let has_gpu_part = package.pieces.iter().any(|piece| piece.has_gpu_part);
     for piece in &package.pieces {
-        has_running_code |= judge.piece(piece);
+        let runs = judge.piece(piece) || (!has_gpu_part && judge.can_load(piece));
+        has_running_code |= runs && !(device.counts_opening && piece.is_closed);
     }
     let mut problems = judge.problems;
-    if has_running_code && device.target.gpu().is_some_and(|gpu| !device.real.runs_code_of(gpu)) {
+    if device.counts_opening {
+        problems.extend(package.problems.iter().cloned());
+    }
+    if has_running_code
+        && has_gpu_part
+        && device.target.gpu().is_some_and(|gpu| !device.real.runs_code_of(gpu))
+    {
         let message = format!(
             "its code for {} loads, but {} is not known to run it",
             device.target, device.real.name
         );
-        problems.push(Problem { cause: Cause::ForeignCode, path: package.name.clone(), message });
+        problems.push(Problem::new(Cause::ForeignCode, package.name.clone(), &message));
     }
     problems.sort();
-    problems.dedup();
+    problems.dedup_by(|one, other| (&one.path, &one.message) == (&other.path, &other.message));
     let verdict = match (problems.is_empty(), has_running_code) {
         (true, _) => Verdict::Runs,
         (false, true) => Verdict::Partly,
@@ -44,31 +56,41 @@ pub(super) fn of(package: &Package, device: Device) -> Outcome {
 
 struct Judge<'d> {
     device: Device<'d>,
-    has_own_hip: bool,
+    package: &'d Package<'d>,
     problems: Vec<Problem>,
 }
 
 impl Judge<'_> {
-    fn add(&mut self, cause: Cause, piece: &Piece, message: &str) {
+    fn add(&mut self, cause: Cause, piece: &Piece, fault: &Fault) {
+        // `verify` is told the machine's release, and not the package's own.
+        let is_of_release = matches!(cause, Cause::Release | Cause::OtherHip);
+        let fails_verify = policy::is_error_by_default(fault)
+            && !(is_of_release && (self.package.has_own_hip || !self.device.is_release_named));
         self.problems.push(Problem {
-            cause,
-            path: piece.path.clone(),
-            message: message.to_owned(),
+            fails_verify,
+            ..Problem::new(cause, piece.path.clone(), &fault.message)
         });
+    }
+
+    fn can_load(&self, piece: &Piece) -> bool {
+        let mut causes = piece.faults.iter().filter_map(|fault| self.cause_in_file(fault, piece));
+        !causes.any(|it| matches!(it, Cause::Unloadable | Cause::OtherHip | Cause::Release))
+    }
+
+    fn position_of(&self, target: Target) -> usize {
+        self.device.expected.iter().position(|&it| it == target).expect("the run has expected it")
     }
 
     /// Adds the problems of a piece, and tells whether any of its code runs.
     fn piece(&mut self, piece: &Piece) -> bool {
-        let mut can_load = true;
         for fault in &piece.faults {
             if let Some(cause) = self.cause_in_file(fault, piece) {
-                can_load &= !matches!(cause, Cause::Unloadable | Cause::OtherHip | Cause::Release);
-                self.add(cause, piece, &fault.message);
+                self.add(cause, piece, fault);
             }
         }
-        let Device { target, expected, look_up, .. } = self.device;
-        let position =
-            expected.iter().position(|&it| it == target).expect("the run has expected it");
+        let target = self.device.target;
+        let look_up = LookUp::of(self.package.release);
+        let position = self.position_of(target);
         let mut has_code = piece
             .split
             .is_some_and(|library| library.lacking(target, look_up) < library.split.units.len());
@@ -77,7 +99,7 @@ impl Judge<'_> {
             for object in &choice.picks[position] {
                 do_all_load &= self.object(&piece.objects[object], piece);
             }
-            has_code |= do_all_load;
+            has_code |= do_all_load && !self.is_blocked(choice, piece);
         }
         if piece.archive.is_some() {
             let runs = |object: &&PieceObject| object.target.is_some_and(|own| own.serves(target));
@@ -85,7 +107,34 @@ impl Judge<'_> {
                 has_code |= self.object(object, piece);
             }
         }
-        has_code && can_load
+        has_code && self.can_load(piece)
+    }
+
+    /// Adds the problem of a bundle that has code for this GPU, if another keeps HIP from using it.
+    fn is_blocked(&mut self, choice: &ChoiceOffer, piece: &Piece) -> bool {
+        // A bundle that is one of a set is loaded for its own GPU alone.
+        let has_gap = |other: Target| {
+            piece
+                .faults
+                .iter()
+                .any(|it| matches!(it.subject, Subject::Gap { gpu, .. } if gpu == other))
+        };
+        let blocks = |&&other: &&Target| {
+            choice.is_bundle && !choice.is_covered[self.position_of(other)] && has_gap(other)
+        };
+        let Some(other) = self.device.blockers.iter().find(blocks).and_then(|it| it.gpu()) else {
+            return false;
+        };
+        let message = format!(
+            "it has no code for {}, so HIP does not load that for {} either",
+            other.name, self.device.target
+        );
+        self.problems.push(Problem {
+            subject: Some(other.name.to_owned()),
+            fails_verify: true,
+            ..Problem::new(Cause::Blocked, piece.path.clone(), &message)
+        });
+        true
     }
 
     /// Adds the problems of an object that the GPU picks, and tells whether it loads.
@@ -94,18 +143,18 @@ impl Judge<'_> {
         for fault in &object.faults {
             let cause = match fault.subject {
                 _ if !policy::is_error_by_default(fault) => continue,
-                _ if fault.rule == Rule::RocmRelease && self.has_own_hip => continue,
+                _ if fault.rule == Rule::RocmRelease && self.package.release.is_none() => continue,
                 _ if fault.rule == Rule::RocmRelease => Cause::Release,
                 Subject::Kernel(_) | Subject::Handle(..) => Cause::KernelsFail,
                 _ => Cause::Damaged,
             };
             can_load &= cause == Cause::KernelsFail;
-            self.add(cause, piece, &fault.message);
+            self.add(cause, piece, fault);
         }
         if object.demands.too_large_for.contains(&self.device.real.mach) {
             let message =
                 format!("a kernel needs more registers or LDS than {} has", self.device.real.name);
-            self.add(Cause::TooLarge, piece, &message);
+            self.problems.push(Problem::new(Cause::TooLarge, piece.path.clone(), &message));
         }
         can_load
     }
@@ -116,18 +165,29 @@ impl Judge<'_> {
             return None;
         }
         match fault.rule {
-            Rule::RocmRelease | Rule::HostRuntime if self.has_own_hip => None,
+            Rule::RocmRelease | Rule::HostRuntime if self.package.release.is_none() => None,
+            Rule::HostRuntime if !self.device.is_release_named || self.has_all_of_rocm() => None,
             Rule::RocmRelease => Some(Cause::Release),
             Rule::HostRuntime => Some(Cause::OtherHip),
             Rule::TargetMissing if piece.split.is_some() => Some(Cause::NoDevicePackage),
+            // The folder of a named library is read as a PATH of its own.
+            Rule::IndexMissing if fault.subject == Subject::Whole && piece.is_named => None,
             Rule::IndexMissing if fault.subject == Subject::Whole => Some(Cause::NoDevicePackage),
             Rule::TargetMissing | Rule::IndexMissing => Some(cause_of_gap(&fault.subject)),
-            Rule::DeviceLinkMissing | Rule::CodeUnread => Some(Cause::Damaged),
+            _ if matches!(fault.unread, Some(Unread::Package | Unread::ForeignPackage)) => None,
+            Rule::CodeUnread | Rule::LimitExceeded => Some(Cause::Unread),
+            Rule::DeviceLinkMissing => Some(Cause::Damaged),
             _ if !policy::is_error_by_default(fault) => None,
-            Rule::HostUnloadable => Some(Cause::Unloadable),
+            Rule::HostUnloadable | Rule::HostGlibc => Some(Cause::Unloadable),
             Rule::IndexDangling => Some(Cause::FilesMissing),
             _ => Some(Cause::Damaged),
         }
+    }
+
+    /// Whether the package finds each library of ROCm beside its own HIP.
+    fn has_all_of_rocm(&self) -> bool {
+        self.package.has_own_hip
+            && !self.package.unchecked.iter().any(|it| libraries::is_of_rocm(it))
     }
 
     /// The run has expected other targets too, and a fault may be about one of those.

@@ -3,25 +3,37 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
-use crate::abi::{Release, Target, libraries};
+use crate::abi::{Target, libraries};
 use crate::container::{Index, Linkage};
 use crate::diagnostic::{Fault, Unread};
 use crate::text::name::printable_path;
 use crate::tree::{
-    Contents, Location, Member, MemberId, MemberOffer, ObjectId, PlacedFault, RunFacts,
-    SplitLibrary,
+    Contents, DiskFile, FileId, Location, Member, MemberId, MemberOffer, ObjectId, PlacedFault,
+    RunFacts, SplitLibrary,
 };
 use crate::verify::Demands;
 
-/// A member that has device code, or leads to some.
+/// A member that has device code, leads to some, or needs a library of ROCm.
 pub(super) struct Piece<'r> {
+    pub member: MemberId,
+    pub file_id: FileId,
     /// The file on the disk that it is, or is in.
     pub file: &'r Path,
     pub is_in_package: bool,
+    /// It is a PATH itself.
+    pub is_named: bool,
     /// Its whole path, for the reader.
     pub path: String,
+    /// The package's file that it is in, or else its PATH. Only the pieces of one home can be siblings.
+    pub home: &'r Path,
+    /// Its path in there.
+    pub inner_path: String,
+    /// It has device code or an index, or should have some.
+    pub has_gpu_part: bool,
+    /// It is a host file that does not open.
+    pub is_closed: bool,
     /// `offer` says which of these a GPU picks.
     pub objects: BTreeMap<ObjectId, PieceObject<'r>>,
     pub offer: Option<&'r MemberOffer>,
@@ -46,7 +58,7 @@ struct Faults<'r> {
     of_objects: HashMap<ObjectId, Vec<&'r Fault>>,
 }
 
-pub(super) fn of(run: &RunFacts<Demands>, rocm: Option<Release>) -> Vec<Piece<'_>> {
+pub(super) fn of(run: &RunFacts<Demands>) -> Vec<Piece<'_>> {
     let mut faults = Faults::default();
     for PlacedFault { location, fault } in &run.faults {
         match location {
@@ -62,13 +74,15 @@ pub(super) fn of(run: &RunFacts<Demands>, rocm: Option<Release>) -> Vec<Piece<'_
     for (id, member) in run.tree.members() {
         let has_any_part =
             matches!(member.contents, Contents::Gpu(_)) || faults.of_members.contains_key(&id);
-        if has_any_part && !run.tree[member.file].is_passed_over() {
-            pieces.push(piece(run, id, member, &mut faults));
+        if member.uses_rocm() || (has_any_part && !run.tree[member.file].is_passed_over()) {
+            let mut piece = piece(run, id, member, &mut faults);
+            piece.has_gpu_part = piece.is_about_device_code();
+            // ROCr picks among its own kernels by rules of its own, and so has one for every GPU that it knows.
+            if (piece.has_gpu_part || member.uses_rocm()) && !libraries::is_hsa(&piece.inner_path) {
+                pieces.push(piece);
+            }
         }
     }
-    pieces.retain(Piece::is_about_device_code);
-    let unused = for_other_releases(&pieces, rocm);
-    pieces.retain(|piece| !unused.contains(&piece.path));
     pieces
 }
 
@@ -78,8 +92,10 @@ fn piece<'r>(
     member: &'r Member,
     faults: &mut Faults<'r>,
 ) -> Piece<'r> {
-    let Member { file, place, contents, .. } = member;
-    let file = &run.tree[*file].name.path;
+    let Member { place, contents, .. } = member;
+    let DiskFile { name, roots, .. } = &run.tree[member.file];
+    let file = &name.path;
+    let root = &run.tree.roots[roots[0]];
     let mut objects = BTreeMap::new();
     for &id in contents.objects() {
         let faults = faults.of_objects.remove(&id).unwrap_or_default();
@@ -87,14 +103,21 @@ fn piece<'r>(
         objects.insert(id, PieceObject { target: run.tree[id].target, demands, faults });
     }
     Piece {
+        member: id,
+        file_id: member.file,
         file,
+        home: if place.is_whole_file() { &root.folder().unwrap_or(&root.name).path } else { file },
+        inner_path: place.member_path().unwrap_or_else(|| name.text_below_root()),
+        is_named: name.is_named() && place.is_whole_file(),
+        has_gpu_part: false,
+        is_closed: false,
         is_in_package: !place.is_whole_file(),
         path: format!("{}{place}", printable_path(file)),
         objects,
         offer: contents.offer(),
         split: contents.split_libraries().last(),
         archive: contents.archives().last().map(|archive| &*archive.index),
-        host: contents.hosts().last().map(|file| &*file.linkage),
+        host: member.linkage().filter(|it| it.uses_rocm() || !contents.hosts().is_empty()),
         is_index: contents.tensile_index().is_some(),
         faults: faults.of_members.remove(&id).unwrap_or_default(),
     }
@@ -108,7 +131,9 @@ impl Piece<'_> {
         has_code
             || self.is_index
             || has_unread(Unread::Index)
-            || (self.offer.is_some() && !has_unread(Unread::Package))
+            || (self.offer.is_some()
+                && !has_unread(Unread::Package)
+                && !has_unread(Unread::ForeignPackage))
     }
 
     /// The targets that it has code for, itself or in its archives.
@@ -120,68 +145,4 @@ impl Piece<'_> {
         targets.extend(of_library.chain(of_archive).filter_map(|id| Target::parse(id)));
         targets
     }
-}
-
-/// The paths of the libraries that will not be loaded, since a sibling is for a release that fits better.
-fn for_other_releases(pieces: &[Piece], rocm: Option<Release>) -> HashSet<String> {
-    let mut siblings: HashMap<_, Vec<&Piece>> = HashMap::new();
-    for piece in pieces.iter().filter(|piece| piece.host.is_some() && built_for(piece).is_some()) {
-        siblings.entry(without_release(&piece.path)).or_default().push(piece);
-    }
-    let mut unused = HashSet::new();
-    for group in siblings.values() {
-        let best = group.iter().map(|piece| fit(piece, rocm)).max();
-        unused.extend(
-            group
-                .iter()
-                .filter(|piece| Some(fit(piece, rocm)) != best)
-                .map(|piece| piece.path.clone()),
-        );
-    }
-    unused
-}
-
-/// The path without the version that follows each `rocm` in it. Any other number tells libraries apart.
-fn without_release(path: &str) -> Vec<String> {
-    let is_in_version = |c: char| c.is_ascii_digit() || "._-".contains(c);
-    let path = path.to_ascii_lowercase();
-    path.split("rocm").map(|part| part.trim_start_matches(is_in_version).to_owned()).collect()
-}
-
-/// How well a library suits a release. The fields count in their order, and more is better.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
-    has_right_hip: bool,
-    is_not_newer: bool,
-    built_for: Option<Release>,
-}
-
-fn fit(piece: &Piece, rocm: Option<Release>) -> Fit {
-    let built_for = built_for(piece);
-    let major = hip_major(piece);
-    Fit {
-        has_right_hip: major
-            .zip(rocm.and_then(Release::hip_major))
-            .is_none_or(|(own, wanted)| own == wanted),
-        is_not_newer: rocm.is_none_or(|rocm| built_for <= Some(rocm)),
-        built_for,
-    }
-}
-
-fn hip_major(piece: &Piece) -> Option<u16> {
-    libraries::major_version(piece.host?.hip_library()?)
-}
-
-/// The release in a name such as `liba_rocm72.so` or `rocm-7.2/liba.so`, or else the first one that has its HIP.
-fn built_for(piece: &Piece) -> Option<Release> {
-    let path = piece.path.to_ascii_lowercase();
-    let after = path.rsplit_once("rocm").map_or("", |(_, after)| after);
-    let is_in_version = |c: char| c.is_ascii_digit() || "._-".contains(c);
-    let version = &after[..after.find(|c| !is_in_version(c)).unwrap_or(after.len())];
-    let mut numbers = version.split(['.', '_', '-']).filter(|number| !number.is_empty());
-    let Some(first) = numbers.next() else { return Some(Release(hip_major(piece)?, 0)) };
-    // In `rocm72` the two numbers have nothing between them. Only the major version 10 has two digits.
-    let (major, minor) = first.split_at_checked(if first.starts_with('1') { 2 } else { 1 })?;
-    let minor = if minor.is_empty() { numbers.next().unwrap_or("0") } else { minor };
-    Some(Release(major.parse().ok()?, minor.parse().ok()?))
 }

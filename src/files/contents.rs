@@ -41,6 +41,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     contents.read_by(|| Ok(encoding_rs::UTF_8.decode(contents.bytes()).0.into_owned()))
 }
 
+/// The same for a file that need not be there. Reading a pipe could block.
+pub(crate) fn read_regular_text(path: &Path) -> Option<String> {
+    path.is_file().then(|| read_text(path).ok())?
+}
+
 /// At most so many bytes of a file, which is enough to tell its kind.
 pub(crate) fn read_start(path: &Path, most: u64) -> Option<Vec<u8>> {
     let mut start = Vec::with_capacity(most as usize);

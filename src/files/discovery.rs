@@ -67,6 +67,8 @@ pub(crate) struct Discovery<'e> {
     pub skipped: Vec<Skipped>,
     /// The excluded files and folders, and the symbolic links that lead somewhere.
     pub passed_over: Vec<PassedOver>,
+    /// The links to folders outside, each with the position of its PATH.
+    pub links_to_folders: Vec<(PathBuf, usize)>,
     pub excluded: &'e PathPatterns,
     /// The position of each file, by its path without any symbolic link.
     by_real_path: HashMap<PathBuf, usize>,
@@ -101,6 +103,7 @@ impl<'e> Discovery<'e> {
             errors: Vec::new(),
             skipped: Vec::new(),
             passed_over: Vec::new(),
+            links_to_folders: Vec::new(),
             excluded,
             by_real_path: HashMap::new(),
             left_out: HashSet::new(),
@@ -115,6 +118,13 @@ impl<'e> Discovery<'e> {
         }
         discovery.find_neighbours();
         discovery
+    }
+
+    /// Adds one more folder to the PATHs.
+    pub fn add_path(&mut self, folder: &Path) {
+        self.real_roots.extend(fs::canonicalize(folder));
+        let root = self.add_root(folder);
+        self.roots.push(root);
     }
 
     /// Finds the PATHs that are files of one folder.
@@ -236,6 +246,7 @@ impl<'e> Discovery<'e> {
                 self.pass_over(name, link_to(&target));
             }
             Link::ToFolderOutside => {
+                self.links_to_folders.push((name.path.clone(), self.roots.len()));
                 self.skipped.push(Skipped {
                     path: printable_path(&name.path),
                     reason:

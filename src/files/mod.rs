@@ -11,6 +11,8 @@ pub(crate) mod standard;
 mod temporary;
 
 #[cfg(feature = "cli")]
+pub(crate) mod folder;
+#[cfg(feature = "cli")]
 pub(crate) mod heap;
 #[cfg(feature = "cli")]
 pub(crate) mod output;

@@ -27,3 +27,20 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{ending}")
 }
+
+/// Joins names for a sentence, as in "a, b and c". Of a long list, only the first are named.
+pub(crate) fn listed(names: &[impl std::fmt::Display]) -> String {
+    const MOST_NAMED: usize = 4;
+    let joined = |names: &[_]| Vec::from_iter(names.iter().map(ToString::to_string)).join(", ");
+    match names {
+        [] | [_] => joined(names),
+        [others @ .., last] if names.len() <= MOST_NAMED => {
+            format!("{} and {last}", joined(others))
+        }
+        _ => format!(
+            "{} and {} more",
+            joined(&names[..MOST_NAMED - 1]),
+            names.len() + 1 - MOST_NAMED
+        ),
+    }
+}

@@ -1,11 +1,12 @@
 //! The Python distributions of an installation. Python imports a distribution's requirements first, so
 //! their libraries are in the process before its own.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::library_index::{LibraryIndex, PackageId, installed_path};
 use crate::container::LoaderRole;
-use crate::text::{python, slash_path};
+use crate::text::python::{self, Requirement};
+use crate::text::slash_path;
 
 /// A position in `Distributions::all`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -13,8 +14,7 @@ pub(crate) struct DistributionId(usize);
 
 struct Distribution<'i> {
     package: PackageId,
-    /// The normalized names of those that it requires.
-    requires: &'i [String],
+    requires: &'i [Requirement],
     /// The positions of its files in `LibraryIndex::linked`.
     libraries: Vec<usize>,
 }
@@ -95,18 +95,16 @@ impl<'i> Distributions<'i> {
         let is_there = |other: &DistributionId| {
             *other != id && index.is_installed_with(package, self.all[other.0].package)
         };
-        let mut names = Vec::from_iter(self.all[id.0].requires);
-        let mut seen = HashSet::new();
-        let mut required = Vec::new();
-        let mut next = 0;
-        while let Some(&name) = names.get(next) {
-            next += 1;
-            if let Some(builds) = self.by_name.get(name).filter(|_| seen.insert(name)) {
-                let builds = Vec::from_iter(builds.iter().copied().filter(is_there));
-                names.extend(builds.iter().flat_map(|build| self.all[build.0].requires));
-                required.push(builds);
-            }
-        }
-        required
+        let builds_of = |name: &str| {
+            Vec::from_iter(self.by_name.get(name).into_iter().flatten().copied().filter(is_there))
+        };
+        let requirements_of =
+            |name: &str| builds_of(name).iter().flat_map(|it| self.all[it.0].requires).collect();
+        let names = python::required_names(self.requirements(id), requirements_of);
+        names.into_iter().map(builds_of).filter(|builds| !builds.is_empty()).collect()
+    }
+
+    pub fn requirements(&self, id: DistributionId) -> &'i [Requirement] {
+        self.all[id.0].requires
     }
 }

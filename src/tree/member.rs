@@ -103,6 +103,14 @@ impl Member {
         Self { file: FileId(0), place, contents, role: None }
     }
 
+    pub fn linkage(&self) -> Option<&Linkage> {
+        if let Some(LoaderRole::Linked(linkage)) = &self.role { Some(linkage) } else { None }
+    }
+
+    pub fn uses_rocm(&self) -> bool {
+        self.linkage().is_some_and(Linkage::uses_rocm)
+    }
+
     pub(super) fn shift_to(&mut self, start: Start) {
         self.file.0 += start.file;
         let Contents::Gpu(contents) = &mut self.contents else { return };

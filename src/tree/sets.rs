@@ -126,3 +126,11 @@ impl Sets {
         lacking
     }
 }
+
+/// Recognizes names such as `librocblas.so.5`, `librocblas-1a2b3c4d.so.4` and `rocblas.dll`.
+pub(crate) fn tensile_library_of(name: &str) -> Option<&'static str> {
+    let name = name.to_ascii_lowercase();
+    let stem = name.strip_prefix("lib").unwrap_or(&name).split(['.', '-']).next()?;
+    let is_shared = name.contains(".so") || name.ends_with(".dll");
+    TENSILE_LIBRARIES.into_iter().find(|&library| is_shared && library == stem)
+}

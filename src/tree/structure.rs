@@ -23,6 +23,11 @@ impl Tree {
         self.members.iter().enumerate().map(|(index, member)| (MemberId(index), member))
     }
 
+    /// The file itself, and all members in it.
+    pub fn members_of(&self, file: &DiskFile) -> &[Member] {
+        &self.members[file.members.clone()]
+    }
+
     /// The installations that a file is part of, each by the position of its first PATH.
     pub fn installations_of(&self, file: &DiskFile) -> BTreeSet<usize> {
         let first_of =

@@ -18,6 +18,17 @@ pub(crate) struct Checks {
     pub blames_files: bool,
     /// The GPUs of a machine, to which an override may give the code of others.
     pub real_gpus: Vec<&'static Gpu>,
+    pub opening: OpeningChecks,
+}
+
+/// `doctor` opens the libraries itself, and leaves only some checks to the rules.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum OpeningChecks {
+    #[default]
+    All,
+    /// Those of `--rocm`, and that of a wheel's tag.
+    ReleaseAndTag,
+    Release,
 }
 
 impl Checks {

@@ -23,8 +23,8 @@ mod object_result;
 mod release;
 mod targets;
 
-pub(crate) use checks::Checks;
-pub(crate) use installation::across_files;
+pub(crate) use checks::{Checks, OpeningChecks};
+pub(crate) use installation::{across_files, opening};
 pub(crate) use object_result::Demands;
 
 use hashbrown::HashSet;

@@ -46,7 +46,7 @@ fn role(bytes: &[u8]) -> Option<LoaderRole> {
 }
 
 /// Whether it is an ELF file that the loader of a 64-bit process passes over.
-pub(crate) fn is_of_other_class(bytes: &[u8]) -> bool {
+pub(in crate::container) fn is_of_other_class(bytes: &[u8]) -> bool {
     bytes.starts_with(&elf::ELFMAG) && bytes.get(4) == Some(&elf::ELFCLASS32.0)
 }
 

@@ -11,7 +11,8 @@ pub(super) fn role(bytes: &[u8]) -> Option<LoaderRole> {
     let first_line = lines(shown(bytes)).next()?;
     if first_line.starts_with(b"Metadata-Version:") || first_line.starts_with(b"Name:") {
         let header = lines(bytes).take_while(|line| !line.is_empty());
-        let names = header.filter_map(|line| python::required_name(str::from_utf8(line).ok()?));
+        let names =
+            header.filter_map(|line| python::Requirement::of_line(str::from_utf8(line).ok()?));
         return Some(LoaderRole::Requirements(Arc::new(names.collect())));
     }
     if !is_line_of_record(first_line) {

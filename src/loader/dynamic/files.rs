@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::container::Linkage;
+use crate::text::name::printable_path;
 
 /// A linked file, and a path that leads to it.
 #[derive(Clone)]
@@ -31,6 +32,11 @@ impl Binary {
     /// What `$ORIGIN` stands for in it.
     pub fn origin(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// The last name of its path.
+    pub fn file_name(&self) -> String {
+        printable_path(self.path.file_name().unwrap_or_default().as_ref())
     }
 
     pub fn has(&self, linkage: &Arc<Linkage>) -> bool {
@@ -62,6 +68,9 @@ pub(crate) trait Files {
 
     /// The folders of `LD_LIBRARY_PATH`.
     fn library_path(&self) -> &[PathBuf];
+
+    /// The program that opens the file, if it is known. Every library inherits its `DT_RPATH`.
+    fn program(&self) -> Option<&Binary>;
 
     /// The paths that the loader's cache and its default folders give for a name, in their order.
     fn system_paths(&self, name: &str, user: &Linkage) -> Vec<PathBuf>;

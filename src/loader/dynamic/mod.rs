@@ -6,7 +6,7 @@
 //! 1. A library that is already loaded under that name, or that has it as its SONAME.
 //! 2. If the name has a slash, that path and nothing else.
 //! 3. Unless the file has a `DT_RUNPATH`: its `DT_RPATH`, then that of the file that brought it in, and
-//!    so on up to the first file.
+//!    so on up to the program.
 //! 4. `LD_LIBRARY_PATH`.
 //! 5. The file's own `DT_RUNPATH`, which no other file inherits.
 //! 6. The loader's cache, and its default folders.

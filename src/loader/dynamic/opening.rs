@@ -51,6 +51,7 @@ pub(crate) struct Opening {
     /// They are by `key`.
     outcomes: HashMap<String, Outcome>,
     positions: HashMap<BinaryId, usize>,
+    rpaths_of_program: SearchLists,
     /// How many names and paths it has tried.
     pub look_ups: usize,
 }
@@ -58,8 +59,10 @@ pub(crate) struct Opening {
 impl Opening {
     /// Unlike the loader, it goes on after a name that fails. It stops when it is past `most_look_ups`.
     pub fn of(first: Binary, files: &dyn Files, most_look_ups: usize) -> Self {
-        let (loaded, needs, outcomes, positions) = Default::default();
-        let mut opening = Self { loaded, needs, outcomes, positions, look_ups: 0 };
+        let (loaded, needs, outcomes, positions, rpaths_of_program) = Default::default();
+        let mut opening =
+            Self { loaded, needs, outcomes, positions, rpaths_of_program, look_ups: 0 };
+        opening.rpaths_of_program = files.program().and_then(own_rpath).into_iter().collect();
         opening.add(first, None, false);
         let mut next = 0;
         while next < opening.loaded.len() && opening.look_ups <= most_look_ups {
@@ -191,10 +194,9 @@ impl Opening {
         if position != self.loaded.len() {
             return position;
         }
-        let mut rpaths = parent.map_or_else(Rc::default, |it| self.loaded[it].rpaths.clone());
-        if let SearchPath::Rpath(list) = &binary.linkage.search_path {
-            let own =
-                Rc::from(search_path::folders(list, binary.origin(), binary.linkage.platform));
+        let inherited = parent.map_or(&self.rpaths_of_program, |it| &self.loaded[it].rpaths);
+        let mut rpaths = inherited.clone();
+        if let Some(own) = own_rpath(&binary) {
             self.look_ups += rpaths.len();
             let others = rpaths.iter().filter(|other| **other != own).cloned();
             rpaths = std::iter::once(Rc::clone(&own)).chain(others).collect();
@@ -245,4 +247,9 @@ impl Opening {
             None => Outcome::NotFound(lists.clone()),
         }
     }
+}
+
+fn own_rpath(binary: &Binary) -> Option<Rc<[PathBuf]>> {
+    let SearchPath::Rpath(list) = &binary.linkage.search_path else { return None };
+    Some(search_path::folders(list, binary.origin(), binary.linkage.platform).into())
 }

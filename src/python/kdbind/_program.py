@@ -6,6 +6,7 @@ import json
 import os
 import pathlib
 import shutil
+import site
 import subprocess
 import sys
 import sysconfig
@@ -37,12 +38,15 @@ def find_program() -> str:
 
 
 def environment() -> dict[str, str]:
-    """Tells `doctor` where Python's environment is, in case that has not been activated."""
+    """Tells `doctor` where this Python's packages are, unless another environment is active."""
     variables = dict(os.environ)
     if sys.prefix != sys.base_prefix:
         variables.setdefault("VIRTUAL_ENV", sys.prefix)
     elif pathlib.Path(sys.prefix, "conda-meta").is_dir():
         variables.setdefault("CONDA_PREFIX", sys.prefix)
+    else:
+        user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+        variables["KDBIND_SITE_PACKAGES"] = os.pathsep.join([*user, *site.getsitepackages()])
     return variables
 
 

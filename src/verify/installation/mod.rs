@@ -4,7 +4,7 @@ mod expected;
 mod gap;
 mod lost_package;
 mod misnamed;
-mod opening;
+pub(crate) mod opening;
 mod split;
 mod tensile;
 mod tensile_folders;

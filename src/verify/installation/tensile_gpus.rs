@@ -8,7 +8,7 @@ use crate::abi::Target;
 use crate::diagnostic::{Fault, Subject, fault};
 use crate::text::slash_path::last_name;
 use crate::tree::gpu_names::{gpu_in, target_in};
-use crate::tree::sets::{PlacedSet, Set, Sets, TENSILE_LIBRARIES};
+use crate::tree::sets::{PlacedSet, Set, Sets, TENSILE_LIBRARIES, tensile_library_of};
 use crate::tree::{Contents, Installation, InstalledMember, Location, PlacedFault, TreePath};
 use crate::verify::checks::Checks;
 
@@ -132,7 +132,7 @@ fn libraries_without_a_folder(installation: &Installation, roots: &Sets) -> Vec<
     for member in installation.members().filter(|member| !member.path.is_alone()) {
         for file in member.contents.hosts() {
             let name = file.linkage.soname.as_deref().unwrap_or(member.path.file_name());
-            if let Some(library) = library_of(name) {
+            if let Some(library) = tensile_library_of(name) {
                 let location = member.location_of(&file.place);
                 let copy = LibraryCopy { package: member.path.package(), location };
                 hosts.entry(library).or_default().push(copy);
@@ -183,12 +183,4 @@ fn packages_with_a_folder<'r>(
         }
     }
     packages
-}
-
-/// Recognizes names such as `librocblas.so.5`, `librocblas-1a2b3c4d.so.4` and `rocblas.dll`.
-fn library_of(name: &str) -> Option<&'static str> {
-    let name = name.to_ascii_lowercase();
-    let stem = name.strip_prefix("lib").unwrap_or(&name).split(['.', '-']).next()?;
-    let is_shared = name.contains(".so") || name.ends_with(".dll");
-    TENSILE_LIBRARIES.into_iter().find(|&library| is_shared && library == stem)
 }

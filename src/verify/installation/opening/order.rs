@@ -10,7 +10,7 @@ use crate::container::Linkage;
 use crate::text::slash_path::last_name;
 use crate::tree::{InstalledMember, LibraryIndex};
 
-pub(super) fn is_start(member: &InstalledMember, linkage: &Linkage) -> bool {
+pub(crate) fn is_start(member: &InstalledMember, linkage: &Linkage) -> bool {
     !member.contents.hosts().is_empty() || linkage.uses_rocm()
 }
 
@@ -21,7 +21,7 @@ enum Step {
 }
 
 /// The starts and the files that lead to them, by their positions in `LibraryIndex::linked`.
-pub(super) fn users_first(index: &LibraryIndex) -> Vec<usize> {
+pub(crate) fn users_first(index: &LibraryIndex) -> Vec<usize> {
     let mut users_by_name: HashMap<String, Vec<usize>> = HashMap::new();
     let mut steps = Vec::new();
     for (position, file) in index.linked.iter().enumerate().rev() {

@@ -7,8 +7,9 @@ use super::siblings::sibling_key;
 use crate::abi::{Release, libraries};
 use crate::diagnostic::{Fault, Subject, fault};
 use crate::tree::{LibraryIndex, LibraryView, LinkedMember, PlacedFault};
+use crate::verify::checks::Checks;
 
-pub(super) fn check(index: &LibraryIndex, rocm: Release) -> Vec<PlacedFault> {
+pub(super) fn check(index: &LibraryIndex, rocm: Release, checks: &Checks) -> Vec<PlacedFault> {
     let mut served = HashSet::new();
     let mut others = Vec::new();
     for file in index.linked.iter().filter(|file| is_start(&file.member, file.linkage)) {
@@ -25,7 +26,7 @@ pub(super) fn check(index: &LibraryIndex, rocm: Release) -> Vec<PlacedFault> {
     for (file, fault) in others.into_iter().filter(|(file, _)| !served.contains(&sibling_key(file)))
     {
         let is_new = told.insert((file.package, fault.subject.clone()));
-        if is_new || !file.member.contents.hosts().is_empty() {
+        if is_new || checks.blames_files || !file.member.contents.hosts().is_empty() {
             faults.push(file.member.location().with(fault));
         }
     }

@@ -13,7 +13,7 @@ use crate::tree::{
 
 /// What Python has loaded before it comes to the libraries of one distribution.
 #[derive(Default)]
-pub(super) struct Imported {
+pub(crate) struct Imported {
     /// The libraries of its requirements, by their file names and their SONAMEs.
     by_name: HashMap<String, Binary>,
     own: HashSet<BinaryId>,
@@ -45,6 +45,15 @@ impl Imported {
         }
         imported
     }
+
+    pub fn library(&self, name: &str) -> Option<&Binary> {
+        self.by_name.get(name)
+    }
+
+    /// Whether a file is one of the distribution's own.
+    pub fn is_own(&self, file: &Binary) -> bool {
+        self.own.contains(&file.id())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +70,10 @@ impl Files for Surroundings<'_> {
 
     fn library_path(&self) -> &[PathBuf] {
         &[]
+    }
+
+    fn program(&self) -> Option<&Binary> {
+        None
     }
 
     /// The tree may be a system, or a part of one.
@@ -81,8 +94,8 @@ impl Files for Surroundings<'_> {
 
     /// Not every library of a requirement is loaded, so a distribution is taken to get its own copy.
     fn loaded_before(&self, name: &str, user: &Linkage, found: Option<&Binary>) -> Option<Binary> {
-        let is_own = found.is_some_and(|found| self.imported.own.contains(&found.id()));
-        let earlier = self.imported.by_name.get(name)?;
+        let is_own = found.is_some_and(|found| self.imported.is_own(found));
+        let earlier = self.imported.library(name)?;
         (!is_own && earlier.linkage.platform == user.platform).then(|| earlier.clone())
     }
 

@@ -8,7 +8,6 @@ use super::surroundings::{Imported, Surroundings};
 use crate::abi::libraries;
 use crate::loader::dynamic::{Binary, Need, Opening};
 use crate::resources::limits::MAX_LIBRARY_LOOK_UPS;
-use crate::text::slash_path::last_name;
 use crate::tree::{
     DistributionId, Distributions, LibraryIndex, LibraryView, LinkedMember, in_tree, installed_path,
 };
@@ -147,7 +146,7 @@ impl<'i> Survey<'i> {
 
         let mut hips = Vec::new();
         for (file, _) in opening.loaded.iter().zip(&is_guess).filter(|(_, is_guess)| !**is_guess) {
-            if libraries::is_hip(last_name(&file.binary.path.to_string_lossy())) {
+            if libraries::is_hip(&file.binary.file_name()) {
                 hips.push(file.binary.clone());
             }
         }

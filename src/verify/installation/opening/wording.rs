@@ -7,13 +7,13 @@ use hashbrown::HashSet;
 use crate::diagnostic::{Fault, Subject, fault};
 use crate::loader::dynamic::{Binary, Cause, Failure, Opening, SearchLists};
 use crate::text::name::printable_path;
-use crate::text::slash_path;
+use crate::text::{slash_path, wording};
 
-/// So many folders, files or symbols are named in one message.
+/// So many files of a chain are named.
 const MOST_NAMED: usize = 4;
 
 /// A path of the model without its `.` and `..`, so that one in the tree starts at the top of that.
-pub(super) fn shown(path: &Path) -> String {
+pub(crate) fn shown(path: &Path) -> String {
     let text = printable_path(path);
     match slash_path::normalized(&text) {
         Some(plain) if path.is_absolute() => format!("/{plain}"),
@@ -24,15 +24,7 @@ pub(super) fn shown(path: &Path) -> String {
 }
 
 pub(super) fn listed(names: &[impl AsRef<str>]) -> String {
-    let quoted =
-        Vec::from_iter(names.iter().take(MOST_NAMED).map(|it| format!("'{}'", it.as_ref())));
-    match &quoted[..] {
-        _ if names.len() > MOST_NAMED => {
-            format!("{} and {} more", quoted.join(", "), names.len() - MOST_NAMED)
-        }
-        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => quoted.concat(),
-    }
+    wording::listed(&Vec::from_iter(names.iter().map(|name| format!("'{}'", name.as_ref()))))
 }
 
 /// The files that lead to the one at a position. It is empty for the file that was opened.
@@ -62,7 +54,7 @@ fn where_it_looks(name: &str, searched: &SearchLists) -> String {
 }
 
 /// For a library that is not found, `elsewhere` is a copy that the tree has out of reach.
-pub(super) fn of_failure(
+pub(crate) fn of_failure(
     opening: &Opening,
     failure: &Failure,
     elsewhere: Option<&Binary>,
