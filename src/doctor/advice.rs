@@ -59,7 +59,8 @@ fn uncured(
                 .any(|it| it.gpus.contains(&position) && it.helps.contains(&package.name))
     };
     let mut by_cause = BTreeMap::<_, Vec<String>>::new();
-    for package in &diagnosis.packages {
+    let is_right_build = |it: &&PackageReport| !library_advice::is_for_another_release(it, machine);
+    for package in diagnosis.packages.iter().filter(is_right_build) {
         for (position, (outcome, gpu)) in
             package.outcomes.iter().zip(&machine.gpus.visible).enumerate()
         {
@@ -99,6 +100,7 @@ fn about_selection(selection: &Selection, machine: &Machine) -> String {
         [only] => format!("on which {only} runs"),
         names => format!("on which {} run", listed(names)),
     };
+    let gain = if selection.needs_override { gain + " with the override below" } else { gain };
     if !machine.is_this_one() {
         return format!(
             "Keep programs to {gpu}, {gain}, by giving its number in {VISIBLE_VARIABLE}."

@@ -134,6 +134,8 @@ pub(crate) struct Selection {
     pub numbers: Vec<usize>,
     /// The packages that would run then.
     pub helps: Vec<String>,
+    /// They would only together with the advised override.
+    pub needs_override: bool,
 }
 
 impl Selection {

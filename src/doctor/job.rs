@@ -201,6 +201,7 @@ fn take_pieces_from<'p, 'r: 'p>(
 fn diagnose(machine: &Machine, packages: &[Package], facts: &RunFacts<Demands>) -> Diagnosis {
     let doctor = Doctor { machine, expected: verdicts::expected_targets(machine) };
     let remedies = Remedies::new(&doctor, packages);
+    let (selections, better_overrides) = remedies.plan();
     let mut reports = Vec::from_iter(packages.iter().map(|package| doctor.report(package)));
     reports.sort_by_key(PackageReport::verdict);
     let has_host = |package: &Package| package.pieces.iter().any(|piece| piece.host.is_some());
@@ -214,9 +215,9 @@ fn diagnose(machine: &Machine, packages: &[Package], facts: &RunFacts<Demands>) 
     Diagnosis {
         command: command::of(machine, &paths_for_verify(machine, facts), &reports),
         packages: reports,
-        better_overrides: remedies.better_overrides(),
+        better_overrides,
         removals: remedies.removals(),
-        selections: remedies.selections(),
+        selections,
         unchecked: (!unchecked.is_empty())
             .then(|| unchecked.iter().flat_map(|it| it.unchecked.clone()).collect()),
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::command::shell_word;
-use super::diagnosis::{Cause, Diagnosis, Problem};
+use super::diagnosis::{Cause, Diagnosis, PackageReport, Problem};
 use super::machine::Machine;
 use crate::abi::{Release, libraries};
 use crate::text::wording::listed;
@@ -31,14 +31,15 @@ struct Group<'d> {
 pub(super) fn paragraphs(machine: &Machine, diagnosis: &Diagnosis) -> Vec<String> {
     let mut groups: BTreeMap<Cure, Group> = BTreeMap::new();
     for package in &diagnosis.packages {
-        for problem in package.outcomes.iter().flat_map(|outcome| &outcome.problems) {
-            if let Some(library) = &problem.subject
-                && let Some(cure) = cure_of(problem, library, machine.release())
-            {
-                let group = groups.entry(cure).or_default();
-                group.packages.insert(&package.name);
-                group.libraries.insert(library);
-            }
+        let mut needs = needs_of(package, machine);
+        // Another build has other needs.
+        if needs.iter().any(|(cure, _)| *cure == Cure::OtherRelease) {
+            needs.retain(|(cure, _)| *cure == Cure::OtherRelease);
+        }
+        for (cure, library) in needs {
+            let group = groups.entry(cure).or_default();
+            group.packages.insert(&package.name);
+            group.libraries.insert(library);
         }
     }
     // All folders go into one setting, since a second would undo the first.
@@ -72,6 +73,24 @@ pub(super) fn paragraphs(machine: &Machine, diagnosis: &Diagnosis) -> Vec<String
         );
     }
     paragraphs
+}
+
+/// Each library that a package lacks, with its cure.
+fn needs_of<'d>(package: &'d PackageReport, machine: &Machine) -> Vec<(Cure<'d>, &'d str)> {
+    let mut needs = Vec::new();
+    for problem in package.outcomes.iter().flat_map(|outcome| &outcome.problems) {
+        if let Some(library) = &problem.subject {
+            needs.extend(
+                cure_of(problem, library, machine.release()).map(|cure| (cure, &**library)),
+            );
+        }
+    }
+    needs
+}
+
+/// Whether it is advised to take a package's build for another release.
+pub(super) fn is_for_another_release(package: &PackageReport, machine: &Machine) -> bool {
+    needs_of(package, machine).iter().any(|(cure, _)| *cure == Cure::OtherRelease)
 }
 
 fn names(set: &BTreeSet<&str>) -> String {
@@ -115,7 +134,7 @@ fn sentence(cure: &Cure, group: &Group, machine: &Machine) -> String {
             "Install PyTorch's build for ROCm, which has {needed} for {packages}, and import torch first."
         ),
         Cure::InstallOther | Cure::NameFolder(_) => format!(
-            "Install {needed} for {packages}. Your Linux distribution usually has a package with that file."
+            "Install {needed} for {packages}. Such a file usually comes from your Linux distribution, or from a Python package that it requires."
         ),
         Cure::NewerSystem => format!(
             "This system's glibc is too old for {packages}. Use a build for an older system, or a container with a newer one."

@@ -26,9 +26,12 @@ pub(super) fn of(package: &Package, device: Device) -> Outcome {
     let mut judge = Judge { device, package, problems: Vec::new() };
     let mut has_running_code = false;
     let has_gpu_part = package.pieces.iter().any(|piece| piece.has_gpu_part);
+    // Code in files of its own is loaded by a library, so it needs one that opens.
+    let mut hosts = package.pieces.iter().filter(|piece| piece.host.is_some()).peekable();
+    let is_all_closed = hosts.peek().is_some() && hosts.all(|piece| piece.is_closed);
     for piece in &package.pieces {
         let runs = judge.piece(piece) || (!has_gpu_part && judge.can_load(piece));
-        has_running_code |= runs && !(device.counts_opening && piece.is_closed);
+        has_running_code |= runs && !(device.counts_opening && (piece.is_closed || is_all_closed));
     }
     let mut problems = judge.problems;
     if device.counts_opening {
@@ -44,7 +47,10 @@ pub(super) fn of(package: &Package, device: Device) -> Outcome {
         );
         problems.push(Problem::new(Cause::ForeignCode, package.name.clone(), &message));
     }
+    // Of several missing libraries, HIP says the most, and then any other of ROCm.
+    let rank = |name: &String| (!libraries::is_hip(name), !libraries::is_of_rocm(name));
     problems.sort();
+    problems.sort_by_cached_key(|problem| (problem.cause, problem.subject.as_ref().map(rank)));
     problems.dedup_by(|one, other| (&one.path, &one.message) == (&other.path, &other.message));
     let verdict = match (problems.is_empty(), has_running_code) {
         (true, _) => Verdict::Runs,

@@ -2,7 +2,7 @@
 //!
 //! A package counts here as if it opened. What it lacks for that has its own advice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashSet;
 
@@ -28,8 +28,46 @@ impl<'r> Remedies<'r> {
         Self { doctor, packages, gpus, now }
     }
 
+    /// The selections and the overrides to advise. Applied together, none of them undoes another.
+    pub fn plan(&self) -> (Vec<Selection>, Vec<OverrideEffect>) {
+        let mut overrides = self.better_overrides();
+        let mut selections = self.selections(&[]);
+        let is_of_use = |selection: &Selection| !selection.helps.is_empty();
+        if !selections.iter().any(is_of_use) {
+            let advisable = Vec::from_iter(overrides.iter().filter(|it| it.is_advisable()));
+            let together = self.selections(&advisable);
+            if together.iter().any(is_of_use) {
+                overrides.retain(|effect| self.is_for_any(effect, &together[0]));
+                return (together, overrides);
+            }
+        }
+        let Some(best) = selections.first() else { return (selections, overrides) };
+        let advisable = overrides.iter().filter(|effect| effect.is_advisable());
+        let by_overrides = BTreeSet::from_iter(advisable.flat_map(|effect| &effect.helps));
+        let is_visible =
+            best.numbers.iter().all(|&it| self.gpus.iter().any(|gpu| gpu.number == it));
+        let does_more = by_overrides.len() > best.helps.len()
+            && best.helps.iter().all(|it| by_overrides.contains(it));
+        if does_more {
+            selections.clear();
+            return (selections, overrides);
+        }
+        overrides.retain(|effect| {
+            // The variable of one GPU that is put aside changes nothing, and so is another way to the same end.
+            let is_other_way = is_visible
+                && effect.variable != OVERRIDE_VARIABLE
+                && effect.helps.iter().all(|name| best.helps.contains(name));
+            self.is_for_any(effect, best) || is_other_way
+        });
+        (selections, overrides)
+    }
+
+    fn is_for_any(&self, effect: &OverrideEffect, selection: &Selection) -> bool {
+        effect.gpus.iter().any(|&position| selection.numbers.contains(&self.gpus[position].number))
+    }
+
     /// The variable for all GPUs is tried first. Where that will not do, each GPU has one of its own.
-    pub fn better_overrides(&self) -> Vec<OverrideEffect> {
+    fn better_overrides(&self) -> Vec<OverrideEffect> {
         let gpus = self.gpus;
         let has_own_variable = |gpu: &MachineGpu| {
             gpu.set_override.as_ref().is_some_and(|it| it.variable != OVERRIDE_VARIABLE)
@@ -120,17 +158,26 @@ impl<'r> Remedies<'r> {
         effect
     }
 
-    /// The kinds of GPU on which some packages would run if the others were out of sight.
-    pub fn selections(&self) -> Vec<Selection> {
+    /// The kinds of GPU on which some packages would run if the others were out of sight, and these
+    /// overrides were set.
+    fn selections(&self, overrides: &[&OverrideEffect]) -> Vec<Selection> {
         let machine = &self.doctor.machine.gpus;
         let mut all = Vec::from_iter(machine.visible.iter().chain(&machine.hidden));
         all.sort_by_key(|gpu| gpu.number);
+        if all.iter().all(|gpu| gpu.is_same_kind(all[0])) {
+            return Vec::new();
+        }
         let mut kinds: Vec<Selection> = Vec::new();
         for (position, gpu) in all.iter().enumerate() {
             if !all[..position].iter().any(|earlier| earlier.is_same_kind(gpu)) {
                 let numbers =
                     all.iter().filter(|it| it.is_same_kind(gpu)).map(|it| it.number).collect();
-                kinds.push(Selection { gpu: gpu.gpu, numbers, helps: self.helped_by_only(gpu) });
+                kinds.push(Selection {
+                    needs_override: !overrides.is_empty(),
+                    gpu: gpu.gpu,
+                    numbers,
+                    helps: self.helped_by_only(gpu, overrides),
+                });
             }
         }
         kinds.sort_by_key(|kind| {
@@ -153,12 +200,24 @@ impl<'r> Remedies<'r> {
         selections
     }
 
-    fn helped_by_only(&self, gpu: &MachineGpu) -> Vec<String> {
+    fn helped_by_only(&self, gpu: &'r MachineGpu, overrides: &[&OverrideEffect]) -> Vec<String> {
+        let seen_as = |gpu: &'r MachineGpu| {
+            let is_for_it = |it: &&&OverrideEffect| {
+                it.gpus.iter().any(|&at| self.gpus[at].number == gpu.number)
+            };
+            let effect = overrides.iter().find(is_for_it);
+            effect.map_or(Seen::without_harm(gpu), |it| Seen { gpu, taken_for: it.taken_for })
+        };
+        let all = Vec::from_iter(self.gpus.iter().map(seen_as));
         let mut names = Vec::new();
-        for (package, now) in self.packages.iter().zip(&self.now) {
-            let runs = |outcomes: &[Outcome]| outcomes.iter().all(|it| it.verdict == Verdict::Runs);
-            if !runs(now) && runs(&self.doctor.outcomes(package, &[Seen::without_harm(gpu)], false))
-            {
+        for package in self.packages {
+            let runs_on = |seen: &[Seen]| {
+                self.doctor
+                    .outcomes(package, seen, false)
+                    .iter()
+                    .all(|it| it.verdict == Verdict::Runs)
+            };
+            if !runs_on(&all) && runs_on(&[seen_as(gpu)]) {
                 names.push(package.name.clone());
             }
         }

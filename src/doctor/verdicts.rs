@@ -57,12 +57,8 @@ impl Doctor<'_> {
         let seen = Vec::from_iter(self.machine.gpus.visible.iter().map(Seen::as_set));
         let mut outcomes = self.outcomes(package, &seen, true);
         if self.machine.gpus.malformed_override.is_some() && !package.pieces.is_empty() {
-            outcomes.fill_with(|| {
-                invalid_override(
-                    package,
-                    "an override is not three numbers, so the runtime does not start",
-                )
-            });
+            let why = "an override is not three numbers, so the runtime does not start";
+            outcomes.fill_with(|| invalid_override(package, why));
         }
         PackageReport {
             name: package.name.clone(),
@@ -116,5 +112,6 @@ impl Doctor<'_> {
 
 fn invalid_override(package: &Package, message: &str) -> Outcome {
     let problem = Problem::new(Cause::InvalidOverride, package.name.clone(), message);
-    Outcome { verdict: Verdict::Fails, is_unused: false, problems: vec![problem] }
+    let problems = [problem].into_iter().chain(package.problems.iter().cloned()).collect();
+    Outcome { verdict: Verdict::Fails, is_unused: false, problems }
 }

@@ -51,6 +51,7 @@ fn the_man_page_has_each_commands_usage_options_and_examples() {
         let help = scratch.kdbind(&format!("{command} --help")).exits(0).stdout;
         let usage = help.lines().filter_map(|line| line.strip_prefix("Usage: "));
         let options = help.split_whitespace().filter(|word| word.starts_with("--"));
+        let options = options.filter_map(|word| word.split('[').next());
         let examples = help.split_once("\nExample").unwrap().1.lines().skip(1).map(str::trim);
         for text in usage.chain(options).chain(examples) {
             assert!(section.contains(text), "no {text:?} in:\n{section}");

@@ -91,7 +91,7 @@ fn a_link_to_a_folder_outside_is_named_in_each_report() {
         let report = ran.exits(0).prints("lib/more").stdout;
         assert!(format == "json" || !report.contains("lib/same"), "{report}");
     }
-    scratch.kdbind("doctor lib --gpu gfx900").complains("lib/more");
+    scratch.kdbind("doctor lib --gpu gfx900").prints("Read:  lib/more, from a link");
 }
 
 fn repository() -> Scratch {

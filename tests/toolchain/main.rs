@@ -15,6 +15,7 @@ mod children;
 mod compilers;
 mod differential;
 mod doctor;
+mod doctor_machines;
 mod dynamic_loader;
 mod graph;
 mod hip;

@@ -2,6 +2,7 @@
 //!
 //! `KDBIND_RELEASE` picks the build. It is unpacked into the target directory on first use.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -118,13 +119,33 @@ pub fn run<Report: DeserializeOwned>(
     script: &str,
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
 ) -> Result<Report, String> {
-    let libraries = ROOT.join("lib");
-    // Debian's newer releases need their own C library, and so their own dynamic loader.
-    let own_loader = Some(libraries.join("ld-linux-x86-64.so.2")).filter(|path| path.exists());
-    let mut python = scratch.command(own_loader.unwrap_or("/lib64/ld-linux-x86-64.so.2".into()));
-    python.arg("--library-path").arg(&libraries).arg("--preload").arg(&*FAKE_DRIVER);
+    run_with(scratch, script, arguments, &BTreeMap::new())
+}
+
+pub fn libraries() -> PathBuf {
+    ROOT.join("lib")
+}
+
+/// The release's dynamic loader, which takes a program as its argument. Debian's newer releases need
+/// their own C library, and so their own loader.
+pub fn command(scratch: &Scratch, variables: &BTreeMap<String, String>) -> Command {
+    let own_loader = Some(libraries().join("ld-linux-x86-64.so.2")).filter(|path| path.exists());
+    let mut command = scratch.command(own_loader.unwrap_or("/lib64/ld-linux-x86-64.so.2".into()));
+    command.env_clear().env("LD_LIBRARY_PATH", libraries()).envs(variables);
+    command
+}
+
+/// Works as `run` does, with more variables.
+pub fn run_with<Report: DeserializeOwned>(
+    scratch: &Scratch,
+    script: &str,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    variables: &BTreeMap<String, String>,
+) -> Result<Report, String> {
+    let mut python = command(scratch, variables);
+    python.arg("--preload").arg(&*FAKE_DRIVER);
     python.args(["/usr/bin/python3", "-S"]).arg(runtime(script)).args(arguments);
-    python.env_clear().env("FAKE_ROOT", &*ROOT).env("TMPDIR", scratch.path("."));
+    python.env("FAKE_ROOT", &*ROOT).env("TMPDIR", scratch.path("."));
     python.env("PYTHONPYCACHEPREFIX", Path::new(env!("CARGO_TARGET_TMPDIR")).join("pycache"));
     // The fake GPU has no DMA engines and no images.
     python.envs([("HSA_ENABLE_SDMA", "0"), ("HSA_DISABLE_IMAGE", "1"), ("AMD_COMGR_CACHE", "0")]);

@@ -14,7 +14,7 @@ SVM_API = 1 << 27
 driver = c.CDLL(None)
 
 
-def gpu_properties(target: str) -> str:
+def gpu_properties(target: str, node: int) -> str:
     name, *features = target.split(":")
     major, minor, step = int(name[3:-2]), int(name[-2], 16), int(name[-1], 16)
     return f"""
@@ -24,29 +24,38 @@ def gpu_properties(target: str) -> str:
         simd_count 8 simd_per_cu 4 cu_per_simd_array 2 array_count 1 simd_arrays_per_engine 1
         max_waves_per_simd 8 max_slots_scratch_cu 32 lds_size_in_kb 64 num_xcc 1 num_cp_queues 24
         caches_count 1 mem_banks_count 1 io_links_count 1 vendor_id 4098 device_id 1
-        drm_render_minor 128 max_engine_clk_fcompute 1000 fw_version 1000"""
+        drm_render_minor {127 + node} location_id {node << 8}
+        max_engine_clk_fcompute 1000 fw_version 1000"""
 
 
 def plug_in(target: str) -> None:
-    """Describes one CPU and one GPU, such as gfx90a:xnack+, as the driver does in sysfs."""
+    """Describes one GPU, such as gfx90a:xnack+, and asks for its mode."""
+    describe([target])
+    os.environ["HSA_XNACK"] = "1" if "xnack+" in target else "0"
+
+
+def describe(targets: list[str]) -> None:
+    """Describes one CPU and some GPUs, as the driver does in sysfs."""
     files = {
         "generation_id": "1",
         "system_properties": "platform_oem 0",
-        "nodes/0/properties": "cpu_cores_count 1 mem_banks_count 1 io_links_count 1",
-        "nodes/1/properties": gpu_properties(target).strip(),
-        "nodes/1/caches/0/properties": "level 1 size 16 cache_line_size 64 type 9",
+        "nodes/0/properties": f"cpu_cores_count 1 mem_banks_count 1 io_links_count {len(targets)}",
     }
-    for node in (0, 1):
-        memory = f"heap_type {node} size_in_bytes {8 << 30} width 64 mem_clk_max 1000"
-        link = f"type 2 node_from {node} node_to {1 - node} weight 20 flags 1"
+    link = "type 2 node_from {} node_to {} weight 20 flags 1"
+    for node, target in enumerate(targets, start=1):
+        files[f"nodes/{node}/properties"] = gpu_properties(target, node).strip()
+        files[f"nodes/{node}/caches/0/properties"] = "level 1 size 16 cache_line_size 64 type 9"
+        files[f"nodes/{node}/io_links/0/properties"] = link.format(node, 0)
+        files[f"nodes/0/io_links/{node - 1}/properties"] = link.format(0, node)
+    for node in range(len(targets) + 1):
+        memory = f"heap_type {min(node, 1)} size_in_bytes {8 << 30} width 64 mem_clk_max 1000"
         files[f"nodes/{node}/gpu_id"] = str(node)
         files[f"nodes/{node}/mem_banks/0/properties"] = memory
-        files[f"nodes/{node}/io_links/0/properties"] = link
     for name, text in files.items():
         path = Path("topology", name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text + "\n")
-    os.environ["HSA_XNACK"] = "1" if "xnack+" in target else "0"
+    variable("gpus").value = len(targets)
 
 
 def variable(name: str) -> c.c_uint64:

@@ -8,10 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { GPU_ID = 1, PAGE_BITS = 12, COUNT_BITS = 28 };
+enum { PAGE_BITS = 12, COUNT_BITS = 28 };
 
 int kfd = -1;
-uint64_t fake_ioctls, fake_largest_buffer = UINT64_MAX;
+uint64_t fake_gpus = 1, fake_ioctls, fake_largest_buffer = UINT64_MAX;
 
 static void give_up(const char *why) {
   fprintf(stderr, "%s\n", why);
@@ -41,12 +41,13 @@ static void get_clock_counters(struct kfd_ioctl_get_clock_counters_args *request
 // gfx9/decode.py has the same bases for LDS and scratch.
 static void get_apertures(struct kfd_ioctl_get_process_apertures_new_args *request) {
   struct kfd_process_device_apertures *out = (void *)request->kfd_process_device_apertures_ptr;
-  request->num_of_nodes = 1;
-  *out = (struct kfd_process_device_apertures){
-      .lds_base = 1ull << 48, .lds_limit = (1ull << 48) + UINT32_MAX,
-      .scratch_base = 2ull << 48, .scratch_limit = (2ull << 48) + UINT32_MAX,
-      .gpuvm_base = 1 << 24, .gpuvm_limit = (1ull << 47) - 1,
-      .gpu_id = GPU_ID};
+  request->num_of_nodes = fake_gpus;
+  for (uint32_t gpu = 0; gpu < fake_gpus; gpu++)
+    out[gpu] = (struct kfd_process_device_apertures){
+        .lds_base = 1ull << 48, .lds_limit = (1ull << 48) + UINT32_MAX,
+        .scratch_base = 2ull << 48, .scratch_limit = (2ull << 48) + UINT32_MAX,
+        .gpuvm_base = 1 << 24, .gpuvm_limit = (1ull << 47) - 1,
+        .gpu_id = gpu + 1};
 }
 
 // The caller has reserved the addresses. A buffer's handle is its first page and its page count.
