@@ -193,7 +193,7 @@ fn take_pieces_from<'p, 'r: 'p>(
         pieces::of(run).into_iter().map(|it| (it.path.clone(), it)).collect();
     for piece in packages.flat_map(|package| &mut package.pieces) {
         if let Some(new) = by_path.remove(&piece.path) {
-            *piece = pieces::Piece { is_closed: piece.is_closed, ..new };
+            *piece = pieces::Piece { opens: piece.opens, ..new };
         }
     }
 }

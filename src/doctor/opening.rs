@@ -9,6 +9,7 @@ use super::diagnosis::{Cause, Problem};
 use super::disk::Disk;
 use super::load_problems::{Findings, Reader};
 use super::packages::{Owner, Owners, Package};
+use super::pieces::Opens;
 use super::{python, rocm};
 use crate::abi::libraries;
 use crate::files::folder::absolute;
@@ -185,15 +186,23 @@ impl Opener<'_, '_> {
         findings: Findings,
     ) {
         let opens = findings.problems.is_empty();
+        let loads_rocm = opening.loaded.iter().any(|it| it.binary.linkage.uses_rocm());
+        let result = match (opens, loads_rocm) {
+            (true, true) => Opens::Yes,
+            (true, false) => Opens::AfterAnother,
+            (false, _) => Opens::No,
+        };
         let mut touched = Vec::from_iter(package);
         for member in members {
             let Some(&spot) = self.spots.get(member) else { continue };
             // A library of nobody's is a package of its own, and is judged alone if its user fails.
             let is_loose = self.packages[spot.package].owner == Owner::Nobody;
-            if (Some(spot.package) == package || (opens && is_loose))
-                && self.judged.insert(*member) | opens
-            {
-                self.packages[spot.package].pieces[spot.piece].is_closed = !opens;
+            if Some(spot.package) != package && !(opens && is_loose) {
+                continue;
+            }
+            let is_first_opening = self.judged.insert(*member);
+            if is_first_opening || opens {
+                self.packages[spot.package].pieces[spot.piece].opens = result;
                 touched.push(spot.package);
             }
         }

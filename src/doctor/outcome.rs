@@ -2,7 +2,7 @@
 
 use super::diagnosis::{Cause, Outcome, Problem, Verdict};
 use super::packages::Package;
-use super::pieces::{Piece, PieceObject};
+use super::pieces::{Opens, Piece, PieceObject};
 use crate::abi::{Feature, Gpu, Target, libraries};
 use crate::diagnostic::{Fault, OtherMode, Rule, Subject, Unread};
 use crate::policy;
@@ -27,11 +27,12 @@ pub(super) fn of(package: &Package, device: Device) -> Outcome {
     let mut has_running_code = false;
     let has_gpu_part = package.pieces.iter().any(|piece| piece.has_gpu_part);
     // Code in files of its own is loaded by a library, so it needs one that opens.
-    let mut hosts = package.pieces.iter().filter(|piece| piece.host.is_some()).peekable();
-    let is_all_closed = hosts.peek().is_some() && hosts.all(|piece| piece.is_closed);
+    let has_host = |opens| package.pieces.iter().any(|it| it.host.is_some() && it.opens == opens);
+    let is_all_closed = has_host(Opens::No) && !has_host(Opens::Yes);
     for piece in &package.pieces {
         let runs = judge.piece(piece) || (!has_gpu_part && judge.can_load(piece));
-        has_running_code |= runs && !(device.counts_opening && (piece.is_closed || is_all_closed));
+        let is_closed = piece.opens == Opens::No || is_all_closed;
+        has_running_code |= runs && !(device.counts_opening && is_closed);
     }
     let mut problems = judge.problems;
     if device.counts_opening {
@@ -89,9 +90,14 @@ impl Judge<'_> {
 
     /// Adds the problems of a piece, and tells whether any of its code runs.
     fn piece(&mut self, piece: &Piece) -> bool {
+        let mut causes = piece.faults.iter().filter_map(|fault| self.cause_in_file(fault, piece));
+        let has_unread_part = causes.any(|cause| cause == Cause::Unread);
         for fault in &piece.faults {
-            if let Some(cause) = self.cause_in_file(fault, piece) {
-                self.add(cause, piece, fault);
+            match self.cause_in_file(fault, piece) {
+                // The code that seems to be missing may be in the part that was not read.
+                Some(Cause::NoCode) if has_unread_part => {}
+                Some(cause) => self.add(cause, piece, fault),
+                None => {}
             }
         }
         let target = self.device.target;

@@ -32,8 +32,7 @@ pub(super) struct Piece<'r> {
     pub inner_path: String,
     /// It has device code or an index, or should have some.
     pub has_gpu_part: bool,
-    /// It is a host file that does not open.
-    pub is_closed: bool,
+    pub opens: Opens,
     /// `offer` says which of these a GPU picks.
     pub objects: BTreeMap<ObjectId, PieceObject<'r>>,
     pub offer: Option<&'r MemberOffer>,
@@ -43,6 +42,15 @@ pub(super) struct Piece<'r> {
     pub is_index: bool,
     /// Those of the member and its parts. Each object has its own.
     pub faults: Vec<&'r Fault>,
+}
+
+/// What the dynamic loader makes of a host file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Opens {
+    Yes,
+    /// It loads no ROCm itself, and so relies on another library to do that.
+    AfterAnother,
+    No,
 }
 
 pub(super) struct PieceObject<'r> {
@@ -110,7 +118,7 @@ fn piece<'r>(
         inner_path: place.member_path().unwrap_or_else(|| name.text_below_root()),
         is_named: name.is_named() && place.is_whole_file(),
         has_gpu_part: false,
-        is_closed: false,
+        opens: Opens::Yes,
         is_in_package: !place.is_whole_file(),
         path: format!("{}{place}", printable_path(file)),
         objects,

@@ -1,5 +1,6 @@
 //! Gives a line to all that could not be read or reached, and to each named wheel.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashMap;
@@ -19,6 +20,8 @@ struct Lines<'l, 'r> {
     packages: &'l mut Vec<Package<'r>>,
     owners: &'l Owners<'l>,
     by_name: HashMap<String, usize>,
+    /// The files that the command line leads to, by their paths below their PATHs.
+    asked_for: OnceCell<HashMap<String, FileId>>,
 }
 
 /// `links` lead to folders that were not read.
@@ -30,7 +33,7 @@ pub(super) fn add(
 ) {
     let by_name =
         packages.iter().enumerate().map(|(position, it)| (it.name.clone(), position)).collect();
-    let mut lines = Lines { packages, owners, by_name };
+    let mut lines = Lines { packages, owners, by_name, asked_for: OnceCell::new() };
     for PlacedFault { location, fault } in &run.faults {
         lines.add_fault(location, fault);
     }
@@ -115,8 +118,11 @@ impl<'r> Lines<'_, 'r> {
             _ => return,
         };
         let files = &self.owners.tree.files;
-        let position = files.iter().position(|file| Some(&file.name.text_below_root()) == path);
-        if let Some(file) = position.map(FileId).filter(|&it| self.owners.is_asked_for(it))
+        let asked_for = self.asked_for.get_or_init(|| {
+            let ids = (0..files.len()).rev().map(FileId).filter(|&it| self.owners.is_asked_for(it));
+            ids.map(|id| (files[id.0].name.text_below_root(), id)).collect()
+        });
+        if let Some(&file) = path.and_then(|path| asked_for.get(path))
             && self.owners.owner(file, false) == Owner::Nobody
         {
             let path = printable_path(&files[file.0].name.path);

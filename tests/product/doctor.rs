@@ -1,5 +1,10 @@
 //! `doctor` on made-up machines and environments. `tests/toolchain/doctor.rs` has the real runtime.
 
+mod environments;
+mod gpus;
+mod opening;
+mod unread;
+
 use serde_json::{Value, json};
 
 use crate::container_builder::*;
@@ -56,10 +61,14 @@ impl Machine {
     }
 
     fn install(self, name: &str, files: &[(&str, Vec<u8>)]) -> Self {
-        let info = format!("{SITE}/{}-1.0.dist-info", name.replace('-', "_"));
+        self.install_in(SITE, name, files)
+    }
+
+    fn install_in(self, site: &str, name: &str, files: &[(&str, Vec<u8>)]) -> Self {
+        let info = format!("{site}/{}-1.0.dist-info", name.replace('-', "_"));
         let mut record = String::new();
         for (path, bytes) in files {
-            self.0.write(&format!("{SITE}/{path}"), bytes);
+            self.0.write(&format!("{site}/{path}"), bytes);
             record += &format!("\"{path}\",sha256=x,1\r\n");
         }
         self.0.write(&format!("{info}/RECORD"), record);
@@ -68,6 +77,14 @@ impl Machine {
             format!("Metadata-Version: 2.1\r\nName: {name}\r\n"),
         );
         self
+    }
+
+    /// Runs the `verify` command of the last line, as a shell reads it.
+    fn run_last_line(&self, variables: &str, arguments: &str) -> Ran {
+        let line = self.json(variables, arguments)["verify"].as_str().unwrap().to_owned();
+        let line = line.replacen("kdbind", KDBIND, 1);
+        let script = format!("env -i VIRTUAL_ENV=venv ROCM_PATH=rocm {variables} {line}");
+        Ran::of(self.0.command("bash").args(["-c", &script]))
     }
 
     /// `variables` has words such as `HSA_XNACK=1`.
@@ -292,8 +309,9 @@ fn wheels_of_one_project_are_judged_apart() {
     assert_eq!(machine.verdicts("", "dist"), ["project runs"]);
 
     machine.0.write(&format!("dist/{old}"), zip(DEFLATED, &[("p/a.py", b"x = 1")]));
-    assert_eq!(machine.verdicts("", "dist"), [format!("{new} runs")]);
-    assert_eq!(machine.verdicts("", &format!("dist/{old} dist/{new}")), [format!("{new} runs")]);
+    let one_without_code = [format!("{old} fails"), format!("{new} runs")];
+    assert_eq!(machine.verdicts("", "dist"), one_without_code);
+    assert_eq!(machine.verdicts("", &format!("dist/{old} dist/{new}")), one_without_code);
 
     machine.0.write(&format!("dist/{old}"), wheel("gfx900"));
     assert_eq!(machine.verdicts("", "dist"), [format!("{old} fails"), format!("{new} runs")]);

@@ -2,7 +2,7 @@
 
 mod hosts;
 mod kpack;
-mod opening;
+pub mod opening;
 mod sets;
 mod stores;
 mod tensile;

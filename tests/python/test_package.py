@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import site
 import subprocess
 import sys
 from importlib import metadata
@@ -115,6 +116,17 @@ def test_doctor_reads_a_conda_environment_that_is_not_active(monkeypatch):
     monkeypatch.setattr(sys, "prefix", "conda")
     monkeypatch.setattr(sys, "base_prefix", "conda")
     assert "conda/lib" in kdbind.doctor(gpu="gfx906").json["paths"]
+
+
+def test_doctor_reads_the_packages_of_the_user_outside_any_environment(monkeypatch):
+    os.mkdir("user")
+    os.rename("demo-1.1.hipfb", "user/demo")
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    monkeypatch.delenv("CONDA_PREFIX", raising=False)
+    monkeypatch.setattr(sys, "base_prefix", sys.prefix)
+    monkeypatch.setattr(site, "ENABLE_USER_SITE", True)
+    monkeypatch.setattr(site, "USER_SITE", "user")
+    assert "user" in kdbind.doctor(gpu="gfx906").json["paths"]
 
 
 def test_a_damaged_build_fails_a_diff_without_a_report():

@@ -4,7 +4,7 @@ use super::*;
 use crate::support::project;
 
 /// `so PATH INPUT...` links a library that is named for its file. `hip DIR` makes a stand-in for HIP.
-const VERBS: &str = r#"
+pub const VERBS: &str = r#"
 so() { out=$1; shift; mkdir -p "$(dirname "$out")"
   cc -shared -nostdlib -fPIC -o "$out" -Wl,-soname,"${out##*/}",--no-as-needed,-z,noexecstack -xc /dev/null -xnone "$@"; }
 hip() { so "$1/libamdhip64.so.7" old.c; }
@@ -15,7 +15,7 @@ HERE='-Wl,-rpath,$ORIGIN'
 "#;
 
 /// The files that a script leaves in the folder `t`.
-pub fn built(script: &str) -> Tree {
+pub(super) fn built(script: &str) -> Tree {
     let scratch = Scratch::with(&["none.hsaco"]);
     scratch.shell(&format!("{VERBS}{script}")).exits(0);
     let mut tree = Tree::default();
