@@ -5,8 +5,7 @@ use super::products;
 use crate::text::name::Quoted;
 
 /// `lspci` has these before a device's name, and `rocminfo` the last.
-const LABELS: [&str; 4] =
-    ["[amd/ati]", "advanced micro devices, inc.", "controller:", "marketing name:"];
+const LABELS: [&str; 4] = ["[amd/ati]", "advanced micro devices, inc.", "controller:", "name:"];
 
 /// Takes away what a pasted line has before the name. That may have a comma, so it comes first.
 pub(super) fn without_label(line: &str) -> &str {

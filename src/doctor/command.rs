@@ -25,15 +25,18 @@ pub(super) fn of(machine: &Machine, paths: &[&PathBuf], packages: &[PackageRepor
         " --expect-target {}",
         Target::sorted(taken_for.map(|it| it.to_string())).join(",")
     );
-    if let Some(release) = machine.release() {
-        command += &format!(" --rocm {release}");
-    }
 
     // A configuration may allow what fails here.
     let has_configuration = || configuration::choose(None).is_ok_and(|it| it.file.is_some());
     let mut problems =
         packages.iter().flat_map(|it| &it.outcomes).flat_map(|it| &it.problems).peekable();
-    if problems.peek().is_some() && (problems.any(|it| !it.fails_verify) || has_configuration()) {
+    let needs_doctor =
+        problems.peek().is_some() && (problems.any(|it| !it.fails_verify) || has_configuration());
+    // To `--doctor`, a release that is named would outweigh the HIP that each package really gets.
+    if let Some(release) = if needs_doctor { machine.named_release() } else { machine.release() } {
+        command += &format!(" --rocm {release}");
+    }
+    if needs_doctor {
         command += &match &machine.topology {
             None => format!(
                 " --doctor={}",
@@ -47,12 +50,26 @@ pub(super) fn of(machine: &Machine, paths: &[&PathBuf], packages: &[PackageRepor
 }
 
 /// A path as bash reads it. Bytes that a terminal would not show as themselves are written as numbers.
-pub(super) fn shell_word(path: &Path) -> String {
+fn shell_word(path: &Path) -> String {
     let text = printable_path(path);
     let bytes = path.as_os_str().as_encoded_bytes();
     if text.as_bytes() == bytes && !text.contains("::") {
         return shlex::try_quote(&text).unwrap_or_default().into_owned();
     }
+    escaped(bytes)
+}
+
+/// The same without any space, at which a paragraph could be wrapped.
+pub(super) fn unbroken_shell_word(path: &Path) -> String {
+    let word = shell_word(path);
+    if word.contains(char::is_whitespace) {
+        escaped(path.as_os_str().as_encoded_bytes())
+    } else {
+        word
+    }
+}
+
+fn escaped(bytes: &[u8]) -> String {
     let escape = |byte: &u8| match byte {
         b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'/' | b'.' | b'-' | b'_' => {
             char::from(*byte).to_string()

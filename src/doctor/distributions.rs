@@ -21,7 +21,7 @@ pub(super) struct Distribution {
     requires: Vec<Requirement>,
     /// The absolute paths of the files that have the names of libraries.
     pub libraries: Vec<PathBuf>,
-    /// For an editable install, the folders in which its files lie.
+    /// For an editable install or an egg, the folders in which its files lie.
     pub sources: Vec<PathBuf>,
     /// An earlier site has another version, so Python does not import this one.
     pub is_shadowed: bool,
@@ -70,7 +70,7 @@ impl Distributions {
                 self.owners.entry(path).or_insert(position);
             }
         }
-        let metadata = read_regular_text(&info.join("METADATA")).unwrap_or_default();
+        let metadata = python::metadata(&info);
         let header = metadata.lines().take_while(|line| !line.is_empty());
         let folder = info.file_stem().unwrap_or_default().to_string_lossy();
         let name = header.clone().find_map(|line| line.strip_prefix("Name:"));
@@ -78,7 +78,7 @@ impl Distributions {
 
         let first =
             *self.by_name.entry((environment, packaging::normalized(name))).or_insert(position);
-        let sources = python::editable_folders(&info);
+        let sources = [python::editable_folders(&info), python::egg_folders(&info)].concat();
         self.by_source.extend(sources.iter().map(|folder| (absolute(folder), position)));
         let hip = libraries.iter().find(|it| libraries::is_hip(&it.to_string_lossy()));
         let hip = hip.filter(|_| !packaging::normalized(name).starts_with("rocm-sdk"));

@@ -9,6 +9,7 @@ use super::diagnosis::{Diagnosis, PackageReport, Verdict};
 use super::distributions::Distributions;
 use super::machine::Machine;
 use super::packages::{self, Owners, Package};
+use super::places::Unreached;
 use super::remedies::Remedies;
 use super::survey::{Question, Survey};
 use super::verdicts::{self, Doctor};
@@ -64,16 +65,16 @@ struct FirstRun {
     facts: RunFacts<Demands>,
     /// The release that it has checked for.
     release: Option<Release>,
-    unfollowed_links: Vec<PathBuf>,
+    unreached: Vec<Unreached>,
 }
 
 impl DoctorJob<'_> {
     pub fn run(&self, observer: &dyn Observer) -> Result<Consultation> {
-        let Survey { mut machine, discovery, unfollowed_links } = self.question.survey()?;
+        let Survey { mut machine, discovery, unreached } = self.question.survey()?;
         let release = machine.release().or_else(|| self.question.release_of_wheels());
         let facts = self.verify(&machine, discovery, release, None, observer)?;
         machine.add_sites_of(&facts.tree);
-        let first_run = FirstRun { facts, release, unfollowed_links };
+        let first_run = FirstRun { facts, release, unreached };
         let diagnosis = self.examine(&machine, &first_run, observer)?;
         Ok(Consultation { machine, diagnosis, failures: failures_of(&first_run.facts) })
     }
@@ -84,7 +85,7 @@ impl DoctorJob<'_> {
         run: &FirstRun,
         observer: &dyn Observer,
     ) -> Result<Diagnosis> {
-        let FirstRun { facts, release, unfollowed_links } = run;
+        let FirstRun { facts, release, unreached } = run;
         let read = facts.tree.files.iter().filter(|file| !file.is_passed_over());
         let distributions =
             Distributions::read(machine, &Vec::from_iter(read.map(|it| &*it.name.path)));
@@ -92,7 +93,7 @@ impl DoctorJob<'_> {
         let mut packages = packages::of(pieces::of(facts), &owners);
         opening::open_all(&mut packages, &owners);
         let has_any_code = !packages.is_empty();
-        unread::add(&mut packages, facts, &owners, unfollowed_links);
+        unread::add(&mut packages, facts, &owners, unreached);
         let failures = failures_of(facts);
         if !has_any_code
             && (!failures.is_empty() || packages.iter().all(|it| it.problems.is_empty()))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::command::shell_word;
+use super::command::unbroken_shell_word;
 use super::diagnosis::{Cause, Diagnosis, PackageReport, Problem};
 use super::machine::Machine;
 use crate::abi::{Release, libraries};
@@ -44,7 +44,7 @@ pub(super) fn paragraphs(machine: &Machine, diagnosis: &Diagnosis) -> Vec<String
     }
     // All folders go into one setting, since a second would undo the first.
     let folder_of = |cure: &Cure<'_>| {
-        if let Cure::NameFolder(folder) = cure { Some(shell_word(folder)) } else { None }
+        if let Cure::NameFolder(folder) = cure { Some(unbroken_shell_word(folder)) } else { None }
     };
     let folders = Vec::from_iter(groups.keys().filter_map(folder_of)).join(":");
     let mut out_of_reach = Group::default();

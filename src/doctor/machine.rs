@@ -77,6 +77,8 @@ pub(crate) enum Role {
     /// It is a PATH of the command line, or one leads to it.
     Named,
     Python,
+    /// It is a folder outside the packages from which Python imports, as for an editable install.
+    Sources,
     Rocm,
 }
 

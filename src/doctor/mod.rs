@@ -1,7 +1,7 @@
 //! `doctor`: will the installed packages run on this machine's GPUs?
 //!
 //! 1. `survey` finds the `machine`: its GPUs from `topology` and `variables`, the `places` to read with the
-//!    help of `python`, and its `rocm`.
+//!    help of `interpreter` and `python`, and its `rocm`.
 //! 2. `job` runs `verify` for those GPUs. The `pieces` of that run are grouped into `packages`, by the
 //!    `distributions` that own them.
 //! 3. `opening` asks the model of the dynamic loader about each package, with the files on the `disk`.
@@ -14,6 +14,7 @@ mod command;
 mod diagnosis;
 mod disk;
 mod distributions;
+mod interpreter;
 mod job;
 pub(crate) mod json;
 mod library_advice;

@@ -9,7 +9,7 @@ use super::diagnosis::Problem;
 use super::distributions::Distributions;
 use super::machine::{Machine, Role};
 use super::pieces::Piece;
-use super::{rocm, siblings};
+use super::{python, rocm, siblings};
 use crate::abi::{Release, libraries};
 use crate::text::name::printable_path;
 use crate::text::slash_path::last_name;
@@ -115,9 +115,19 @@ impl<'o> Owners<'o> {
         }
     }
 
+    /// Whether it only lies in a source tree, from where Python does not import it.
+    fn is_left_over(&self, file: FileId) -> bool {
+        let file = &self.tree[file];
+        file.roots.iter().map(|&root| &self.machine.searched[root]).all(|place| {
+            place.role == Role::Sources
+                && file.name.path.strip_prefix(&place.path).is_ok_and(python::is_left_over)
+        })
+    }
+
     /// Whether a piece deserves no line, although it has GPU code or uses ROCm.
     fn is_beside_the_point(&self, piece: &Piece, owner: Owner) -> bool {
         match owner {
+            _ if self.is_left_over(piece.file_id) => true,
             Owner::Distribution(position) => self.distributions.all[position].is_shadowed,
             Owner::Package(_) => false,
             // An archive that nothing is wrong with speaks through its library.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::interpreter::Interpreter;
 use super::machine::{Role, Searched, Site};
 use super::python::{self, info_folders};
 use crate::files::discovery::Discovery;
@@ -11,9 +12,16 @@ use crate::tree::sets::tensile_library_of;
 pub(super) struct Places {
     pub searched: Vec<Searched>,
     pub sites: Vec<Site>,
+    pub unreached: Vec<Unreached>,
     /// The same paths as in `searched`, without links.
     real_paths: Vec<PathBuf>,
     environment: usize,
+}
+
+/// Something that may lead to packages, which were not read.
+pub(super) struct Unreached {
+    pub path: PathBuf,
+    pub why: &'static str,
 }
 
 pub(super) fn folder_in(variable: &str) -> Option<PathBuf> {
@@ -33,21 +41,20 @@ impl Places {
 
         let named =
             ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().find_map(|it| Some((folder_in(it)?, it)));
-        if let Some((root, named_by)) =
-            named.or_else(|| Some((python::environment_in_path()?, "PATH")))
-        {
-            // conda's first environment also has all others and its cache of packages in it.
-            let is_conda = named_by == "CONDA_PREFIX" || root.join("conda-meta").is_dir();
-            places.add(
-                if is_conda { root.join("lib") } else { root.clone() },
-                Role::Python,
-                named_by,
-            );
-            places.add_environment(&root, Role::Python);
-        } else {
-            for site in python::sites_without_environment() {
-                places.add_site(site, Role::Python, "Python");
-            }
+        match named {
+            Some((root, named_by)) => places.add_active_environment(&root, named_by),
+            None => match Interpreter::find() {
+                Interpreter::InEnvironment(root) => places.add_active_environment(&root, "PATH"),
+                Interpreter::WithSites(sites) => {
+                    for site in sites {
+                        places.add_site(site, Role::Python, "Python");
+                    }
+                }
+                Interpreter::Unknown(path) => places.unreached.push(Unreached {
+                    path,
+                    why: "it does not show where its packages are; run `python -m kdbind doctor`",
+                }),
+            },
         }
         for folder in first_folders {
             places.add(folder, Role::Python, "PYTHONPATH");
@@ -95,6 +102,13 @@ impl Places {
         is_new
     }
 
+    fn add_active_environment(&mut self, root: &Path, named_by: &'static str) {
+        // conda's first environment also has all others and its cache of packages in it.
+        let is_conda = named_by == "CONDA_PREFIX" || root.join("conda-meta").is_dir();
+        self.add(if is_conda { root.join("lib") } else { root.to_owned() }, Role::Python, named_by);
+        self.add_environment(root, Role::Python);
+    }
+
     fn add_environment(&mut self, root: &Path, role: Role) {
         let own_sites = python::sites_in(root);
         for site in &own_sites {
@@ -109,31 +123,31 @@ impl Places {
         self.add(site.clone(), role, named_by);
         self.sites.push(Site { folder: site.clone(), environment: self.environment });
         for folder in info_folders(&site).iter().flat_map(|info| python::editable_folders(info)) {
-            self.add(folder, Role::Python, "an editable install");
+            self.add(folder, Role::Sources, "an editable install");
         }
         for folder in python::added_folders(&site) {
-            self.add(folder.clone(), Role::Python, "a .pth file");
+            self.add(folder.clone(), Role::Sources, "a .pth file");
             self.sites.push(Site { folder, environment: self.environment });
         }
     }
 
-    /// Also reads the folders outside that links lead to, in a PATH or among Python's packages. It gives
-    /// the links that lead up to a folder around them, which would be all of the disk.
-    pub fn follow_links(&mut self, discovery: &mut Discovery) -> Vec<PathBuf> {
-        let mut unfollowed = Vec::new();
+    /// Also reads the folders outside that links lead to, in a PATH or among Python's packages. A link
+    /// up to a folder around it is left out, since that could be all of the disk.
+    pub fn follow_links(&mut self, discovery: &mut Discovery) {
         while let Some((link, root)) = discovery.links_to_folders.pop() {
             let role = self.searched[root].role;
             if role != Role::Named && !link.ancestors().any(python::is_site) {
                 continue;
             }
             let target = link.canonicalize().unwrap_or_default();
-            if self.real_paths.iter().any(|known| known.starts_with(&target) && *known != target) {
-                unfollowed.push(link);
+            let folder = link.with_file_name(".").canonicalize().unwrap_or_default();
+            if folder.starts_with(&target) && !self.real_paths.contains(&target) {
+                let why = "it is a link to a folder around it, which was not read";
+                self.unreached.push(Unreached { path: link, why });
             } else if self.add(link.clone(), role, "a link") {
                 discovery.add_path(&link);
             }
         }
-        unfollowed
     }
 }
 

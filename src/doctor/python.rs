@@ -4,30 +4,31 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hashbrown::HashSet;
+
 use crate::files::contents::read_regular_text;
 use crate::files::folder::names_starting;
 use crate::text::python::path_in_record;
-
-/// `python -m kdbind` puts the folders of its own Python there, unless that has an environment.
-const OWN_SITES_VARIABLE: &str = "KDBIND_SITE_PACKAGES";
 
 /// The folders of packages in an environment, or in its `lib`.
 pub(super) fn sites_in(root: &Path) -> Vec<PathBuf> {
     let mut sites = Vec::new();
     for lib in [root.join("local/lib"), root.join("lib"), root.join("lib64"), root.to_owned()] {
-        // Environments often have `lib64`, and conda `python3.1`, as links to what is there anyway.
-        let pythons = names_starting(&lib, "python").into_iter().filter(|it| !it.is_symlink());
-        for python in pythons.filter(|_| !lib.is_symlink() || lib == root) {
+        let mut pythons = names_starting(&lib, "python");
+        pythons.sort_by_key(|python| python.is_symlink());
+        for python in pythons {
             sites.extend(["site-packages", "dist-packages"].map(|name| python.join(name)));
         }
     }
-    sites.retain(|site| site.is_dir());
+    // Environments often have `lib64`, and conda `python3.1`, as links to what is there anyway.
+    let mut seen = HashSet::new();
+    sites.retain(|site| site.is_dir() && seen.insert(site.canonicalize().ok()));
     sites
 }
 
 pub(super) fn info_folders(site: &Path) -> Vec<PathBuf> {
     let mut folders = names_starting(site, "");
-    folders.retain(|it| it.extension().is_some_and(|it| it == "dist-info"));
+    folders.retain(|it| it.extension().is_some_and(|it| it == "dist-info" || it == "egg-info"));
     folders
 }
 
@@ -36,12 +37,12 @@ pub(super) fn is_site(folder: &Path) -> bool {
 }
 
 /// The version in the path of a site, such as `3.12`.
-fn version_of(site: &Path) -> Option<&str> {
+pub(super) fn version_of(site: &Path) -> Option<&str> {
     site.parent()?.file_name()?.to_str()?.strip_prefix("python")
 }
 
 /// The sites that Python has outside of any environment, with the user's own first.
-fn system_sites(prefix: &Path, version: &str) -> Vec<PathBuf> {
+pub(super) fn system_sites(prefix: &Path, version: &str) -> Vec<PathBuf> {
     // Debian has one folder for all versions.
     let is_own = |site: &PathBuf| version_of(site).is_some_and(|it| it == version || it == "3");
     user_site(version).into_iter().chain(sites_in(prefix).into_iter().filter(is_own)).collect()
@@ -73,36 +74,6 @@ pub(super) fn sites_beyond(root: &Path, own_sites: &[PathBuf]) -> Vec<PathBuf> {
         value("include-system-site-packages").is_some_and(|it| it.eq_ignore_ascii_case("true"));
     match value("home").and_then(|home| Path::new(home).parent()) {
         Some(prefix) if has_system => system_sites(prefix, version),
-        _ => Vec::new(),
-    }
-}
-
-/// The first Python in `PATH`.
-fn interpreter() -> Option<PathBuf> {
-    let folders = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH")?));
-    let candidates = folders.iter().flat_map(|it| [it.join("python3"), it.join("python")]);
-    candidates.into_iter().find(|path| path.is_file())
-}
-
-/// The environment of the first Python in `PATH`, as a container has it without activating it.
-pub(super) fn environment_in_path() -> Option<PathBuf> {
-    let root = interpreter()?.parent()?.parent()?.to_owned();
-    let is_environment = root.join("pyvenv.cfg").is_file() || root.join("conda-meta").is_dir();
-    (is_environment && std::env::var_os(OWN_SITES_VARIABLE).is_none()).then_some(root)
-}
-
-/// The sites of the Python that has started kdbind, or else of the first in `PATH`.
-pub(super) fn sites_without_environment() -> Vec<PathBuf> {
-    if let Some(list) = std::env::var_os(OWN_SITES_VARIABLE) {
-        return std::env::split_paths(&list).filter(|site| site.is_dir()).collect();
-    }
-    let Some(program) = interpreter().and_then(|path| path.canonicalize().ok()) else {
-        return Vec::new();
-    };
-    let version =
-        program.file_name().and_then(OsStr::to_str).and_then(|it| it.strip_prefix("python"));
-    match (program.parent().and_then(Path::parent), version) {
-        (Some(prefix), Some(version)) => system_sites(prefix, version),
         _ => Vec::new(),
     }
 }
@@ -161,4 +132,40 @@ fn folders_in_finder(source: &str) -> Vec<PathBuf> {
         .filter_map(|path| if path.is_dir() { Some(path) } else { path.parent() })
         .map(Path::to_owned)
         .collect()
+}
+
+/// `setup.py install` and some Linux distributions leave an `.egg-info` folder. That lists no files, but
+/// names the folders that it has installed.
+pub(super) fn egg_folders(info: &Path) -> Vec<PathBuf> {
+    if info.extension() != Some("egg-info".as_ref()) {
+        return Vec::new();
+    }
+    let names = read_regular_text(&info.join("top_level.txt")).unwrap_or_default();
+    let folders = names.split_whitespace().map(|name| info.with_file_name(name));
+    folders.filter(|folder| folder.is_dir()).collect()
+}
+
+/// The metadata of a distribution, with the requirements of an `.egg-info` folder in the newer form.
+pub(super) fn metadata(info: &Path) -> String {
+    let read = |name: &str| read_regular_text(&info.join(name));
+    let mut text = String::new();
+    let requirements = read("requires.txt").unwrap_or_default();
+    for line in requirements.lines().take_while(|line| !line.starts_with('[')) {
+        text += &format!("Requires-Dist: {line}\n");
+    }
+    text + &read("METADATA").or_else(|| read("PKG-INFO")).unwrap_or_default()
+}
+
+/// Whether a path below the source tree of an editable install leads into something that Python does not
+/// import from there: another environment, or what setuptools has left of a build.
+pub(super) fn is_left_over(path: &Path) -> bool {
+    let is_output = |name: &OsStr| {
+        ["lib.", "temp.", "bdist."].iter().any(|it| name.as_bytes().starts_with(it.as_bytes()))
+    };
+    let is_of_a_build = |folder: &Path| {
+        folder.file_name().is_some_and(is_output)
+            && folder.parent().is_some_and(|it| it.ends_with("build"))
+    };
+    let is_a_wheel = path.extension() == Some("whl".as_ref());
+    is_a_wheel || path.ancestors().skip(1).any(|folder| is_site(folder) || is_of_a_build(folder))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::machine::{FoundRocm, Machine};
 use super::packages::file_name;
-use super::places::Places;
+use super::places::{Places, Unreached};
 use super::rocm::{self, Installed};
 use super::{topology, variables};
 use crate::abi::{Release, Target};
@@ -24,7 +24,7 @@ pub(crate) struct Question<'q> {
 pub(super) struct Survey {
     pub machine: Machine,
     pub discovery: Discovery<'static>,
-    pub unfollowed_links: Vec<PathBuf>,
+    pub unreached: Vec<Unreached>,
 }
 
 impl Question<'_> {
@@ -46,12 +46,12 @@ impl Question<'_> {
         };
         let paths = Vec::from_iter(places.searched.iter().map(|place| place.path.clone()));
         let mut discovery = Discovery::find(&paths, PathPatterns::NONE);
-        let unfollowed_links = places.follow_links(&mut discovery);
+        places.follow_links(&mut discovery);
 
         let topology = is_this_machine.then(|| folder.to_owned());
         let machine =
             Machine { gpus, topology, searched: places.searched, sites: places.sites, rocm };
-        Ok(Survey { machine, discovery, unfollowed_links })
+        Ok(Survey { machine, discovery, unreached: places.unreached })
     }
 
     /// A wheel with its own HIP has that release in its name. Checking for it first saves a second run.

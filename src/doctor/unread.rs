@@ -1,13 +1,13 @@
 //! Gives a line to all that could not be read or reached, and to each named wheel.
 
 use std::cell::OnceCell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hashbrown::HashMap;
 
 use super::diagnosis::{Cause, Problem};
 use super::packages::{Owner, Owners, Package, file_name};
-use super::places::tensile_folder_of;
+use super::places::{Unreached, tensile_folder_of};
 use crate::diagnostic::{Error, ErrorKind, Fault, Rule, Unread};
 use crate::policy;
 use crate::text::name::printable_path;
@@ -24,12 +24,11 @@ struct Lines<'l, 'r> {
     asked_for: OnceCell<HashMap<String, FileId>>,
 }
 
-/// `links` lead to folders that were not read.
 pub(super) fn add(
     packages: &mut Vec<Package>,
     run: &RunFacts<Demands>,
     owners: &Owners,
-    links: &[PathBuf],
+    unreached: &[Unreached],
 ) {
     let by_name =
         packages.iter().enumerate().map(|(position, it)| (it.name.clone(), position)).collect();
@@ -52,15 +51,18 @@ pub(super) fn add(
             .problems
             .push(of_error(error));
     }
-    for link in links {
-        let problem = unread(link, "it is a link to a folder around it, which was not read");
-        lines.named(printable_path(link), Owner::Nobody).problems.push(problem);
+    for Unreached { path, why } in unreached {
+        lines.named(printable_path(path), Owner::Nobody).problems.push(unread(path, why));
     }
     lines.add_lost_files();
 }
 
 fn unread(path: &Path, message: &str) -> Problem {
     Problem::new(Cause::Unread, printable_path(path), message)
+}
+
+fn is_empty_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.len() == 0)
 }
 
 fn of_error(error: &Error) -> Problem {
@@ -139,6 +141,8 @@ impl<'r> Lines<'_, 'r> {
             let problem =
                 is_no_package.then(|| unread(path, "it has the name of a wheel, but is none"));
             self.of_file(id).problems.extend(problem);
+        } else if is_empty_file(path) {
+            self.of_file(id).problems.push(unread(path, "it is empty"));
         } else if let Some(library) = tensile_library_of(&name)
             && file.log().is_some_and(|log| log.has_code)
             && tensile_folder_of(path).is_none()
@@ -151,19 +155,33 @@ impl<'r> Lines<'_, 'r> {
         }
     }
 
-    /// An editable install may have lost its source tree, and uv's links their cache.
+    /// An editable install may have lost its source tree, and a link what it leads to. A library that
+    /// was just deleted does not count, since people do that to make an installation smaller.
     fn add_lost_files(&mut self) {
-        let distributions = self.owners.distributions.all.iter().enumerate();
-        for (position, distribution) in
-            distributions.filter(|(_, it)| it.is_read && !it.is_shadowed)
-        {
-            let links = distribution.libraries.iter().filter(|it| it.is_symlink());
-            for path in distribution.sources.iter().chain(links).filter(|it| !it.exists()) {
+        for (position, distribution) in self.owners.distributions.all.iter().enumerate() {
+            if !distribution.is_read || distribution.is_shadowed {
+                continue;
+            }
+            let mut problems = Vec::new();
+            for path in distribution.sources.iter().filter(|it| !it.exists()) {
+                problems.push(unread(path, "the package's files should be there, but are gone"));
+            }
+            let has_a_line = self.by_name.contains_key(&distribution.name);
+            for path in &distribution.libraries {
+                if is_behind_a_broken_link(path) {
+                    problems.push(unread(path, "a link to it leads nowhere"));
+                } else if has_a_line && is_empty_file(path) {
+                    problems.push(unread(path, "it is empty"));
+                }
+            }
+            if !problems.is_empty() {
                 let package = self.named(distribution.name.clone(), Owner::Distribution(position));
-                package
-                    .problems
-                    .push(unread(path, "the package's files should be there, but are gone"));
+                package.problems.extend(problems);
             }
         }
     }
+}
+
+fn is_behind_a_broken_link(path: &Path) -> bool {
+    path.ancestors().take_while(|it| !it.exists()).any(Path::is_symlink)
 }

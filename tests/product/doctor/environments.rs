@@ -63,8 +63,13 @@ fn an_editable_install_is_read_in_its_source_tree() {
     );
     assert_eq!(machine.verdicts("", ""), ["mine fails", "fine runs"]);
 
-    std::fs::remove_dir_all(machine.0.path("source/mine")).unwrap();
-    std::fs::remove_dir(machine.0.path("source")).unwrap();
+    machine.0.write("source/mine/a.so", library(&["gfx1030"]));
+    for left_over in ["build/lib.linux-x86_64-cpython-310", ".old/lib/python3.10/site-packages"] {
+        machine.0.write(&format!("source/mine/{left_over}/a.so"), library(&["gfx900"]));
+    }
+    assert_eq!(machine.verdicts("", ""), ["fine runs", "mine runs"]);
+
+    std::fs::remove_dir_all(machine.0.path("source")).unwrap();
     machine.run("", "").exits(1).prints("unread  mine");
 }
 
@@ -78,4 +83,37 @@ fn the_links_of_uv_are_read_in_its_cache() {
 
     std::fs::remove_file(cached).unwrap();
     machine.run("", "").exits(1).prints("unread  linked");
+}
+
+#[test]
+fn pyenv_leads_to_its_choice_and_another_wrapper_is_not_passed_over() {
+    let machine = Machine::with_gpus(&[100_300]).install_in(
+        "pyenv/versions/3.12.1/lib/python3.12/site-packages",
+        "chosen",
+        &lacking_code(),
+    );
+    machine.0.write("rocm/lib/libx.so", library(&["gfx1030"]));
+    for program in ["pyenv/shims/python3", "pyenv/versions/3.12.1/bin/python3", "wrap/python3"] {
+        machine.0.write(program, "");
+    }
+    machine.0.write("pyenv/version", "3.12.1\n");
+    let verdicts = |variables: &str| machine.verdicts(&format!("VIRTUAL_ENV= {variables}"), "");
+    assert_eq!(verdicts("PATH=pyenv/shims"), ["chosen fails", "libx.so runs"]);
+    assert_eq!(verdicts("PATH=pyenv/shims PYENV_VERSION=system"), ["libx.so runs"]);
+    machine.run("VIRTUAL_ENV= PATH=wrap", "").exits(1).prints("unread  wrap/python3");
+}
+
+#[test]
+fn an_environment_may_have_its_packages_on_another_disk() {
+    let machine = with_one_that_runs().install("old", &lacking_code());
+    std::fs::rename(machine.0.path("venv/lib"), machine.0.path("disk")).unwrap();
+    symlink("../disk", machine.0.path("venv/lib")).unwrap();
+    assert_eq!(machine.verdicts("", ""), ["old fails", "fine runs"]);
+    assert_eq!(machine.verdicts("", "venv"), ["old fails", "fine runs"]);
+}
+
+#[test]
+fn an_empty_library_keeps_its_package_from_running() {
+    let files = [("a/a.so", library(&["gfx1030"])), ("a/b.so", Vec::new())];
+    with_one_that_runs().install("a", &files).run("", "").exits(1).prints("unread  a");
 }

@@ -40,7 +40,7 @@ fn each_name_that_it_lists_is_taken_for_its_gpu() {
     let list = scratch.kdbind("doctor --list-gpus").exits(0).stdout;
     let line = list.lines().find(|line| line.starts_with("gfx1151")).unwrap();
     assert!(line.to_lowercase().contains("strix halo"), "{line}");
-    for name in line["gfx1151".len()..].trim().split(", ") {
+    for name in line["gfx1151".len()..].trim().split(", ").chain(["  Name:   gfx1151  "]) {
         let ran = Ran::of(scratch.command(KDBIND).args(["doctor", "none.hsaco", "--gpu", name]));
         ran.exits(1).prints("GPU:   gfx1151");
     }

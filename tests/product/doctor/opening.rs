@@ -72,6 +72,14 @@ fn an_extension_finds_the_libraries_of_what_it_requires() {
     let metadata = "Name: vision\nRequires-Dist: torch>=2\n";
     machine.0.write(&format!("{SITE}/vision-1.0.dist-info/METADATA"), metadata);
     assert_eq!(machine.verdicts("", ""), ["torch runs", "vision runs"]);
+
+    std::fs::remove_dir_all(machine.0.path(&format!("{SITE}/vision-1.0.dist-info"))).unwrap();
+    for (file, text) in
+        [("PKG-INFO", "Name: vision"), ("requires.txt", "torch"), ("top_level.txt", "vision")]
+    {
+        machine.0.write(&format!("{SITE}/vision-1.0-py3.12.egg-info/{file}"), text);
+    }
+    assert_eq!(machine.verdicts("", ""), ["torch runs", "vision runs"]);
 }
 
 #[test]
@@ -82,4 +90,20 @@ fn a_library_that_names_no_hip_needs_a_sibling_that_opens() {
     let machine = machine.install_built("app", &["app/main.so", "app/part.so"]);
     assert_eq!(machine.verdicts("", ""), ["app fails"]);
     assert_eq!(machine.verdicts("LD_LIBRARY_PATH=lib", ""), ["app runs"]);
+}
+
+#[test]
+fn the_last_line_goes_by_the_hip_that_a_package_really_gets() {
+    let packed = compressed(3, Method::Zstd(3), &bundle(1, &[("gfx900", &object_for("gfx900"))]));
+    let machine = Machine::with_gpus(&[90_000]);
+    machine.0.write("rocm/.info/version", "6.4.1");
+    machine.0.write("old/.info/version", "6.2.0");
+    machine.0.write("packed", packed);
+    machine.build(
+        r#"printf '.section .hip_fatbin,"a"\n.incbin "packed"\n' > packed.s
+        so old/lib/libamdhip64.so.6; so p/a.so packed.s old/lib/libamdhip64.so.6 -Wl,-rpath,$PWD/old/lib"#,
+    );
+    let machine = machine.install_built("p", &["p/a.so"]);
+    machine.run("", "").exits(1).prints("this ROCm cannot run it");
+    machine.run_last_line("", "").exits(1);
 }
