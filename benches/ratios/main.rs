@@ -8,6 +8,8 @@ use std::path::Path;
 
 use measure::{medians, peak_megabytes};
 
+const INSTRUCTION_RULES: &str = "register-overrun,kernarg-overrun,scratch-overrun,register-unset";
+
 fn main() {
     let directory = &Path::new(env!("CARGO_TARGET_TMPDIR")).join("ratios");
     std::fs::create_dir_all(directory)
@@ -33,34 +35,44 @@ fn binding() {
 fn packages() {
     for (name, file) in [("libhipblaslt1", "libhipblaslt1.deb"), ("librocblas4", "librocblas4.deb")]
     {
-        let own = format!("kdbind verify {file}");
-        let lines = [&own[..], &format!("dpkg-deb --fsys-tarfile {file}")];
-        let work = format!("`verify` of Debian's `{name}`");
-        time(&work, "`dpkg-deb --fsys-tarfile`", medians(5, lines));
-        memory(lines);
+        let peer = format!("dpkg-deb --fsys-tarfile {file}");
+        verify(&format!("Debian's `{name}`"), file, ["`dpkg-deb --fsys-tarfile`", &peer], 3);
     }
-    let tree = ["kdbind verify hipblaslt", "kdbind verify hipblaslt --allow bundle-hash"];
-    time("`verify` of `libhipblaslt1`, unpacked", "with `--allow bundle-hash`", medians(9, tree));
-    memory(tree);
+    let plain = format!("kdbind verify hipblaslt --allow {INSTRUCTION_RULES}");
+    let tree = [&plain[..], &format!("{plain},bundle-hash")];
+    let work = "`verify` of `libhipblaslt1`, unpacked, without instructions";
+    time(work, "with `--allow bundle-hash`", medians(5, tree));
 
-    wheel("the `tensorflow-rocm` wheel", "tensorflow.whl", 5);
-    wheel("a wheel with a library of 5 GB", "large.whl", 1);
-    wheel("the `jax-rocm7-pjrt` wheel", "jax.whl", 5);
+    for (name, file) in [("tensorflow-rocm", "tensorflow.whl"), ("jax-rocm7-pjrt", "jax.whl")] {
+        verify(
+            &format!("the `{name}` wheel"),
+            file,
+            ["`unzip -t`", &format!("unzip -t {file}")],
+            5,
+        );
+    }
     let summary = ["kdbind inspect --summary jax.whl", "unzip -t jax.whl"];
-    time("`inspect --summary` of it", "the same", medians(5, summary));
+    time("`inspect --summary` of it", "`unzip -t`", medians(5, summary));
+
+    let large = ["kdbind verify large.whl", "unzip -t large.whl"];
+    time("`verify` of a wheel with a library of 5 GB", "`unzip -t`", medians(1, large));
+    memory(large);
 }
 
-fn wheel(name: &str, file: &str, rounds: usize) {
-    let own = format!("kdbind verify {file}");
-    let lines = [&own[..], &format!("unzip -t {file}")];
-    time(&format!("`verify` of {name}"), "`unzip -t`", medians(rounds, lines));
-    memory(lines);
+/// No peer reads instructions. So the run without them stands beside the peer, and the default run beside
+/// that one.
+fn verify(name: &str, file: &str, [peer_name, peer]: [&str; 2], rounds: usize) {
+    let default = format!("kdbind verify {file}");
+    let plain = format!("{default} --allow {INSTRUCTION_RULES}");
+    let [with_code, without_code, of_peer] = medians(rounds, [&default, &plain, peer]);
+    time(&format!("`verify` of {name}, without instructions"), peer_name, [without_code, of_peer]);
+    time("The default run", "the run above", [with_code, without_code]);
+    row("Its peak memory", peer_name, [&default, peer].map(peak_megabytes), "MB");
 }
 
 fn plain_files() {
-    let library = ["kdbind verify librocsparse.so", "llvm-readelf-22 --offloading librocsparse.so"];
-    time("`verify` of `librocsparse0`", "`llvm-readelf-22 --offloading`", medians(15, library));
-    memory(library);
+    let peer = ["`llvm-readelf-22 --offloading`", "llvm-readelf-22 --offloading librocsparse.so"];
+    verify("`librocsparse0`", "librocsparse.so", peer, 15);
 
     // Both fail because they find no code.
     let tree = [
@@ -70,9 +82,9 @@ fn plain_files() {
     time("`verify` of `/usr/lib/llvm-22`", "`grep -rlF` for a bundle's magic", medians(15, tree));
 
     let objects = inputs::some_objects();
-    let own = format!("kdbind verify --deny register-overrun,kernarg-overrun {objects}");
-    let code = medians(3, [&own, &format!("llvm-objdump-22 -d {objects}")]);
-    time("`verify` with the rules that read instructions", "`llvm-objdump-22 -d`", code);
+    let code =
+        medians(3, [&format!("kdbind verify {objects}"), &format!("llvm-objdump-22 -d {objects}")]);
+    time("`verify` of objects for gfx90a", "`llvm-objdump-22 -d`", code);
 }
 
 fn time(work: &str, peer: &str, milliseconds: [f64; 2]) {

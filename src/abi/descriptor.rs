@@ -283,10 +283,25 @@ impl<'a> Descriptor<'a> {
             + self.get(ENABLE_SGPR_WORKGROUP_ID_Y)
             + self.get(ENABLE_SGPR_WORKGROUP_ID_Z)
             + self.get(ENABLE_SGPR_WORKGROUP_INFO);
-        if self.is_set(ENABLE_PRIVATE_SEGMENT) && !gpu.has_architected_scratch() {
+        if self.has_wave_offset(gpu) {
             sgprs += 1;
         }
         sgprs
+    }
+
+    /// Whether the last of the system SGPRs has the offset of the wave's scratch memory.
+    pub fn has_wave_offset(self, gpu: &Gpu) -> bool {
+        self.is_set(ENABLE_PRIVATE_SEGMENT) && !gpu.has_architected_scratch()
+    }
+
+    /// Whether the first four SGPRs describe scratch memory as a buffer.
+    pub fn has_scratch_buffer(self) -> bool {
+        self.asks_for(PRIVATE_SEGMENT_BUFFER)
+    }
+
+    /// The VGPRs that a launch fills with the ids of the work-item.
+    pub fn initial_vgprs(self, gpu: &Gpu) -> u32 {
+        if gpu.packs_work_item_ids() { 1 } else { 1 + self.get(ENABLE_VGPR_WORKITEM_ID).min(2) }
     }
 
     /// The dwords of the arguments that a launch puts into SGPRs.

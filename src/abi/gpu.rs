@@ -84,6 +84,11 @@ impl Gpu {
         (self.simd == CDNA2 && self.name != "gfx90a") || self.isa >= Isa::Gfx11
     }
 
+    /// Whether a work-item gets its three ids in one VGPR.
+    pub fn packs_work_item_ids(&self) -> bool {
+        self.simd.agprs == Agprs::AfterVgprs || self.isa >= Isa::Gfx11
+    }
+
     /// Whether it can put a kernel's first arguments into SGPRs.
     pub fn has_preload(&self) -> bool {
         self.simd.agprs == Agprs::AfterVgprs || self.isa >= Isa::Gfx12_5

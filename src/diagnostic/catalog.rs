@@ -422,14 +422,25 @@ catalog! {
     cure: "Compile with optimisation and `-DNDEBUG`, and with `-mprintf-kind=buffered` if it prints."
 }
 "Instructions" {
-    RegisterOverrun "register-overrun" OFF
-    meaning: "An instruction names a VGPR or AGPR that the kernel's descriptor does not allocate. The GPU then computes wrong results, without a fault."
-    cause: "An assembly generator or a compiler counted too few registers, or set `accum_offset` too low."
-    cure: "Raise `.amdhsa_next_free_vgpr` or `.amdhsa_accum_offset`."
-    KernargOverrun "kernarg-overrun" OFF
-    meaning: "A scalar load lies mostly past the end of the kernarg segment, so the kernel reads what nobody has written."
+    RegisterOverrun "register-overrun" ERROR
+    meaning: "A kernel, or a function that it calls, names a VGPR or AGPR that the kernel's descriptor does not allocate. The GPU then computes wrong results, without a fault. A VGPR that is only past `accum_offset` is a warning, since AMD ships such kernels."
+    cause: "An assembly generator counted too few registers, or the function was compiled apart from the kernel."
+    cure: "Raise `.amdhsa_next_free_vgpr` or `.amdhsa_accum_offset`, or compile the kernel and its functions together."
+    [basis: Damage "The descriptor contradicts its own code, and the hardware allocates registers by the descriptor alone."]
+    KernargOverrun "kernarg-overrun" ERROR
+    meaning: "A scalar load lies mostly past the end of the kernarg segment, so the kernel reads what nobody has written. It is a warning where compiled code of a version before 5 loads what could be a hidden argument of version 5, since it may not use that."
     cause: "An argument is missing from the metadata, or the device library was built for another code object version."
     cure: "List every argument and raise `.kernarg_segment_size`, or build everything for one code object version."
+    [basis: Source "`VirtualGPU::submitKernelInternal` in CLR allocates and copies only as many bytes of arguments as the kernel declares."]
+    ScratchOverrun "scratch-overrun" ERROR
+    meaning: "A kernel loads or stores at a constant offset past its private segment, which has a fixed size. It then reaches the scratch memory of another wave, or none."
+    cause: "Assembly spills more than it declares, or the source has a constant index past the end of a private array."
+    cure: "Raise `.amdhsa_private_segment_fixed_size` and the same key in the metadata, or correct the index."
+    [basis: Source "`VirtualGPU::submitKernelInternal` in CLR puts the declared size into the dispatch packet, and ROCr sizes each wave's scratch memory by that."]
+    RegisterUnset "register-unset" WARNING
+    meaning: "An instruction reads a register that neither the hardware nor any instruction of the kernel sets, so it gets what an earlier wave has left there."
+    cause: "The descriptor does not ask for an input that the code expects, such as the id of a work-item in y or z, or an operand names the wrong register."
+    cure: "Ask for the input in the `.amdhsa_kernel` block, or set the register first."
 }
 "Containers" {
     CodeUnread "code-unread" ERROR

@@ -222,15 +222,16 @@ static SYMPTOMS: &[Symptom] = &[
         ],
     },
     Symptom {
-        signs: &[
-            "Pcie atomics not enabled",
-            "hostcall not supported",
-            "hipErrorIllegalState",
-            "operation cannot be performed in the present state",
-        ],
+        signs: &["Pcie atomics not enabled", "hostcall not supported"],
         meaning: "A kernel needs hostcall, which works only with PCIe atomics.",
         flags: "--deny needs-hostcall",
         rules: &[NeedsHostcall],
+    },
+    Symptom {
+        signs: &["hipErrorIllegalState", "operation cannot be performed in the present state"],
+        meaning: "HIP could not submit a launch. The kernel needs more LDS than its GPU has, or needs hostcall, which works only with PCIe atomics.",
+        flags: "--deny needs-hostcall",
+        rules: &[LdsTooLarge, NeedsHostcall],
     },
     Symptom {
         signs: &[
@@ -257,12 +258,11 @@ static SYMPTOMS: &[Symptom] = &[
             "Memory access fault",
             "HSA_STATUS_ERROR_MEMORY_FAULT",
             "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION",
-            "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION",
             "hipErrorIllegalAddress",
             "illegal memory access",
         ],
         meaning: "A kernel used a bad address. Mostly that is a bug in its source, but a file can cause it too.",
-        flags: "--deny warnings,unbounded-stack,register-overrun,kernarg-overrun",
+        flags: "--deny warnings,unbounded-stack",
         rules: &[
             HandleUnbound,
             HandleOrphan,
@@ -275,6 +275,21 @@ static SYMPTOMS: &[Symptom] = &[
             RegisterCount,
             RegisterOverrun,
             KernargOverrun,
+            ScratchOverrun,
+            RegisterUnset,
+        ],
+    },
+    Symptom {
+        signs: &["HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION", "illegal shader instruction"],
+        meaning: "The GPU met an instruction that it does not have. Mostly it was given the code of another GPU, by `HSA_OVERRIDE_GFX_VERSION` or by a wrong id in a bundle, and `kdbind doctor` tells whether an override fits. A call through a bad pointer can cause it too.",
+        flags: "--expect-target GFX --deny warnings",
+        rules: &[
+            EntryTarget,
+            EntryTargetLoose,
+            WaveSize,
+            RegisterOverrun,
+            RegisterUnset,
+            HandleUnbound,
         ],
     },
     // A backtrace of any other error may have this name in it, so it comes last.

@@ -15,7 +15,7 @@ use super::survey::{Question, Survey};
 use super::verdicts::{self, Doctor};
 use super::{command, opening, pieces, unread};
 use crate::abi::Release;
-use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::diagnostic::{Error, ErrorKind, Result, Rule};
 use crate::files::discovery::Discovery;
 use crate::policy::{ExitCode, Settings, exit_code_of};
 use crate::resources::context::Observer;
@@ -125,8 +125,9 @@ impl DoctorJob<'_> {
         only: Option<&HashSet<&Path>>,
         observer: &dyn Observer,
     ) -> Result<RunFacts<Demands>> {
+        let allowed = ALLOWED.into_iter().chain(verify::INSTRUCTION_RULES.map(Rule::name));
         let mut verifier = Verifier::new(Settings {
-            allow: ALLOWED.map(str::to_owned).into(),
+            allow: allowed.map(str::to_owned).collect(),
             rocm,
             max_inflated: self.max_inflated,
             ..Settings::default()

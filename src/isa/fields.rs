@@ -40,6 +40,8 @@ pub(super) const SOPP: u32 = 0x7f;
 pub(super) const S_ADD_U32: u32 = 0x00;
 pub(super) const S_SUB_U32: u32 = 0x01;
 pub(super) const S_ADD_I32: u32 = 0x02;
+pub(super) const S_ADDC_U32: u32 = 0x04;
+pub(super) const S_SUBB_U32: u32 = 0x05;
 pub(super) const S_ADD_NC_U64: u32 = 0x53;
 
 /// Whether a vector instruction's first source announces a word of SDWA.

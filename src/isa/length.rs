@@ -75,7 +75,8 @@ fn scalar_words(isa: Isa, first: u32) -> usize {
 }
 
 /// The length of VOPD, whose two operations, X and Y, share one literal.
-fn dual_words(first: u32, second: u32) -> usize {
+#[inline]
+pub(super) fn dual_words(first: u32, second: u32) -> usize {
     // Opcodes 1 and 2 are the multiply-adds with a constant.
     let x_has_literal = matches!(bits(first, 25, 22), 1 | 2) || bits(first, 8, 0) == LITERAL_32;
     let y_has_literal = matches!(bits(first, 21, 17), 1 | 2) || bits(second, 8, 0) == LITERAL_32;

@@ -14,8 +14,8 @@
 
 use std::ops::Range;
 
-use super::decode::{Instruction, constant};
-use super::fields::{S_ADD_NC_U64, S_ADD_U32, S_SUB_U32, SOP1, SOPP, bits};
+use super::fields::{S_ADD_NC_U64, S_ADD_U32, S_ADDC_U32, S_SUB_U32, SOP1, SOPP, bits};
+use super::instruction::{Instruction, constant};
 use crate::abi::Isa;
 
 /// The addition must be among this many words after `s_getpc_b64`.
@@ -35,6 +35,12 @@ pub(crate) fn references(isa: Isa, code: &[u8]) -> Option<impl Iterator<Item = R
     let search = Search { isa, opcodes: Opcodes::of(isa)?, words };
     let starts = (0..words.len()).filter(move |&index| search.is_get_pc(index));
     Some(starts.filter_map(move |start| search.reference(start)))
+}
+
+/// The address that the `s_getpc_b64` at an offset in `code` leads to, counted as in a `Reference`.
+pub(crate) fn distance_at(isa: Isa, code: &[u8], offset: usize) -> Option<u64> {
+    let search = Search { isa, opcodes: Opcodes::of(isa)?, words: code.as_chunks().0 };
+    Some(search.reference(offset / 4)?.distance)
 }
 
 /// The SOP1 opcodes of `s_getpc_b64` and `s_sext_i32_i16`.
@@ -91,7 +97,6 @@ impl Search<'_> {
 
     /// The index of the word after the addition at `add`, and after that for the upper half if one follows.
     fn end_of_addition(&self, add: usize, register: u32) -> usize {
-        const S_ADDC_U32: u32 = 4;
         let after = |index: usize| {
             let code = self.words.get(index..).unwrap_or_default().as_flattened();
             index + Instruction::read(self.isa, code).map_or(1, |instruction| instruction.size / 4)

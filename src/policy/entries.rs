@@ -34,12 +34,14 @@ impl Entries {
             objects_by_place: HashMap::new(),
         };
         for (object, description) in objects.iter().zip(descriptions) {
-            let Description { changed, removed_sections, kernels, handles } = description;
+            let Description { changed, removed_sections, kernels, handles, undecoded_kernels } =
+                description;
             entries.all.push(Object {
                 target: object.target.map(|target| target.to_string()),
                 code_object_version: object.version,
                 changed,
                 removed_sections,
+                undecoded_kernels,
                 kernels,
                 handles,
                 ..entries.empty_at(&object.place)

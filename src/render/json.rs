@@ -47,6 +47,8 @@ struct JsonObject<'r> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     removed_sections: &'r [String],
     #[serde(skip_serializing_if = "Option::is_none")]
+    undecoded_kernels: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     kernels: Option<&'r [Kernel]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     handles: Option<&'r [Handle]>,
@@ -99,6 +101,7 @@ fn object<'r>(object: &'r Object, command: Command) -> JsonObject<'r> {
         code_object_version: object.code_object_version,
         changed: matches!(command, Command::Patch).then_some(object.changed),
         removed_sections: &object.removed_sections,
+        undecoded_kernels: Some(object.undecoded_kernels).filter(|&count| count != 0),
         kernels: matches!(command, Command::Inspect).then_some(&object.kernels),
         handles: matches!(command, Command::Patch | Command::Inspect).then_some(&object.handles),
         findings: shows_findings.then_some(&object.findings),

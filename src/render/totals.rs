@@ -13,6 +13,8 @@ pub(super) fn totals(run: &Run, result: &str) -> String {
     let in_baseline = run.findings().filter(|finding| finding.is_in_baseline).count();
     add_count(&mut line, in_baseline, "finding", "in the baseline");
     add_count(&mut line, run.excepted, "finding", "excepted");
+    let undecoded = run.objects().map(|object| object.undecoded_kernels).sum();
+    add_count(&mut line, undecoded, "kernel", "not decoded");
     add_count(&mut line, run.failures.len(), "file", "failed");
     add_count(&mut line, run.skipped_files.len(), "file", "skipped");
     add_count(&mut line, notable_skipped_parts(run), "container part", "skipped");

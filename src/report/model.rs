@@ -103,10 +103,18 @@ pub struct Object {
     pub kernels: Vec<Kernel>,
     /// Given by `inspect`, and by `patch` as they are afterwards.
     pub handles: Vec<Handle>,
+    /// Given by `verify`: the number of kernels whose instructions it could not decode, and so has not
+    /// checked.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub undecoded_kernels: usize,
     /// Given by `verify`. `patch` and `inspect` give their warnings here.
     pub findings: Vec<Finding>,
     #[serde(skip)]
     pub(crate) place: Place,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// What a job says of a code object. These are fields of its `Object`.
@@ -116,6 +124,7 @@ pub(crate) struct Description {
     pub removed_sections: Vec<String>,
     pub kernels: Vec<Kernel>,
     pub handles: Vec<Handle>,
+    pub undecoded_kernels: usize,
 }
 
 /// Who gives a handle its contents.

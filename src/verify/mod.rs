@@ -25,6 +25,7 @@ mod targets;
 
 pub(crate) use checks::{Checks, OpeningChecks};
 pub(crate) use installation::{across_files, opening};
+pub(crate) use instructions::RULES as INSTRUCTION_RULES;
 pub(crate) use object_result::Demands;
 
 use hashbrown::HashSet;
@@ -51,7 +52,14 @@ pub(crate) fn file(
     };
     let found =
         container::read(Input { needs, ..input }, context, |bytes, surroundings, allowance| {
-            Ok(Some(object::check(bytes, surroundings, originals, checks, allowance)))
+            Ok(Some(object::check(
+                bytes,
+                surroundings,
+                originals,
+                checks,
+                &context.threads,
+                allowance,
+            )))
         });
 
     // An original that was named stands for any file of a folder, and not for this one alone.

@@ -16,6 +16,7 @@ use crate::container::Surroundings;
 use crate::diagnostic::Rule;
 use crate::loader;
 use crate::resources::allowance::Allowance;
+use crate::resources::threads::Threads;
 use crate::text::name_set::NameHash;
 use crate::tree::ObjectFacts;
 
@@ -47,6 +48,7 @@ pub(super) fn check(
     surroundings: &Surroundings,
     originals: Option<&Twins>,
     checks: &Checks,
+    threads: &Threads,
     allowance: &mut Allowance,
 ) -> ObjectFacts<Checked> {
     let place = &surroundings.place;
@@ -77,6 +79,7 @@ pub(super) fn check(
     findings.extend(loaded.faults.iter().cloned());
     targets::check(object, surroundings.claim, &mut findings);
     metadata::check(object, &mut findings);
+    let mut undecoded_kernels = 0;
     if !loaded.has(Rule::SectionHeadersMissing) {
         kernels::check(&loaded, &kernel_names, &mut findings);
         handles::check(&loaded, &mut findings);
@@ -85,7 +88,7 @@ pub(super) fn check(
             handles::check_names(&loaded, &mut findings);
         }
         enqueues::check(&loaded, &mut findings);
-        instructions::check(object, &mut findings);
+        undecoded_kernels = instructions::check(&loaded, threads, &mut findings);
     }
     if let Some(originals) = originals {
         findings.extend(against::check(originals, &loaded, place, allowance));
@@ -101,7 +104,7 @@ pub(super) fn check(
         release_faults: checks.rocm.map_or_else(Vec::new, |rocm| release::of_object(&loaded, rocm)),
         names,
         names_for_others: names_for_others::of_object(object, surroundings, checks),
-        demands: Demands { too_large_for: too_large_for(object, checks) },
+        demands: Demands { too_large_for: too_large_for(object, checks), undecoded_kernels },
         ..unchecked
     };
     ObjectFacts { faults: findings.finish(&loaded, allowance), ..ObjectFacts::new(object, checked) }

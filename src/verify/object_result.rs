@@ -34,11 +34,12 @@ pub(super) enum Names {
 pub(crate) struct Demands {
     /// The numbers of those `Checks::real_gpus` that have too few registers or too little LDS for it.
     pub too_large_for: Vec<u8>,
+    /// The number of kernels whose instructions could not be decoded.
+    pub undecoded_kernels: usize,
 }
 
-/// The report of `verify` has only findings.
 impl From<Demands> for Description {
-    fn from(_: Demands) -> Self {
-        Self::default()
+    fn from(demands: Demands) -> Self {
+        Self { undecoded_kernels: demands.undecoded_kernels, ..Self::default() }
     }
 }

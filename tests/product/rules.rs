@@ -95,7 +95,11 @@ fn bound_samples_have_no_finding() {
         "none",
         "xnack",
     ] {
-        assert_eq!(rules_with(&bound(name), &Default::default()), [""; 0], "{name}");
+        // The stand-in for the device library loads the hidden arguments of every version.
+        let is_old = ["version2", "version3", "bss"].contains(&name);
+        let warnings = Vec::from_iter(is_old.then_some("kernarg-overrun"));
+        assert_eq!(rules_with(&bound(name), &Default::default()), warnings, "{name}");
+        assert!(!kdbind::verify(&bound(name).0, &Default::default()).unwrap().has_errors());
     }
 }
 

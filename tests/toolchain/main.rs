@@ -13,6 +13,7 @@ mod bases;
 mod bundlers;
 mod children;
 mod compilers;
+mod decoder;
 mod differential;
 mod doctor;
 mod doctor_machines;

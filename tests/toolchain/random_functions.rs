@@ -56,8 +56,10 @@ fn random_kernels_get_no_error() {
         }
     });
 
-    let verify = "verify . --deny register-overrun,kernarg-overrun";
-    scratch.kdbind(verify).exits(0);
-    let report = scratch.kdbind(&format!("{verify} --format json")).json();
+    scratch.kdbind("verify .").exits(0);
+    let report = scratch.kdbind("verify . --format json").json();
+    assert!(
+        report["objects"].as_array().unwrap().iter().all(|it| it["undecoded_kernels"].is_null())
+    );
     assert!(report["objects"].as_array().unwrap().len() >= 150, "too few programs compiled");
 }

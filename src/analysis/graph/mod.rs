@@ -4,7 +4,7 @@
 //! the address of data that points there, such as a GOT entry. A parent also computes the address
 //! of the block's function, but does not call it, so a child's own children are not its parent's.
 
-mod trace;
+pub(super) mod trace;
 mod unknown;
 
 use hashbrown::{HashMap, HashSet};

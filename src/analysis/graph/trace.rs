@@ -14,7 +14,7 @@ use super::unknown::Unknown;
 use crate::abi::{Isa, POINTER_SIZE};
 use crate::code_object::Address;
 use crate::isa;
-use crate::isa::decode::{Instruction, Operation, Slot, StackAccess, Vector};
+use crate::isa::instruction::{Instruction, Operation, Slot, StackAccess, Vector};
 use crate::loader::Loaded;
 
 /// By the calling convention, `s[30:31]` has the return address.
@@ -27,7 +27,7 @@ const SLOTS_PER_STEP: usize = 16;
 const SHORTEST_INSTRUCTION: u64 = 4;
 
 #[derive(Default)]
-pub(super) struct Traced {
+pub(crate) struct Traced {
     pub calls: Vec<Address>,
     /// These are all the addresses that the function computes.
     pub references: Vec<Address>,
@@ -128,7 +128,7 @@ struct Tracer<'t, 'a> {
 }
 
 /// Traces the function at `start`, which ends no later than at the next of the `starts`.
-pub(super) fn function(
+pub(crate) fn function(
     loaded: &Loaded,
     start: Address,
     starts: &[Address],
@@ -264,7 +264,9 @@ impl Tracer<'_, '_> {
             }
             Operation::LoadPointer { to, from, distance } => {
                 let value = match state.scalar(from) {
-                    Some(Value::Pointer(base)) => self.constant_pointer(base.displaced(distance)),
+                    Some(Value::Pointer(base)) => {
+                        constant_pointer(self.loaded, base.displaced(distance))
+                    }
                     _ => None,
                 };
                 state.set_pair(to, value.map(Value::Pointer));
@@ -290,13 +292,13 @@ impl Tracer<'_, '_> {
             _ => {}
         }
     }
+}
 
-    /// Returns the pointer at an address, if no kernel can change it.
-    fn constant_pointer(&self, address: Address) -> Option<Address> {
-        let section = self.loaded.object.elf.section_at(address, POINTER_SIZE)?;
-        let is_constant = !section.flags.contains(elf::SHF_WRITE)
-            || section.is_named(b".got")
-            || section.is_named(b".data.rel.ro");
-        if is_constant { self.loaded.image.pointer(address) } else { None }
-    }
+/// Returns the pointer at an address, if no kernel can change it.
+pub(crate) fn constant_pointer(loaded: &Loaded, address: Address) -> Option<Address> {
+    let section = loaded.object.elf.section_at(address, POINTER_SIZE)?;
+    let is_constant = !section.flags.contains(elf::SHF_WRITE)
+        || section.is_named(b".got")
+        || section.is_named(b".data.rel.ro");
+    if is_constant { loaded.image.pointer(address) } else { None }
 }

@@ -120,6 +120,7 @@ pub(crate) struct KernelEntry<'a> {
     /// The name of the handle, which is empty if the kernel names none.
     pub handle: Cow<'a, [u8]>,
     pub arguments: Arguments,
+    pub has_dynamic_stack: bool,
     pub(super) numbers: [u32; NUMERIC_KEYS],
     /// Each key that the entry has sets its `Key::bit` here.
     pub(super) present: u16,

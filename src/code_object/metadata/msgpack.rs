@@ -238,11 +238,15 @@ impl<'a> Walk<'a, '_> {
     #[inline(always)]
     fn field(&mut self, entry: &mut KernelEntry<'a>) -> Result<(), Unreadable> {
         let start = self.at;
-        let key = match self.value(ENTRY_DEPTH)? {
-            Token::Text(text) => Key::spelled(text, Format::MessagePack),
-            _ => None,
+        let name = match self.value(ENTRY_DEPTH)? {
+            Token::Text(text) => text,
+            _ => &[],
         };
-        let Some(key) = key else {
+        let Some(key) = Key::spelled(name, Format::MessagePack) else {
+            if name == b".uses_dynamic_stack" {
+                let marker = self.bytes.get(self.at).copied().map(Marker::from_u8);
+                entry.has_dynamic_stack = marker != Some(Marker::False);
+            }
             self.value(ENTRY_DEPTH)?;
             return Ok(());
         };

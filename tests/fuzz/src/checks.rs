@@ -20,7 +20,7 @@ fn read(bytes: &[u8]) {
     let mut options = VerifyOptions::default();
     options.max_inflated = MAX_INFLATED;
     options.rocm = Some((5, 2));
-    options.deny = vec!["register-overrun,kernarg-overrun,register-spills".into()];
+    options.deny = vec!["register-spills".into()];
     options.expect_targets = vec!["gfx900".into(), "gfx90a:xnack-".into()];
     let _ = kdbind::verify(bytes, &options);
 

@@ -2,7 +2,14 @@
 
 use super::*;
 
-pub const CASES: &[fn()] = &[registers, work_groups, scratch, what_a_team_may_forbid, instructions];
+pub const CASES: &[fn()] = &[
+    registers,
+    work_groups,
+    scratch,
+    what_a_team_may_forbid,
+    instructions,
+    scratch_offsets_and_inputs,
+];
 
 const RSRC3: Field = (44, 4);
 const RSRC1: Field = (48, 4);
@@ -185,5 +192,56 @@ fn instructions() {
     let assembled =
         edited(of_twice_the_segment.clone(), |e| e.replace(b"clang version", b"other version"));
     assert_rule("kernarg-overrun", &assembled, &of_twice_the_segment);
-    assert_eq!(rules_with(&move_to(4), &Default::default()), [""; 0]);
+    assert_eq!(severity_of("register-overrun", &move_to(4)), Severity::Error);
+    assert_eq!(severity_of("kernarg-overrun", &assembled), Severity::Error);
+}
+
+/// A kernel with these instructions. It has 2 user SGPRs, and VGPRs as `fields` say.
+fn with_code(mach: u64, fields: &[(Field, u64)], words: &[u32]) -> Elf {
+    edited(kernel_for(mach, fields), |e| {
+        let end = if mach == GFX1100 { 0xbfb0_0000 } else { 0xbf81_0000 };
+        let code =
+            Vec::from_iter(words.iter().chain([&end]).flat_map(|word: &u32| word.to_le_bytes()));
+        let start = e.place("k");
+        e.0[start..][..code.len()].copy_from_slice(&code);
+    })
+}
+
+#[test]
+fn scratch_offsets_and_inputs() {
+    // scratch_store_dword off, v0, off offset:N
+    let store =
+        |offset: u32| with_code(GFX942, &[(PRIVATE_SIZE, 16)], &[0xdc70_4000 | offset, 0x7f << 16]);
+    assert_rule("scratch-overrun", &store(16), &store(12));
+    assert_eq!(severity_of("scratch-overrun", &store(16)), Severity::Error);
+
+    // v_mov_b32 v3, v2
+    let reading_z =
+        |last_id: u64| with_code(GFX900, &[(RSRC2, 2 << 1 | last_id << 11)], &[0x7e06_0302]);
+    assert_rule("register-unset", &reading_z(1), &reading_z(2));
+    assert_eq!(severity_of("register-unset", &reading_z(1)), Severity::Warning);
+}
+
+#[test]
+fn a_vgpr_past_accum_offset_is_an_error_only_past_the_whole_allocation() {
+    let move_to = |register: u32| with_code(GFX90A, &[], &[0x7e00_0280 | register << 17]);
+    assert!(!rules_with(&move_to(3), &Default::default()).contains(&"register-overrun"));
+    assert_eq!(severity_of("register-overrun", &move_to(7)), Severity::Warning);
+    assert_eq!(severity_of("register-overrun", &move_to(8)), Severity::Error);
+}
+
+#[test]
+fn code_that_cannot_be_decoded_is_counted() {
+    const GFX1310: u64 = 0x50;
+    let scratch = Scratch::new();
+    scratch.write("new", with_code(GFX1310, &[], &[]).0);
+    scratch.write("opcode", with_code(GFX900, &[], &[0x7e01_fe00]).0);
+    scratch.write("data", with_code(GFX900, &[], &[0xbf82_0001, 0xffff_ffff]).0);
+    scratch.kdbind("verify new opcode data").prints("; 2 kernels not decoded");
+    let report = scratch.kdbind("verify new opcode data --format json").json();
+    let counts = [0, 1, 2].map(|it| report["objects"][it]["undecoded_kernels"].as_u64());
+    assert_eq!(counts, [Some(1), Some(1), None]);
+
+    let allowed = "--allow register-overrun,kernarg-overrun,scratch-overrun,register-unset";
+    assert!(!scratch.kdbind(&format!("verify new {allowed}")).stdout.contains("not decoded"));
 }

@@ -3,7 +3,7 @@
 use super::encoding::Encoding;
 use super::fields::{
     FIRST_VGPR, LITERAL_32, LITERAL_64, S_ADD_I32, S_ADD_NC_U64, S_ADD_U32, S_SUB_U32, SOP1, SOPC,
-    SOPP, V_MOV_B32, V_READFIRSTLANE_B32, VOP1, bits, is_set,
+    SOPP, V_MOV_B32, V_READFIRSTLANE_B32, bits, is_set,
 };
 use super::length;
 use crate::abi::Isa::{self, *};
@@ -98,6 +98,7 @@ pub(crate) struct Instruction {
 
 impl Instruction {
     /// Reads the instruction that `code` starts with.
+    #[inline]
     pub fn read(isa: Isa, code: &[u8]) -> Option<Self> {
         let (all, _) = code.as_chunks();
         let word = |index: usize| all.get(index).copied().map_or(0, u32::from_le_bytes);
@@ -106,28 +107,36 @@ impl Instruction {
         (size <= code.len()).then_some(Self { words, size })
     }
 
+    #[inline]
     pub fn operation(self, isa: Isa) -> Operation {
         let words = self.words;
         match Encoding::of(isa, words[0]) {
-            Encoding::VectorShort => vector_short(words[0]),
-            Encoding::VectorLong => vector_long(isa, words),
-            Encoding::Scalar => scalar(isa, words),
-            Encoding::ScalarMemory => scalar_memory(isa, words),
-            Encoding::Memory => stack_access(isa, words).unwrap_or(Operation::Other),
-            Encoding::VectorPacked | Encoding::VectorDual | Encoding::Lds | Encoding::Other => {
-                Operation::Other
+            Encoding::Vop1 => vop1(words[0]),
+            Encoding::Vop3 | Encoding::Vop3p if isa == Gfx8 => vector_long(isa, words),
+            Encoding::Vop3 => vector_long(isa, words),
+            Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopk | Encoding::Sopp => scalar(isa, words),
+            Encoding::Smem => scalar_memory(isa, words),
+            Encoding::Flat | Encoding::Buffer => {
+                stack_access(isa, words).unwrap_or(Operation::Other)
             }
+            Encoding::Vop2
+            | Encoding::Vopc
+            | Encoding::Vop3p
+            | Encoding::Vopd
+            | Encoding::Sopc
+            | Encoding::Ds
+            | Encoding::Other => Operation::Other,
         }
     }
 
-    /// Whether it is `s_trap`, after which a compiler may put anything.
-    pub fn is_trap(self, isa: Isa) -> bool {
-        let s_trap = if isa >= Gfx11 { 0xbf90 } else { 0xbf92 };
-        bits(self.words[0], 31, 16) == s_trap
+    /// Whether it is `s_trap 2`, which ends the kernel, so that a compiler may put anything after it.
+    pub fn is_abort(self, isa: Isa) -> bool {
+        self.words[0] == if isa >= Gfx11 { 0xbf90_0002 } else { 0xbf92_0002 }
     }
 
+    #[inline]
     pub fn scalar_load(self, isa: Isa) -> Option<ScalarLoad> {
-        if Encoding::of(isa, self.words[0]) != Encoding::ScalarMemory {
+        if Encoding::of(isa, self.words[0]) != Encoding::Smem {
             return None;
         }
         scalar_load(isa, self.words)
@@ -156,13 +165,14 @@ fn frame_offset(to: u32, offset: u32) -> Operation {
     }
 }
 
-fn sign_extend(value: u32, width: u32) -> u64 {
+pub(super) fn sign_extend(value: u32, width: u32) -> u64 {
     let unused_bits = 64 - width;
     let at_top = (u64::from(value) << unused_bits) as i64;
     (at_top >> unused_bits) as u64
 }
 
 /// The value of a scalar operand that is a constant.
+#[inline]
 pub(super) fn constant(operand: u32, words: [u32; 3]) -> Option<u64> {
     match operand {
         // These operands stand for 0 to 64, and for -1 to -16.
@@ -196,6 +206,7 @@ fn branch_distance(word: u32) -> u64 {
     sign_extend(bits(word, 15, 0), 16).wrapping_mul(4)
 }
 
+#[inline]
 fn sopp(isa: Isa, word: u32) -> Operation {
     let opcode = bits(word, 22, 16);
     let distance = branch_distance(word);
@@ -270,6 +281,7 @@ fn scalar_memory(isa: Isa, words: [u32; 3]) -> Operation {
     }
 }
 
+#[inline]
 fn scalar_load(isa: Isa, [first, second, _]: [u32; 3]) -> Option<ScalarLoad> {
     let opcode = if isa >= Gfx12 { bits(first, 18, 13) } else { bits(first, 25, 18) };
     let offset_width = if isa >= Gfx12 { 24 } else { 21 };
@@ -300,10 +312,7 @@ fn constant_lane(operand: u32) -> Option<u32> {
     operand.checked_sub(128).filter(|&lane| lane < 64)
 }
 
-fn vector_short(word: u32) -> Operation {
-    if bits(word, 31, 25) != VOP1 {
-        return Operation::Other;
-    }
+fn vop1(word: u32) -> Operation {
     let to = bits(word, 24, 17);
     match (bits(word, 16, 9), vector_register(bits(word, 8, 0))) {
         (V_MOV_B32, Some(from)) => Operation::CopyVector { to: Vector::Register(to), from },
