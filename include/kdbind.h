@@ -78,7 +78,7 @@ const char *kdbind_result_report(const kdbind_result *result);
 /* Takes NULL too. */
 void kdbind_result_free(kdbind_result *result);
 
-/* Such as "0.3.0". The string is static. */
+/* Such as "0.4.0". The string is static. */
 const char *kdbind_version(void);
 
 #ifdef __cplusplus

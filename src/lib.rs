@@ -71,6 +71,8 @@ mod render;
 mod doctor;
 #[cfg(feature = "cli")]
 mod link;
+#[cfg(feature = "cli")]
+mod slim;
 
 #[cfg(feature = "cli")]
 mod cli;

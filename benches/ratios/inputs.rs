@@ -73,6 +73,11 @@ fn downloaded() {
     if !Path::new("hipblaslt").exists() {
         run(&mut command("dpkg-deb -x libhipblaslt1.deb hipblaslt"));
     }
+    if !Path::new("librocblas.so").exists() {
+        let unpack = "dpkg-deb --fsys-tarfile librocblas4.deb | tar -xO --wildcards '*/librocblas.so.*.*' >partial && \
+             mv partial librocblas.so";
+        run(command("sh -c").arg(unpack));
+    }
     if !Path::new("librocsparse.so").exists() {
         let unpack = "apt-get -qq download librocsparse0 && dpkg -x librocsparse0_*.deb package && \
              find package -type f -name 'librocsparse.so*' -exec mv {} librocsparse.so ';'";

@@ -20,6 +20,7 @@ fn main() {
     binding();
     packages();
     plain_files();
+    slimming();
 }
 
 fn binding() {
@@ -85,6 +86,15 @@ fn plain_files() {
     let code =
         medians(3, [&format!("kdbind verify {objects}"), &format!("llvm-objdump-22 -d {objects}")]);
     time("`verify` of objects for gfx90a", "`llvm-objdump-22 -d`", code);
+}
+
+fn slimming() {
+    let lines = [
+        "kdbind slim librocblas.so --compress -o out0",
+        "zstd -3 -T0 --long=27 -fq librocblas.so -o out1",
+    ];
+    time("`slim --compress` of rocBLAS's library", "`zstd -3 -T0 --long=27`", medians(5, lines));
+    memory(lines);
 }
 
 fn time(work: &str, peer: &str, milliseconds: [f64; 2]) {

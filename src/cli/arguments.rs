@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use super::json_copy::JsonCopy;
 use crate::abi::Release;
@@ -15,7 +15,7 @@ use crate::policy::ReportFormat;
 const PATHS: &str =
     "Code objects, bundles, libraries, packages or directories; - is standard input";
 
-/// Checks, compares and patches finished AMD GPU code, and tells whether your GPU will run it
+/// Checks, shrinks and patches finished AMD GPU code, and tells whether your GPU will run it
 #[derive(Parser)]
 #[command(
     name = "kdbind",
@@ -24,6 +24,8 @@ const PATHS: &str =
 Examples:
   kdbind patch k.hsaco            bind the handles of OpenCL device enqueue
   kdbind verify dist/             check a release
+  kdbind slim x.whl --compress -o y.whl
+                                  make a wheel or a library smaller
   kdbind doctor                   ask whether this machine's GPU runs the installed packages
   kdbind diff old.whl new.whl     compare two builds
 
@@ -51,6 +53,12 @@ pub(super) enum Command {
         after_help = "Examples:\n  kdbind verify build/ --expect-target gfx90a,gfx1100\n  kdbind verify bound.hsaco --against k.hsaco"
     )]
     Verify(Verify),
+
+    /// Shrink libraries and wheels: drop the code of other GPUs, and compress
+    #[command(
+        after_help = "Examples:\n  kdbind slim libfoo.so --compress -o small/libfoo.so\n  kdbind slim x.whl --target gfx1100 --compress --dry-run"
+    )]
+    Slim(Slim),
 
     /// Say which installed packages will run on this machine's GPUs
     #[command(
@@ -165,6 +173,51 @@ pub(super) struct Verify {
     /// List each file and part that has no code object, and what it is
     #[arg(short, long)]
     pub verbose: bool,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+
+    #[command(flatten)]
+    pub json_copy: JsonCopy,
+}
+
+#[derive(Args)]
+#[command(
+    group = ArgGroup::new("gain").args(["target", "compress"]).required(true).multiple(true),
+    group = ArgGroup::new("destination").args(["output", "in_place", "dry_run"]).required(true)
+)]
+pub(super) struct Slim {
+    /// Bundles, libraries, programs, wheels or directories
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+
+    /// Keep only the code that these GPUs would pick
+    #[arg(long, value_name = "GFX,...")]
+    pub target: Vec<String>,
+
+    /// Compress the bundles, which needs ROCm 6.2 or later
+    #[arg(long)]
+    pub compress: bool,
+
+    /// Write only what this ROCm release can read
+    #[arg(long, value_name = "X.Y")]
+    pub rocm: Option<Release>,
+
+    /// Write this file or directory, and leave the one input as it is; - is standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+
+    /// Replace and remove the input's own files
+    #[arg(long)]
+    pub in_place: bool,
+
+    /// Do everything but write
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// The form of the report
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: TextOrJson,
 
     #[command(flatten)]
     pub limits: LimitFlags,

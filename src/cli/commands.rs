@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::arguments::{Diff, DiffFormat, Doctor, Extract, Link, Patch, Shim, TextOrJson, Verify};
+use super::arguments::{
+    Diff, DiffFormat, Doctor, Extract, Link, Patch, Shim, Slim, TextOrJson, Verify,
+};
 use super::console::{self, Console, Stream};
 use super::progress::with_progress;
 use crate::diagnostic::Result;
@@ -19,6 +21,7 @@ use crate::render::{findings, json};
 use crate::run::extract::{ExtractJob, Extraction, WrittenObject};
 use crate::run::patch_files::PatchJob;
 use crate::run::{self, verify_paths};
+use crate::slim::{self, Destination, Goal, SlimJob};
 use crate::text::name::printable_path;
 
 pub(super) fn verify(arguments: Verify) -> Result<ExitCode> {
@@ -120,6 +123,31 @@ pub(super) fn patch(arguments: &Patch) -> Result<ExitCode> {
         TextOrJson::Json => stream.print(|out| as_json(out)),
     }?;
     Ok(exit_code(&run))
+}
+
+pub(super) fn slim(arguments: &Slim) -> Result<ExitCode> {
+    let job = SlimJob {
+        paths: &arguments.paths,
+        destination: match &arguments.output {
+            Some(out) => Destination::Output(out),
+            None if arguments.in_place => Destination::InPlace,
+            None => Destination::Nowhere,
+        },
+        goal: Goal::new(&arguments.target, arguments.compress, arguments.rocm)?,
+        max_inflated: arguments.limits.max_inflated,
+    };
+    let stream = if job.writes_to_standard_output() { Stream::Error } else { Stream::Output };
+    let result = with_progress(|progress| job.run(progress))?;
+    result.failures.iter().for_each(console::complain);
+    let as_json = |out: &mut dyn Write| slim::report::write_json(out, &result, arguments.dry_run);
+    arguments.json_copy.write(as_json)?;
+    match arguments.format {
+        TextOrJson::Text => {
+            stream.print_wrapped(|out| slim::report::write_text(out, &result, arguments.dry_run))
+        }
+        TextOrJson::Json => stream.print(|out| as_json(out)),
+    }?;
+    Ok(result.exit_code())
 }
 
 pub(super) fn diff(arguments: &Diff) -> Result<ExitCode> {

@@ -52,6 +52,7 @@ fn run() -> Result<u8> {
         Command::Shim(arguments) => commands::shim(&arguments),
         Command::Patch(arguments) => commands::patch(&arguments),
         Command::Verify(arguments) => commands::verify(arguments),
+        Command::Slim(arguments) => commands::slim(&arguments),
         Command::Doctor(arguments) => commands::doctor(&arguments),
         Command::Inspect(arguments) => inspect::inspect(&arguments),
         Command::Diff(arguments) => commands::diff(&arguments),

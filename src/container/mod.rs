@@ -22,6 +22,10 @@ pub(crate) use format::{BIND_AT_LINK_TIME, Fact, Label, Needs, SkipReason, Stub}
 pub(crate) use formats::aks2::NOUN as AOTRITON_STORE;
 pub(crate) use formats::kpack::archive::is_kpack;
 pub(crate) use formats::kpack::split::{Index, Pattern, Split};
+#[cfg(feature = "cli")]
+pub(crate) use formats::offload::repack;
+#[cfg(feature = "cli")]
+pub(crate) use formats::package::{record, zip_writer};
 pub(crate) use formats::tensile::{IndexedKernel, TensileIndex};
 pub(crate) use found::{Found, Item, SkippedPart};
 pub(crate) use hashes::{HashTime, PendingHash};

@@ -28,7 +28,7 @@ pub(crate) struct Registered {
 }
 
 /// How a compressed bundle is encoded.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Compression {
     pub version: u16,
     pub is_zstd: bool,

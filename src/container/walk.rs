@@ -117,22 +117,22 @@ impl<'w, T: Send> Walker<'w, T> {
     }
 
     /// Does the same for a file that has come out of a package. `visit` must have its bytes.
-    fn unpacked(
+    fn unpacked<'a>(
         &self,
         file: &Unpacked,
         content: Content,
-        visit: Visit,
+        visit: Visit<'a>,
         allowance: &mut Allowance,
-    ) -> Found<T> {
+    ) -> Walked<'a, T> {
         let Unpacked::InFile(file) = file else {
-            return self.part(content, visit, allowance).found;
+            return self.part(content, visit, allowance);
         };
         let watcher = &InTemporaryFile { outer: self.watcher, file: &**file };
-        let found = Walker { watcher, ..*self }.part(content, visit, allowance).found;
+        let walked = Walker { watcher, ..*self }.part(content, visit, allowance);
         if file.is_lost() {
             allowance.meter().record_lack_of_space("the disk of its temporary file failed".into());
         }
-        found
+        walked
     }
 
     fn visit<'a>(&self, kind: Kind, visit: Visit<'a>, allowance: &mut Allowance) -> Walked<'a, T> {
@@ -342,6 +342,15 @@ impl<'d, T: Send> Decoding<'d, T> {
         Visit { bytes: plain, surroundings, size_limit: SizeLimit::Any, weight }
     }
 
+    /// Takes what has come of the plain bytes, and encodes them again if they have changed.
+    fn take(&mut self, walked: Walked<T>) {
+        self.found.append(walked.found);
+        if let Some(new) = walked.new_bytes.filter(|_| self.found.is_sound()) {
+            self.new_bytes =
+                Some(self.codec.encode(self.encoded.bytes, &new, self.encoded.size_limit));
+        }
+    }
+
     /// `decoded` tells whether the codec has come to its end.
     fn finish(mut self, decoded: Result<(), Fault>) -> Walked<'static, T> {
         self.walker.watcher.finished_bytes(self.encoded.weight);
@@ -377,11 +386,7 @@ impl<T: Send> Visitor for Decoding<'_, T> {
         if !is_in_package(self.parent.format, self.part) {
             walked.found.share_out(self.encoded.bytes.len() as u64);
         }
-        self.found.append(walked.found);
-        if let Some(new) = walked.new_bytes.filter(|_| self.found.is_sound()) {
-            self.new_bytes =
-                Some(self.codec.encode(self.encoded.bytes, &new, self.encoded.size_limit));
-        }
+        self.take(walked);
     }
 
     fn note_hash(&mut self, hash: PendingHash) {
@@ -390,7 +395,8 @@ impl<T: Send> Visitor for Decoding<'_, T> {
 
     fn visit_file(&mut self, file: &Unpacked, allowance: &mut Allowance) {
         let visit = self.visit_of(file.bytes());
-        self.found.append(self.walker.unpacked(file, self.part.content, visit, allowance));
+        let walked = self.walker.unpacked(file, self.part.content, visit, allowance);
+        self.take(walked);
     }
 
     fn visit_members(
@@ -404,7 +410,7 @@ impl<T: Send> Visitor for Decoding<'_, T> {
             let surroundings = Surroundings { choice: place.clone(), place, ..outer.clone() };
             let visit =
                 Visit { bytes: file.bytes(), surroundings, size_limit: SizeLimit::Any, weight: 0 };
-            walker.unpacked(file, part.content, visit, allowance)
+            walker.unpacked(file, part.content, visit, allowance).found
         };
         let stub = |member| walker.stub(member, &outer.place);
         let archive =

@@ -41,6 +41,8 @@ pub struct Error {
     kind: ErrorKind,
     /// The file that it is about, followed by the place in that file, as in `Object::path`.
     pub(crate) path: Option<String>,
+    /// The path starts with a file, so that nothing more belongs before it.
+    has_file: bool,
     pub(crate) text: String,
     pub(crate) found_instead: Option<NoCode>,
 }
@@ -79,7 +81,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { kind, path: None, text: text.into(), found_instead: None }
+        Self { kind, path: None, has_file: false, text: text.into(), found_instead: None }
     }
 
     pub(crate) fn invalid_option(text: impl Into<String>) -> Self {
@@ -111,14 +113,18 @@ impl Error {
         Self { found_instead: Some(instead), ..Self::new(ErrorKind::NoCodeObject, text) }
     }
 
-    /// Puts a place, or the name of a file, before the path that it has so far.
+    /// Puts a place, or the name of a file, before the path that it has so far. An error about another
+    /// file, such as a temporary one, keeps its path.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
+        if self.has_file {
+            return self;
+        }
         let path = format!("{place}{}", self.path.as_deref().unwrap_or_default());
         Self { path: (!path.is_empty()).then_some(path), ..self }
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
-        self.at(printable_path(path))
+        Self { has_file: true, ..self.at(printable_path(path)) }
     }
 
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {

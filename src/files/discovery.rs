@@ -120,6 +120,25 @@ impl<'e> Discovery<'e> {
         discovery
     }
 
+    /// Goes on as if some of the files were not there.
+    #[cfg(feature = "cli")]
+    pub fn forget(&mut self, paths: &HashSet<&Path>) {
+        let mut new_positions = Vec::new();
+        for file in std::mem::take(&mut self.files) {
+            let stays = !paths.contains(&*file.name.path);
+            new_positions.push(stays.then_some(self.files.len()));
+            self.files.extend(stays.then_some(file));
+        }
+        for positions in [&mut self.by_real_path, &mut self.behind_links] {
+            for (real, old) in std::mem::take(positions) {
+                match new_positions[old] {
+                    Some(new) => _ = positions.insert(real, new),
+                    None => _ = self.left_out.insert(real),
+                }
+            }
+        }
+    }
+
     /// Adds one more folder to the PATHs.
     pub fn add_path(&mut self, folder: &Path) {
         self.real_roots.extend(fs::canonicalize(folder));

@@ -18,3 +18,5 @@ pub(crate) mod heap;
 pub(crate) mod output;
 #[cfg(feature = "cli")]
 pub(crate) mod patch_lock;
+#[cfg(feature = "cli")]
+pub(crate) mod spool;

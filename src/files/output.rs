@@ -16,7 +16,7 @@ use xattr::FileExt;
 
 use super::contents::Contents;
 use super::discovery::DRAFT_PREFIX;
-use super::identity::Inode;
+use super::identity::{Inode, Version};
 use super::standard::{self, is_standard_stream};
 use crate::bytes::pieces::Pieces;
 use crate::resources::context::Watcher;
@@ -36,6 +36,20 @@ pub(crate) fn is_standard_output(path: &Path) -> bool {
     }
     let metadata = standard::output().and_then(|output| output.metadata());
     metadata.is_ok_and(|output| Inode::at(path) == Some(Inode::of(&output)))
+}
+
+/// Whether `-o` names the input itself, and not another hard link to it. Inodes cannot tell, since
+/// another run may replace the file between two looks.
+pub(crate) fn is_same_entry(out: &Path, input: &Path) -> bool {
+    if is_standard_stream(input) || is_standard_output(out) || !out.is_file() {
+        return false;
+    }
+    matches!((fs::canonicalize(out), fs::canonicalize(input)), (Ok(out), Ok(input)) if out == input)
+}
+
+/// Whether `path` still leads to the file as it was read.
+pub(crate) fn is_current(path: &Path, read: &Contents) -> bool {
+    fs::metadata(path).is_ok_and(|now| Version::of(&now) == Version::of(&read.metadata))
 }
 
 /// Writes the OUT of `-o`. A device or a pipe is written to, and anything else is replaced.

@@ -1,4 +1,4 @@
-//! An object in a package, a Windows file, a kpack archive, bitcode or ordinary data is never patched,
+//! An object in a package other than a zip, a Windows file, a kpack archive, bitcode or ordinary data is never patched,
 //! and nor is one behind a link that leaves its folder.
 
 use super::bindings::{Bindings, Strictness};
@@ -31,7 +31,7 @@ pub(super) fn object(
     } else {
         fault!(
             HandleUnbound,
-            "it has a handle to bind, but packages, Windows files, kpack archives, LTO objects and embedded code are read-only"
+            "it has a handle to bind, but packages other than zips, Windows files, kpack archives, LTO objects and embedded code are read-only"
         )
         .with_cure(BIND_AT_LINK_TIME)
     };

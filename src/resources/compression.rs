@@ -176,21 +176,32 @@ impl Method {
     }
 
     pub fn deflate(self, plain: &Pieces, level: u8) -> io::Result<Vec<u8>> {
+        let mut feed = |out: &mut dyn Write| plain.slices().try_for_each(|it| out.write_all(it));
+        self.deflate_from(plain.len(), level, &mut feed)
+    }
+
+    /// Compresses the `len` bytes that `feed` writes.
+    pub fn deflate_from(
+        self,
+        len: usize,
+        level: u8,
+        feed: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Vec<u8>> {
         let out = Fallible(Vec::new());
         let Fallible(data) = match self {
             Self::Zlib | Self::Deflate => {
                 let has_zlib_header = self == Self::Zlib;
                 let stream = Compress::new(Compression::new(level.into()), has_zlib_header);
                 let mut encoder = flate2::write::ZlibEncoder::new_with_compress(out, stream);
-                write_pieces(plain, &mut encoder)?;
+                feed(&mut encoder)?;
                 encoder.finish()?
             }
             Self::Zstd => {
                 let mut encoder = zstd::Encoder::new(out, level.into())?;
-                encoder.set_pledged_src_size(Some(plain.len() as u64))?;
+                encoder.set_pledged_src_size(Some(len as u64))?;
                 // The objects of a bundle are much alike, and lie far apart.
                 encoder.long_distance_matching(true)?;
-                write_pieces(plain, &mut encoder)?;
+                feed(&mut encoder)?;
                 encoder.finish()?
             }
         };
@@ -198,18 +209,25 @@ impl Method {
     }
 }
 
+/// Unlike a stream, this does not copy the bytes into a window of its own.
+#[cfg(feature = "cli")]
+pub(crate) fn zstd_at_once(plain: &[u8], level: u8) -> io::Result<Vec<u8>> {
+    use zstd::zstd_safe::CParameter;
+    let mut compressor = zstd::bulk::Compressor::new(level.into())?;
+    compressor.long_distance_matching(true)?;
+    // The matches between objects are long, so looking at every 1,024th place finds nearly all of them.
+    compressor.set_parameter(CParameter::LdmHashRateLog(10))?;
+    let mut data = Vec::new();
+    data.try_reserve_exact(zstd::compress_bound(plain.len()))?;
+    compressor.compress_to_buffer(plain, &mut data)?;
+    Ok(data)
+}
+
 /// The inflated size that zstd data declares, if it is one single frame and declares one.
 fn size_of_only_frame(data: &[u8]) -> Option<u64> {
     let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(data) else { return None };
     let frame_len = zstd::zstd_safe::find_frame_compressed_size(data).ok()?;
     (frame_len == data.len()).then_some(size)
-}
-
-fn write_pieces(pieces: &Pieces, out: &mut dyn Write) -> io::Result<()> {
-    for slice in pieces.slices() {
-        out.write_all(slice)?;
-    }
-    Ok(())
 }
 
 /// A buffer that fails, where a `Vec` would abort, when memory runs out.

@@ -5,7 +5,7 @@
 
 use std::array::from_fn;
 
-pub(super) const LANES: usize = 8;
+pub(crate) const LANES: usize = 8;
 
 /// One word of each message.
 type Vector = [u32; LANES];
@@ -69,6 +69,31 @@ impl State {
 pub(super) struct Lane<'m> {
     pub state: &'m mut State,
     pub blocks: &'m [Block],
+}
+
+/// The digests of at most `LANES` messages, which should be of similar length. `passed` is told how many
+/// bytes have been read.
+#[cfg(feature = "cli")]
+pub(crate) fn digests(messages: &[&[u8]], passed: impl Fn(usize)) -> Vec<Digest> {
+    const STEP: usize = (1 << 20) / BLOCK_LEN;
+    let mut states = vec![State::INITIAL; messages.len()];
+    let mut done = 0;
+    loop {
+        let mut lanes = Vec::new();
+        for (state, message) in states.iter_mut().zip(messages) {
+            let blocks = message.as_chunks().0.get(done..).filter(|blocks| !blocks.is_empty());
+            lanes.extend(blocks.map(|blocks| Lane { state, blocks }));
+        }
+        let Some(count) = lanes.iter().map(|lane| lane.blocks.len().min(STEP)).min() else { break };
+        lanes.iter_mut().for_each(|lane| lane.blocks = &lane.blocks[..count]);
+        advance(&mut lanes);
+        passed(lanes.len() * count * BLOCK_LEN);
+        done += count;
+    }
+    let finish = |(state, message): (State, &&[u8])| {
+        state.finish(message.as_chunks::<BLOCK_LEN>().1, message.len())
+    };
+    states.into_iter().zip(messages).map(finish).collect()
 }
 
 /// Hashes the blocks of at most `LANES` messages. All must have the same number of blocks.

@@ -8,7 +8,7 @@ pub(crate) mod context;
 pub(crate) mod hash_queue;
 pub(crate) mod inflater;
 pub(crate) mod limits;
-mod md5;
+pub(crate) mod md5;
 pub(crate) mod pages;
 pub(crate) mod temporary;
 pub(crate) mod threads;

@@ -8,8 +8,7 @@ use super::scan::{Scan, Sharing, Task};
 use crate::diagnostic::{Error, Result};
 use crate::files::contents::Contents;
 use crate::files::discovery::Discovery;
-use crate::files::identity::Version;
-use crate::files::output::{self, Draft};
+use crate::files::output::{self, Draft, is_current, is_same_entry};
 use crate::files::standard::is_standard_stream;
 use crate::files::{heap, patch_lock};
 use crate::patch::{PatchOptions, Patched, Strictness};
@@ -153,18 +152,4 @@ impl PatchJob<'_> {
         draft.replace().map_err(cannot_replace)?;
         Ok(Some(facts))
     }
-}
-
-/// Whether `-o` names the input itself, and not another hard link to it. Inodes cannot tell, since
-/// another run may replace the file between two looks.
-fn is_same_entry(out: &Path, input: &Path) -> bool {
-    if is_standard_stream(input) || output::is_standard_output(out) || !out.is_file() {
-        return false;
-    }
-    matches!((fs::canonicalize(out), fs::canonicalize(input)), (Ok(out), Ok(input)) if out == input)
-}
-
-/// Whether `path` still leads to the file as it was read.
-fn is_current(path: &Path, read: &Contents) -> bool {
-    fs::metadata(path).is_ok_and(|now| Version::of(&now) == Version::of(&read.metadata))
 }

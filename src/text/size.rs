@@ -15,3 +15,16 @@ pub(crate) fn parse(text: &str) -> Result<u64, &'static str> {
     let number: u64 = digits.parse().map_err(|_| HOW)?;
     number.checked_mul(1 << shift).ok_or(HOW)
 }
+
+/// A size for a reader, in units of powers of ten.
+#[cfg(feature = "cli")]
+pub(crate) fn shown(bytes: u64) -> String {
+    let bytes = bytes as f64;
+    if bytes >= 1e9 {
+        format!("{:.1} GB", bytes / 1e9)
+    } else if bytes >= 1e6 {
+        format!("{:.1} MB", bytes / 1e6)
+    } else {
+        format!("{:.1} KB", bytes / 1e3)
+    }
+}

@@ -3,7 +3,7 @@
 use crate::abi::{Gpu, Release, Target};
 use crate::diagnostic::Rule;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Checks {
     /// For each rule, whether anybody will see its faults. Some checks take time, and are left out
     /// if nobody will.

@@ -2,9 +2,10 @@
 
 use crate::support::Scratch;
 
-const COMMANDS: [&str; 11] = [
+const COMMANDS: [&str; 12] = [
     "patch",
     "verify",
+    "slim",
     "doctor",
     "inspect",
     "diff",

@@ -22,7 +22,7 @@ const ROWS: [&[&str]; 19] = [
     &["policy", "files"],
     &["run"],
     &["render", "flags"],
-    &["doctor", "link"],
+    &["doctor", "link", "slim"],
     &["ffi", "cli"],
     &["fuzzing"],
     // `lib.rs`.
@@ -135,7 +135,7 @@ fn no_files_import_each_other_in_a_circle() {
 fn nothing_up_to_the_policy_touches_files_and_processes() {
     assert_eq!(
         layers_that_use(&["fs", "process", "env"]),
-        ["cli", "doctor", "files", "link", "run"]
+        ["cli", "doctor", "files", "link", "run", "slim"]
     );
 }
 

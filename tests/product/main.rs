@@ -36,6 +36,7 @@ mod pull_request;
 mod released;
 mod report_formats;
 mod rules;
+mod slim;
 mod terminal;
 mod typed_values;
 mod unchecked_code;

@@ -4,7 +4,7 @@ use kdbind::{ErrorKind, HandleState};
 
 use crate::elf_editor::*;
 use crate::object_builder::Recipe;
-use crate::package_builder::zip;
+use crate::package_builder::tar;
 use crate::support::{Scratch, sample};
 
 const LINKED: [&str; 12] = [
@@ -157,10 +157,10 @@ fn a_handle_that_no_kernel_names_is_a_warning() {
 
 #[test]
 fn a_folder_fails_if_a_handle_stays_unbound_and_the_rest_is_bound_all_the_same() {
-    let in_zip = |name: &str| zip(8, &[("k.hsaco", &sample(name))]);
+    let in_tar = |name: &str| tar(&[("k.hsaco", &sample(name))]);
     for (file, rule) in [
-        (in_zip("enqueue.hsaco"), "error[handle-unbound]"),
-        (in_zip("declared.hsaco"), "error[handle-orphan]"),
+        (in_tar("enqueue.hsaco"), "error[handle-unbound]"),
+        (in_tar("declared.hsaco"), "error[handle-orphan]"),
         (sample("declared.hsaco"), "error[handle-orphan]"),
     ] {
         let scratch = Scratch::with(&["enqueue.hsaco"]);
@@ -168,7 +168,7 @@ fn a_folder_fails_if_a_handle_stays_unbound_and_the_rest_is_bound_all_the_same()
         scratch.kdbind("patch . --dry-run").exits(1).complains(rule);
         scratch.kdbind("patch .").exits(1).complains(rule).prints("bound 3 handles");
         scratch.kdbind("verify enqueue.hsaco").exits(0);
-        scratch.write("other", in_zip("none.hsaco"));
+        scratch.write("other", in_tar("none.hsaco"));
         scratch.kdbind("patch .").exits(0);
     }
 }

@@ -17,7 +17,13 @@ fn patched_objects_still_verify_and_stay_as_they_are() {
 #[test]
 fn a_configuration_and_its_baseline_still_cover_their_findings() {
     let scratch = Scratch::with(&["demo-1.1.hipfb", "enqueue.hsaco", "query.hsaco"]);
-    for settings in ["0.2.0/kdbind.toml", "0.3.0/kdbind.toml", "0.3.0/pyproject.toml"] {
+    for settings in [
+        "0.2.0/kdbind.toml",
+        "0.3.0/kdbind.toml",
+        "0.3.0/pyproject.toml",
+        "0.4.0/kdbind.toml",
+        "0.4.0/pyproject.toml",
+    ] {
         let settings = project("testdata/released").join(settings);
         let verify = |files: &str| {
             scratch.shell(&format!("kdbind verify --config '{}' {files}", settings.display()))

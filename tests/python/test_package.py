@@ -94,6 +94,16 @@ def test_inspect_diff_and_doctor_give_their_json_and_their_verdicts():
     assert lacking.json["packages"][0]["verdict"] == "fails"
 
 
+def test_slim_writes_only_where_it_is_told_to():
+    result = kdbind.slim("demo-1.0.hipfb", target=["gfx1100"], compress=True, output="small")
+    assert result.ok
+    assert result.json["dropped"] == ["gfx906", "gfx942"]
+    assert result.json["size_after"] == os.path.getsize("small")
+    assert not kdbind.slim("demo-1.0.hipfb", target="gfx900", dry_run=True).ok
+    with pytest.raises(kdbind.Error, match="--in-place"):
+        kdbind.slim("demo-1.0.hipfb", compress=True)
+
+
 def test_doctor_reads_the_environment_of_its_python_unless_another_is_active(monkeypatch):
     monkeypatch.setenv("ROCM_PATH", os.getcwd())
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)

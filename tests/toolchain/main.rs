@@ -38,5 +38,6 @@ mod rebuilds;
 mod recipes;
 mod release;
 mod savings;
+mod slim;
 mod source_lines;
 mod wrapper;

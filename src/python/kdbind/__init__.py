@@ -1,4 +1,4 @@
-"""Checks, compares and patches finished AMD GPU code, by running the kdbind program.
+"""Checks, shrinks and patches finished AMD GPU code, by running the kdbind program.
 
 Each function runs the command of its name. Keywords are the command's flags, with `_` for `-`:
 
@@ -25,6 +25,7 @@ __all__ = [
     "doctor",
     "inspect",
     "patch",
+    "slim",
     "verify",
 ]
 
@@ -49,6 +50,11 @@ def diff(old: Path, new: Path, **flags: Flag) -> Result:
 def patch(*paths: Path, **flags: Flag) -> Result:
     """Binds the handles, in place unless `output` is given. It is `ok` if nothing is refused."""
     return run(Result, "patch", paths, flags)
+
+
+def slim(*paths: Path, **flags: Flag) -> Result:
+    """Drops other GPUs' code or compresses the rest. It is `ok` if nothing is refused."""
+    return run(Result, "slim", paths, flags)
 
 
 def doctor(*paths: Path, **flags: Flag) -> Result:

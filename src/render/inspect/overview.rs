@@ -8,6 +8,7 @@ use crate::render::toolkit::names::shared_folder;
 use crate::render::toolkit::page::{Medium, Page};
 use crate::render::toolkit::table::{Column, Kind};
 use crate::report::{Summary, Totals};
+use crate::text::size::shown as size;
 use crate::text::wording::counted;
 
 const SCREEN_LINES: usize = 40;
@@ -27,7 +28,31 @@ pub(crate) fn write(out: &mut dyn Write, medium: Medium, summary: &Summary) -> i
     page.words(headline(summary))?;
     write_targets(&mut page, summary, &targets, &groups)?;
     write_groups(&mut page, summary, &groups)?;
-    page.words("x has code   + runs another row's code   ~ only in part   . no code".into())
+    page.words("x has code   + runs another row's code   ~ only in part   . no code".into())?;
+    hint_to_slim(summary).into_iter().try_for_each(|hint| page.words(hint))
+}
+
+/// It speaks only of savings that are worth a user's time.
+fn hint_to_slim(summary: &Summary) -> Option<String> {
+    const WORTHWHILE: u64 = 10_000_000;
+    let mut uncompressed = 0;
+    for file in &summary.files {
+        let totals = Totals::of_all(&file.targets);
+        let has_bundles = file.bundles.values().flatten().any(|choice| !choice.is_member());
+        uncompressed +=
+            if has_bundles && totals.shipped_bytes == totals.bytes { totals.bytes } else { 0 };
+    }
+    let shipped = || summary.targets.values().map(|totals| totals.shipped_bytes);
+    let of_other_gpus = shipped().sum::<u64>() - shipped().max()?;
+
+    let mut gains = Vec::new();
+    if uncompressed >= WORTHWHILE {
+        gains.push(format!("{} of bundles are not compressed", size(uncompressed)));
+    }
+    if of_other_gpus >= WORTHWHILE {
+        gains.push(format!("one GPU has no use for about {}", size(of_other_gpus)));
+    }
+    (!gains.is_empty()).then(|| format!("{}: see `kdbind slim --help`.", gains.join(", and ")))
 }
 
 /// Without compression, the sizes as shipped would only repeat the others.
@@ -101,17 +126,6 @@ fn symbol(coverage: Coverage) -> &'static str {
         Coverage::Partial => "~",
         Coverage::CompatibleCode => "+",
         Coverage::OwnCode => "x",
-    }
-}
-
-fn size(bytes: u64) -> String {
-    let bytes = bytes as f64;
-    if bytes >= 1e9 {
-        format!("{:.1} GB", bytes / 1e9)
-    } else if bytes >= 1e6 {
-        format!("{:.1} MB", bytes / 1e6)
-    } else {
-        format!("{:.1} KB", bytes / 1e3)
     }
 }
 

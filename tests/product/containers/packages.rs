@@ -104,6 +104,7 @@ fn names_and_links_in_a_package_lead_nowhere() {
 fn what_is_read_only_is_refused_when_named_and_an_error_in_a_walk() {
     let holders = |object: &[u8]| {
         let (plain, mut all) = (bundle_of(object), each_package(&[("k.co", object)]));
+        all.retain(|package| !package.starts_with(b"PK"));
         all.extend([dll(&[(".hip_fatbin", &plain)]), coff(".hip_fatbin", &plain), gzip(object)]);
         all.extend([kpack("gfx900", true, &[("a#0", object)]), host(&[(".rodata", object)])]);
         all

@@ -69,6 +69,14 @@ pub(in crate::container) fn len_if_sound(bytes: &[u8], effort: &mut usize) -> Op
     Some(table.parts.last()?.range.end)
 }
 
+/// One label for each entry, in the order of the table.
+#[cfg(feature = "cli")]
+pub(super) fn labels(bytes: &[u8]) -> Result<Vec<Label>, Fault> {
+    let mut labels = Vec::new();
+    parse(bytes, Some(&mut labels))?;
+    Ok(labels)
+}
+
 struct Table {
     /// The entries that are not empty, in file order.
     parts: Vec<Part>,

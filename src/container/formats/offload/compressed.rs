@@ -23,18 +23,18 @@ use crate::resources::compression::{Method, pad_zstd};
 pub(in crate::container) const MAGIC: &[u8] = b"CCOB";
 
 #[derive(Clone, Copy)]
-struct Header {
-    version: u16,
-    method: Method,
+pub(super) struct Header {
+    pub version: u16,
+    pub method: Method,
     /// Version 1 does not record the total size.
     total: Option<u64>,
-    plain: u64,
+    pub plain: u64,
     hash: Hash,
-    len: usize,
+    pub len: usize,
 }
 
 impl Header {
-    fn read(bytes: &[u8]) -> Result<Self, Fault> {
+    pub fn read(bytes: &[u8]) -> Result<Self, Fault> {
         let short = |at: usize| read(bytes, at).map(|field| u64::from(u32::from_le_bytes(field)));
         let version = u16::from_le_bytes(read(bytes, 4)?);
         let (total, plain, hash_at) = match version {
@@ -155,10 +155,16 @@ impl Codec for CompressedBundle {
     ) -> Result<Pieces<'static>> {
         let old = Header::read(encoded)?;
         let data = compress_to_fit(&old, plain, size_limit)?;
-        let mut bundle = Pieces::from(new_header(&old, plain, data.len())?);
+        let header = new_header(old.version, old.method, plain.len(), hash(plain), data.len())?;
+        let mut bundle = Pieces::from(header);
         bundle.append(data);
         Ok(bundle)
     }
+}
+
+pub(super) fn no_memory(error: std::io::Error) -> Error {
+    let text = format!("cannot compress the bundle: {error}. Give kdbind more memory.");
+    Error::new(ErrorKind::OutOfMemory, text)
 }
 
 /// Tries one level after another until the data fits. If none fits, it returns the smallest result.
@@ -173,10 +179,7 @@ fn compress_to_fit(old: &Header, plain: &Pieces, size_limit: SizeLimit) -> Resul
     let max_data = max_total.saturating_sub(old.len);
     let mut data = Pieces::default();
     for &level in method.levels() {
-        let attempt = method.deflate(plain, level).map_err(|error| {
-            let text = format!("cannot compress the bundle: {error}. Give kdbind more memory.");
-            Error::new(ErrorKind::OutOfMemory, text)
-        })?;
+        let attempt = method.deflate(plain, level).map_err(no_memory)?;
         if data.len() == 0 || attempt.len() < data.len() {
             data = attempt.into();
         }
@@ -190,11 +193,20 @@ fn compress_to_fit(old: &Header, plain: &Pieces, size_limit: SizeLimit) -> Resul
     Ok(data)
 }
 
-/// Writes a header with the old version and method, and with the new sizes and hash.
-fn new_header(old: &Header, plain: &Pieces, data_len: usize) -> Result<Vec<u8>> {
-    let version = old.version;
-    let total_size = (old.len + data_len) as u64;
-    let plain_size = plain.len() as u64;
+pub(super) fn new_header(
+    version: u16,
+    method: Method,
+    plain_len: usize,
+    hash: Hash,
+    data_len: usize,
+) -> Result<Vec<u8>> {
+    let header_len = match version {
+        1 => 20,
+        2 => 24,
+        _ => 32,
+    };
+    let total_size = (header_len + data_len) as u64;
+    let plain_size = plain_len as u64;
     let width = if version == 3 { 8 } else { 4 };
     if width == 4 && total_size.max(plain_size) > u64::from(u32::MAX) {
         let cause =
@@ -203,11 +215,11 @@ fn new_header(old: &Header, plain: &Pieces, data_len: usize) -> Result<Vec<u8>> 
     }
     let mut header = MAGIC.to_vec();
     header.extend(version.to_le_bytes());
-    header.extend(u16::from(old.method == Method::Zstd).to_le_bytes());
+    header.extend(u16::from(method == Method::Zstd).to_le_bytes());
     if version != 1 {
         header.extend_from_slice(&total_size.to_le_bytes()[..width]);
     }
     header.extend_from_slice(&plain_size.to_le_bytes()[..width]);
-    header.extend(hash(plain));
+    header.extend(hash);
     Ok(header)
 }

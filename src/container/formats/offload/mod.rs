@@ -5,5 +5,7 @@ pub(in crate::container) mod bundle;
 mod compressed;
 pub(in crate::container) mod embedded;
 mod offload_binary;
+#[cfg(feature = "cli")]
+pub(crate) mod repack;
 pub(in crate::container) mod sequence;
 pub(in crate::container) mod signature;

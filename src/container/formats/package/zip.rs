@@ -4,15 +4,18 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use flate2::Crc;
+use hashbrown::HashMap;
 use rawzip::{CompressionMethod, ZipArchive};
 
 use super::stream::{self, Compressor, Decoder};
+use super::zip_writer::{self, Change, Summary};
+use crate::bytes::pieces::Pieces;
 use crate::container::format::{
-    Codec, Content, Format, Listing, NamedStub, Part, Reading, Visitor,
+    Codec, Content, Format, Listing, NamedStub, Part, Reading, Rebuild, SizeLimit, Visitor,
 };
 use crate::container::formats::entries;
 use crate::container::place::Name;
-use crate::diagnostic::{Fault, Rule, Unread, fault};
+use crate::diagnostic::{Fault, Result, Rule, Unread, fault};
 use crate::resources::allowance::Allowance;
 use crate::resources::compression::{InflateError, Method};
 use crate::resources::unpack::{self, UnpackError};
@@ -151,9 +154,42 @@ impl Format for Zip {
         }
     }
 
+    fn is_writable(&self, _: &Part) -> bool {
+        true
+    }
+
+    fn rebuild<'a>(&self, old: Rebuild<'a, '_>) -> Result<Pieces<'a>> {
+        let members = zip_writer::members(old.bytes)?;
+        let starts = members.iter().enumerate().map(|(position, it)| (it.data.clone(), position));
+        let positions = HashMap::<_, _>::from_iter(starts);
+        let mut changes = HashMap::new();
+        for (part, new) in old.parts.iter().zip(old.changes) {
+            if let Some(new) = new {
+                changes.insert(positions[&part.range], take_apart(new.into_vec()?));
+            }
+        }
+        zip_writer::rewrite(old.bytes, &members, changes)
+    }
+
     fn is_package(&self) -> bool {
         true
     }
+}
+
+/// The walk takes only bytes from a member to its archive, so the summary travels behind the data.
+fn with_summary(mut data: Vec<u8>, Summary { size, crc, sha256 }: Summary) -> Vec<u8> {
+    data.extend([&size.to_le_bytes()[..], &crc.to_le_bytes(), &sha256].concat());
+    data
+}
+
+fn take_apart(mut data: Vec<u8>) -> Change<'static> {
+    fn take_last<const N: usize>(data: &mut Vec<u8>) -> [u8; N] {
+        data.split_off(data.len() - N).try_into().expect("it has that length")
+    }
+    let sha256 = take_last(&mut data);
+    let crc = u32::from_le_bytes(take_last(&mut data));
+    let size = u64::from_le_bytes(take_last(&mut data));
+    Change::Replace(Summary { size, crc, sha256 }, data.into())
 }
 
 /// Linux takes no longer path.
@@ -227,6 +263,12 @@ impl Codec for Member {
         compressor.with_window(encoded, allowance, |encoded, allowance| {
             self.inflate(compressor, encoded, allowance, visitor)
         })
+    }
+
+    fn encode(&self, _: &[u8], plain: &Pieces, _: SizeLimit) -> Result<Pieces<'static>> {
+        let mut data = Vec::new();
+        let summary = zip_writer::pack(plain.slices(), self.compressor.is_none(), &mut data);
+        Ok(with_summary(data, summary.expect("it is in memory")).into())
     }
 }
 
