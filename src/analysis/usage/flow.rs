@@ -213,7 +213,23 @@ impl<'f> Flow<'f> {
             };
             self.run_block(start, scalars, note, |_, _| {});
         }
+        self.mark_avoidable(&mut transfers.kernarg);
+        self.mark_avoidable(&mut transfers.scratch);
         transfers
+    }
+
+    /// Every run passes an instruction that no branch jumps over, and before which the code cannot end.
+    fn mark_avoidable(&self, transfers: &mut [Transfer]) {
+        let mut instructions = self.instructions().peekable();
+        let mut furthest_target = 0;
+        for transfer in transfers {
+            while let Some((at, instruction)) = instructions.next_if(|(at, _)| *at < transfer.at) {
+                let exits = self.exits(at, instruction);
+                let target = exits.branch.or(exits.next).unwrap_or(usize::MAX);
+                furthest_target = furthest_target.max(target);
+            }
+            transfer.is_avoidable = furthest_target > transfer.at;
+        }
     }
 
     /// Visits each instruction of a block with what is known before it, and then enters what follows.

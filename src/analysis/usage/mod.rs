@@ -92,6 +92,8 @@ pub(crate) struct Transfer {
     pub start: u64,
     pub dwords: u32,
     pub is_store: bool,
+    /// A run of the kernel can end without it.
+    pub is_avoidable: bool,
 }
 
 impl Transfer {

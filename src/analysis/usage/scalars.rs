@@ -4,6 +4,7 @@ use super::{DWORD, Launch, Transfer};
 use crate::isa::arithmetic::{Arithmetic, Formula, Source};
 use crate::isa::decoder::Decoder;
 use crate::isa::instruction::{Instruction, Operation};
+use crate::isa::memory::ScratchAccess;
 use crate::isa::operand::{Access, SGPR_COUNT};
 use crate::isa::registers::Bank;
 use crate::isa::shapes::Kind;
@@ -74,7 +75,7 @@ impl Scalars {
         let offset = u32::try_from(u64::from(offset).wrapping_add(load.distance?)).ok()?;
         // The hardware ignores the low bits of the address.
         let start = (offset - offset % DWORD).into();
-        Some(Transfer { at, start, dwords: load.count, is_store: false })
+        Some(Transfer { at, start, dwords: load.count, is_store: false, is_avoidable: false })
     }
 
     pub fn scratch_transfer(
@@ -96,7 +97,8 @@ impl Scalars {
                 && self.get(first + 3) == Some(Value::ScratchFormat)
         };
         let start = (base as i32).checked_add(access.offset)?.try_into().ok()?;
-        let transfer = Transfer { at, start, dwords: access.dwords, is_store: access.is_store };
+        let ScratchAccess { dwords, is_store, .. } = access;
+        let transfer = Transfer { at, start, dwords, is_store, is_avoidable: false };
         access.buffer.is_none_or(is_scratch).then_some(transfer)
     }
 

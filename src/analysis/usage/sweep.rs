@@ -84,7 +84,7 @@ struct Notes<'n> {
     kernarg_offsets: [Option<u32>; SCALAR_FIELD],
     /// For each SGPR, the end of the loads through it before that. A branch back can lead to them later.
     early_load_ends: [u32; SCALAR_FIELD],
-    /// For each SGPR, the last constant that it was given.
+    /// For each SGPR, the last constant that it was given. Any other value counts as 0.
     constants: [u32; SCALAR_FIELD],
 }
 
@@ -109,6 +109,22 @@ impl Notes<'_> {
             Some(offset) => self.need_kernarg(offset, end),
             None => self.early_load_ends[base] = self.early_load_ends[base].max(end),
         }
+    }
+
+    fn constant(&self, source: Source) -> u32 {
+        match source {
+            Source::Constant(value) => value,
+            Source::Register(register) => self.constants[register as usize % SCALAR_FIELD],
+        }
+    }
+
+    #[inline]
+    fn note_constant(&mut self, to: u32, formula: Formula) {
+        self.constants[to as usize % SCALAR_FIELD] = match formula {
+            Formula::Copy(from) => self.constant(from),
+            Formula::Sum(left, right) => self.constant(left).wrapping_add(self.constant(right)),
+            _ => return,
+        };
     }
 
     fn need_kernarg(&mut self, offset: u32, end: u32) {
@@ -156,11 +172,8 @@ impl Listener for Notes<'_> {
             return self.note_load(load);
         }
         let Some(Arithmetic { to, formula }) = instruction.arithmetic(isa) else { return };
+        self.note_constant(to, formula);
         let (from, added) = match formula {
-            Formula::Copy(Source::Constant(value)) => {
-                self.constants[to as usize % SCALAR_FIELD] = value;
-                return;
-            }
             Formula::Copy(Source::Register(from)) | Formula::CopyPair(Source::Register(from)) => {
                 (from, 0)
             }
@@ -183,11 +196,7 @@ impl Listener for Notes<'_> {
         if access.buffer.is_some() && !self.launch.has_scratch_buffer {
             return;
         }
-        let base = match access.base.map(Source::of_field) {
-            None => 0,
-            Some(Source::Constant(base)) => base,
-            Some(Source::Register(register)) => self.constants[register as usize % SCALAR_FIELD],
-        };
+        let base = access.base.map_or(0, |field| self.constant(Source::of_field(field)));
         let base = if access.buffer.is_some() { base / self.launch.lanes } else { base };
         self.sweep.scratch_end = self.sweep.scratch_end.max(access.end((base as i32).into()));
     }

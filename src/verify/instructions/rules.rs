@@ -82,16 +82,16 @@ fn set_registers(code: &Code, sweep: &Sweep) -> RegisterSet {
 
 pub(super) fn cases(code: &Code, sweep: &Sweep, flow: &Flow, suspicion: Suspicion) -> Vec<Case> {
     let transfers = if suspicion.transfers { flow.transfers() } else { Default::default() };
-    let furthest_load = furthest(&transfers.kernarg, Transfer::kernarg_needed);
-    let furthest_scratch = furthest(&transfers.scratch, |it| scratch_needed(it, code.is_compiled));
+    let loads = furthest(code, &transfers.kernarg, Transfer::kernarg_needed);
+    let scratch = furthest(code, &transfers.scratch, |it| scratch_needed(it, code.is_compiled));
     let unset = if suspicion.unset { first_unset_read(code, sweep, flow) } else { None };
 
     let mut cases = Vec::new();
     for &kernel in &code.kernels {
         cases.extend(register_overrun(kernel, Bank::Vector, code.entry, flow.vgprs));
         cases.extend(register_overrun(kernel, Bank::Accumulator, code.entry, flow.agprs));
-        cases.extend(furthest_load.and_then(|load| kernarg_overrun(code, kernel, load)));
-        cases.extend(furthest_scratch.and_then(|transfer| scratch_overrun(code, kernel, transfer)));
+        cases.extend(loads.iter().find_map(|&load| kernarg_overrun(code, kernel, load)));
+        cases.extend(scratch.iter().find_map(|&transfer| scratch_overrun(code, kernel, transfer)));
         if let Some((at, register)) = unset {
             let what = format!("reads {register}, which neither the hardware nor the kernel sets");
             cases.push(Case::new(Rule::RegisterUnset, kernel, code.entry.plus(at as u64), what));
@@ -133,9 +133,43 @@ fn register_overrun(kernel: Kernel, bank: Bank, start: Address, used: Peak) -> O
     Some(Case { is_proven: bank == Bank::Accumulator || used.count > all, ..case })
 }
 
-/// Of transfers that need the same, it gives the first.
-fn furthest(transfers: &[Transfer], needed: impl Fn(Transfer) -> u64) -> Option<Transfer> {
-    transfers.iter().copied().rev().max_by_key(|&transfer| needed(transfer))
+/// A compiler that unrolls a loop past the end of an array leaves accesses behind branches that no sound
+/// launch takes.
+fn may_never_run(code: &Code, transfer: Transfer) -> bool {
+    code.is_compiled && transfer.is_avoidable
+}
+
+/// It gives the furthest transfer that is sure to run, and then the furthest of the others. Of those that
+/// need the same, the first counts.
+fn furthest(
+    code: &Code,
+    transfers: &[Transfer],
+    needed: impl Fn(Transfer) -> u64,
+) -> Vec<Transfer> {
+    let mut found = Vec::new();
+    for is_in_doubt in [false, true] {
+        let group = transfers.iter().copied().filter(|&it| may_never_run(code, it) == is_in_doubt);
+        found.extend(group.rev().max_by_key(|&transfer| needed(transfer)));
+    }
+    found
+}
+
+fn case_of_transfer(
+    rule: Rule,
+    code: &Code,
+    kernel: Kernel,
+    transfer: Transfer,
+    what: String,
+) -> Case {
+    let case = Case::new(rule, kernel, code.entry.plus(transfer.at as u64), what);
+    if may_never_run(code, transfer) {
+        return Case {
+            what: format!("{}, if a branch leads there", case.what),
+            is_proven: false,
+            ..case
+        };
+    }
+    case
 }
 
 fn kernarg_overrun(code: &Code, kernel: Kernel, load: Transfer) -> Option<Case> {
@@ -151,8 +185,8 @@ fn kernarg_overrun(code: &Code, kernel: Kernel, load: Transfer) -> Option<Case> 
     let may_be_unused = code.is_compiled
         && kernel.has_old_hidden_arguments
         && (segment..segment + HIDDEN_ARGUMENTS_SIZE).contains(&start);
-    let case = Case::new(Rule::KernargOverrun, kernel, code.entry.plus(load.at as u64), what);
-    Some(Case { is_proven: !may_be_unused, ..case })
+    let case = case_of_transfer(Rule::KernargOverrun, code, kernel, load, what);
+    Some(Case { is_proven: case.is_proven && !may_be_unused, ..case })
 }
 
 /// The last register of a transfer may stand for one byte, and a compiler may widen a load.
@@ -173,7 +207,7 @@ fn scratch_overrun(code: &Code, kernel: Kernel, transfer: Transfer) -> Option<Ca
         "{verb}{words} at offset {} of a private segment of {segment} bytes",
         transfer.start
     );
-    Some(Case::new(Rule::ScratchOverrun, kernel, code.entry.plus(transfer.at as u64), what))
+    Some(case_of_transfer(Rule::ScratchOverrun, code, kernel, transfer, what))
 }
 
 fn first_unset_read(code: &Code, sweep: &Sweep, flow: &Flow) -> Option<(usize, Register)> {

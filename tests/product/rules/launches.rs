@@ -215,6 +215,17 @@ fn scratch_offsets_and_inputs() {
     assert_rule("scratch-overrun", &store(16), &store(12));
     assert_eq!(severity_of("scratch-overrun", &store(16)), Severity::Error);
 
+    // s_cbranch_scc1 over that store, as a compiler leaves it when it unrolls a loop.
+    let guarded = with_code(GFX942, &[(PRIVATE_SIZE, 16)], &[0xbf85_0002, 0xdc70_4010, 0x7f << 16]);
+    assert_eq!(severity_of("scratch-overrun", &guarded), Severity::Warning);
+
+    // s_mov_b32 s4, 0; s_add_u32 s4, s4, N; scratch_store_dword off, v0, s4
+    let through_sum = |offset: u32| {
+        let words = [0xbe84_0080, 0x8004_8004 | offset << 8, 0xdc70_4000, 4 << 16];
+        with_code(GFX942, &[(PRIVATE_SIZE, 16)], &words)
+    };
+    assert_rule("scratch-overrun", &through_sum(16), &through_sum(12));
+
     // v_mov_b32 v3, v2
     let reading_z =
         |last_id: u64| with_code(GFX900, &[(RSRC2, 2 << 1 | last_id << 11)], &[0x7e06_0302]);
