@@ -232,7 +232,11 @@ fn the_highest_register_is_the_disassemblers_and_no_overwritten_pointer_is_follo
             );
             followed += usize::from(is_followed);
         }
-        assert!(named > 500 && followed * 2 > instructions.len(), "{gpu}");
+        let all = instructions.len();
+        assert!(
+            named * 3 > all && followed * 2 > all,
+            "{gpu}: {named} named, {followed} of {all} followed"
+        );
         wrong
     };
     let wrong = GPUS.par_iter().flat_map(judge).collect::<Vec<_>>();
