@@ -58,8 +58,10 @@ pub(super) fn list<'a>(object: &CodeObject<'a>, starts: &[Address]) -> Option<Ve
     let code_sizes = object.code_sizes();
     let listed = object.kernels.iter().filter_map(|it| Some((it.descriptor?, &it.entry)));
     let listed = HashMap::<SymbolId, &KernelEntry>::from_iter(listed);
-    let comment = object.elf.section_named(b".comment").map_or(&[][..], |section| section.bytes);
-    let is_compiled = memchr::memmem::find(comment, b"clang version").is_some();
+    // `patch` and `strip` can remove `.comment`, so only one that names no compiler shows assembly.
+    let comment = object.elf.section_named(b".comment");
+    let is_compiled =
+        comment.is_none_or(|it| memchr::memmem::find(it.bytes, b"clang version").is_some());
 
     let mut codes = Vec::new();
     for &(_, id) in &object.descriptors {
